@@ -1,0 +1,1 @@
+"""From whatever a user passes to typed columns: schema, inference and adapters."""

@@ -1,0 +1,1 @@
+"""The model's tables as SQL and ONNX."""

@@ -1,0 +1,1 @@
+"""Each family turns statistics into tables of log likelihoods."""

@@ -1,0 +1,1 @@
+"""The Numba forms of the kernels. Importing any module here loads Numba."""

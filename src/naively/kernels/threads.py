@@ -1,0 +1,111 @@
+"""The thread pool. Kernels release the interpreter lock, so plain threads run them side by side."""
+
+import itertools
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+_pool: ThreadPoolExecutor | None = None
+_pool_lock = threading.Lock()
+
+
+@contextmanager
+def limited(n_jobs: int | None) -> Iterator[None]:
+    """Use `n_jobs` threads within the block: -1 is every core, -2 all but one, None no change."""
+    token = _n_jobs.set(_n_jobs.get() if n_jobs is None else n_jobs)
+    try:
+        yield
+    finally:
+        _n_jobs.reset(token)
+
+
+def thread_count() -> int:
+    """How many threads the work at hand may use."""
+    n_jobs = _n_jobs.get()
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min(cores, _container_quota() or cores)
+    if n_jobs is not None:
+        return max(1, cores + 1 + n_jobs)
+    # joblib and Dask set this in their workers to share the cores out between them.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(share))) if share.isdecimal() else cores
+
+
+@cache
+def _container_quota(root: Path = Path("/sys/fs/cgroup")) -> int | None:
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((root / name).read_text() for name in names).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return None
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into the fewest even slices of at most `size`; always at least one."""
+    count = max(1, -(-length // max(1, size)))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def shares(length: int, least: int) -> list[slice]:
+    """Cut `range(length)` into one slice a thread, but none shorter than `least`."""
+    count = 1 if length < 2 * least else min(thread_count(), length // max(1, least))
+    return spans(length, -(-length // count))
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[work(item) for item in items]` on the pool. Of several errors, the earliest item's is raised."""
+    count = 1 if len(items) < 2 else min(len(items), thread_count())
+    if count == 1:
+        return [work(item) for item in items]
+    results: dict[int, Result] = {}
+    errors: dict[int, BaseException] = {}
+    turns = itertools.count()
+
+    def drain() -> None:
+        with limited(1):
+            while not errors and (turn := next(turns)) < len(items):
+                try:
+                    results[turn] = work(items[turn])
+                except BaseException as error:
+                    errors[turn] = error
+
+    workers = [_shared_pool().submit(drain) for _ in range(count - 1)]
+    drain()
+    for worker in workers:
+        if not worker.cancel():
+            worker.result()
+    if errors:
+        raise errors[min(errors)]
+    return [results[turn] for turn in range(len(items))]
+
+
+def _shared_pool() -> ThreadPoolExecutor:
+    global _pool
+    with _pool_lock:
+        if _pool is None:
+            _pool = ThreadPoolExecutor(max(32, os.cpu_count() or 1), thread_name_prefix="naively")
+        return _pool
+
+
+def _drop_pool() -> None:
+    """A forked child inherits the pool but not its threads."""
+    global _pool, _pool_lock
+    _pool, _pool_lock = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drop_pool)

@@ -1,0 +1,1 @@
+"""The model: learn, forget, merge, score and decide."""

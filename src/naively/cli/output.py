@@ -1,0 +1,200 @@
+"""Write result frames, a batch at a time, to a terminal, a pipe or a file. Users' text stays text."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, BinaryIO
+
+import typer
+
+from naively.errors import printable
+from naively.files import PathLike, replacing
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class OutputFormat(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSONL = "jsonl"
+    PARQUET = "parquet"
+
+
+To = Annotated[
+    OutputFormat | None,
+    typer.Option(
+        "--to",
+        help="The form of the results. By default the output file's name decides; "
+        "without one, a table on a terminal and CSV elsewhere.",
+        show_default=False,
+    ),
+]
+Escape = Annotated[
+    bool,
+    typer.Option(
+        "--escape-formulas/--no-escape-formulas",
+        help="In CSV, put an apostrophe before text that a spreadsheet would run as a formula.",
+    ),
+]
+
+_SUFFIXES = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), OutputFormat.JSONL),
+    **dict.fromkeys((".parquet", ".pq"), OutputFormat.PARQUET),
+}
+_UNWRITABLE_SUFFIXES = (".xlsx", ".xls", ".arrow", ".feather", ".arff", ".gz", ".bz2", ".xz", ".zst", ".zip")
+_FORMULA = r"^(?:[\t\r]|\s*[-+=@＝＋－＠])"
+_HARMLESS = r"^ *(?:[-+]|[-+]?(?:[0-9]+(?:[.,][0-9]+)*\.?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?%?) *$"
+_WIDEST_CELL = 48
+
+
+@contextmanager
+def writing(
+    path: PathLike | None, to: OutputFormat | None = None, escape: bool = True
+) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Yield a function that writes one frame after another. A file appears only if the block ends well."""
+    path = None if path is None or os.fspath(path) == "-" else path
+    suffix = os.path.splitext(path or "")[1].lower()
+    terminal = path is None and sys.stdout.isatty()
+    if to is None and suffix in _UNWRITABLE_SUFFIXES:
+        raise typer.BadParameter(
+            f"Results cannot be saved as {suffix}. Name a .csv, .jsonl or .parquet file."
+        )
+    if to == OutputFormat.PARQUET and terminal:
+        raise typer.BadParameter("Parquet cannot be shown on a terminal. Name a file with -o.")
+    to = to or _SUFFIXES.get(suffix, OutputFormat.TABLE if terminal else OutputFormat.CSV)
+    with ExitStack() as stack:
+        sys.stdout.flush()
+        stream = sys.stdout.buffer if path is None else stack.enter_context(replacing(path))
+        if to == OutputFormat.PARQUET:
+            yield stack.enter_context(_parquet(stream))
+            return
+        csv = _Csv("\t" if suffix == ".tsv" else ",", escape, terminal)
+        render = {OutputFormat.CSV: csv.render, OutputFormat.JSONL: _json_lines}.get(to) or _Table().render
+
+        def write(frame: pl.DataFrame) -> None:
+            data = render(frame)
+            if terminal:
+                data = data.decode().encode(sys.stdout.encoding, "backslashreplace")
+            stream.write(data)
+            stream.flush()
+
+        yield write
+    if csv.escaped:
+        print(
+            f"Put an apostrophe before {csv.escaped:,} cell{'s' * (csv.escaped > 1)} that a spreadsheet would "
+            "run as a formula (--no-escape-formulas).",
+            file=sys.stderr,
+        )
+
+
+class _Csv:
+    def __init__(self, separator: str, escape: bool, terminal: bool) -> None:
+        self._separator, self._escape, self._terminal = separator, escape, terminal
+        self._started = False
+        self.escaped = 0
+
+    def render(self, frame: pl.DataFrame) -> bytes:
+        import polars as pl
+
+        buffer = io.BytesIO()
+        if not self._started:
+            # The header goes out as a row, since escaping could make two names alike.
+            self._write(pl.DataFrame({str(i): [name] for i, name in enumerate(frame.columns)}), buffer)
+            self._started = True
+        self._write(frame, buffer)
+        return buffer.getvalue()
+
+    def _write(self, frame: pl.DataFrame, buffer: io.BytesIO) -> None:
+        import polars as pl
+
+        textual = (pl.String, pl.Categorical, pl.Enum)
+        texts = [self._inert(column.cast(pl.String)) for column in frame if column.dtype in textual]
+        frame.with_columns(texts).write_csv(buffer, include_header=False, separator=self._separator)
+
+    def _inert(self, texts: pl.Series) -> pl.Series:
+        import polars as pl
+
+        if self._escape and (risky := texts.str.contains(_FORMULA)).any():
+            risky = (risky & ~texts.str.contains(_HARMLESS)).fill_null(False)
+            self.escaped += int(risky.sum())
+            texts = ("'" + texts).zip_with(risky, texts).alias(texts.name)
+        if self._terminal:
+            return pl.Series(texts.name, [text and printable(text) for text in texts], pl.String)
+        return texts
+
+
+def _json_lines(frame: pl.DataFrame) -> bytes:
+    import re
+
+    # JSON escapes only the first 32 control characters, and terminals obey others too.
+    text = frame.write_ndjson()
+    return re.sub(
+        "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda char: f"\\u{ord(char[0]):04x}", text
+    ).encode()
+
+
+class _Table:
+    """Plain aligned text, which can be written as it comes and in which no markup has a meaning."""
+
+    def __init__(self) -> None:
+        self._widths: list[int] = []
+
+    def render(self, frame: pl.DataFrame) -> bytes:
+        from rich.cells import cell_len
+
+        rows = [[_shown(value) for value in row] for row in frame.iter_rows()]
+        started = bool(self._widths)
+        if not started:
+            rows.insert(0, [printable(name) for name in frame.columns])
+            self._widths = [0] * frame.width
+        self._widths = [
+            max([width, *(cell_len(row[i]) for row in rows)]) for i, width in enumerate(self._widths)
+        ]
+        if not started:
+            rows.insert(1, ["-" * width for width in self._widths])
+        numeric = [dtype.is_numeric() for dtype in frame.dtypes]
+        lines = []
+        for row in rows:
+            gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, self._widths, strict=True)]
+            cells = [
+                gap + cell if right else cell + gap
+                for cell, gap, right in zip(row, gaps, numeric, strict=True)
+            ]
+            lines.append("  ".join(cells).rstrip() + "\n")
+        return "".join(lines).encode()
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    text = "" if value is None else str(value)
+    return printable(text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…")
+
+
+@contextmanager
+def _parquet(stream: BinaryIO) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Polars cannot append to a Parquet file, so batches wait on disk and are streamed into one at the end."""
+    import shutil
+    import tempfile
+
+    import polars as pl
+
+    with tempfile.TemporaryDirectory(prefix="naively-") as folder:
+        parts: list[str] = []
+
+        def write(frame: pl.DataFrame) -> None:
+            parts.append(os.path.join(folder, str(len(parts))))
+            frame.write_ipc(parts[-1], compression="lz4")
+
+        yield write
+        whole = os.path.join(folder, "whole")
+        (pl.scan_ipc(parts, glob=False) if parts else pl.LazyFrame()).sink_parquet(whole)
+        with open(whole, "rb") as file:
+            shutil.copyfileobj(file, stream)
+        stream.flush()

@@ -1,0 +1,92 @@
+"""Dates in the usual notations, each with or without a time of day."""
+
+import re
+
+import polars as pl
+
+from naively.errors import SettingError, quoted
+
+ISO = "%Y-%m-%d"
+
+_PARTS = {
+    "%Y": "[12][0-9]{3}",
+    "%y": "[0-9]{2}",
+    "%m": "[0-9]{1,2}",
+    "%d": "[0-9]{1,2}",
+    "%B": "[A-Za-z]{3,9}",
+}
+_FORMATS = (
+    *(ISO, "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m.%d.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d/%m/%y", "%m/%d/%y", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y"),
+)
+# Three short numbers like these are as often a version or a code, so they must be written in full.
+_PADDED_FORMATS = ("%d.%m.%y", "%d-%m-%y", "%m-%d-%y")
+_TIMES = (
+    *("", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
+    *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M:%S%.f UTC", "T%H:%M%#z"),
+)
+
+
+def _shape(pattern: str) -> str:
+    parts = dict.fromkeys(_PARTS, "[0-9]{2}") if pattern in _PADDED_FORMATS else _PARTS
+    date = re.sub("%.", lambda code: parts[code[0]], pattern.replace(".", r"\."))
+    return f"^{date}(?:[ T][0-9]{{1,2}}:[0-9]{{2}}.{{0,22}})?$"
+
+
+_SHAPES = {pattern: _shape(pattern) for pattern in (*_FORMATS, *_PADDED_FORMATS)}
+_ANY_SHAPE = "|".join(dict.fromkeys(_SHAPES.values()))
+
+
+def looks_like_date(cell: str) -> bool:
+    return (
+        6 <= len(cell) < 50
+        and cell[-1:] != "."
+        and any(map(str.isdigit, cell))
+        and bool(re.match(_ANY_SHAPE, cell))
+    )
+
+
+def parse_dates(texts: pl.Series, pattern: str) -> pl.Series:
+    """Times from trimmed cells, in UTC where a cell names its zone; null where a cell does not fit."""
+    if pattern in _SHAPES:
+        texts = texts.set(~texts.str.contains(_SHAPES[pattern]).fill_null(False), None)
+    dates = _parsed(texts, pattern)
+    for time in _TIMES[1:] if not re.search("%[HIRTs]", pattern) else ():
+        if dates.null_count() == texts.null_count():
+            break
+        dates = dates.fill_null(_parsed(texts, pattern + time))
+    return dates
+
+
+def _parsed(texts: pl.Series, pattern: str) -> pl.Series:
+    try:
+        dates = texts.str.to_datetime(pattern, strict=False, time_unit="us")
+    except pl.exceptions.PolarsError as error:
+        raise SettingError(
+            f"--date-format cannot be {quoted(pattern)}: {str(error).splitlines()[0]}\n"
+            "Give a pattern such as %d/%m/%Y."
+        ) from error
+    return dates.dt.replace_time_zone(None)
+
+
+def best_formats(texts: pl.Series, given: str | None) -> list[str]:
+    """The formats that read the most of these cells. More than one leaves day and month in doubt."""
+    if given and parse_dates(texts, given).count() > len(texts) / 2:
+        return [given]
+    shaped = texts.filter(texts.str.len_bytes().is_between(6, 50))
+    if not shaped.str.contains("[0-9][-/., ]+[0-9A-Za-z]+[-/., ]+[0-9]|[0-9],? [0-9]{4}").any():
+        return []
+    counts = {
+        pattern: parse_dates(shaped, pattern).count()
+        for pattern, shape in _SHAPES.items()
+        if shaped.str.contains(shape).any()
+    }
+    most = max(counts.values(), default=0)
+    best = [pattern for pattern, count in counts.items() if count == most > 0]
+    # No country writes the month first with full stops.
+    return best[:1] if best and "." in best[0] else best
+
+
+def day_first(pattern: str) -> bool | None:
+    """None for a format that spells out its month or starts with the year, which says nothing of others."""
+    return {("%d", "%m"): True, ("%m", "%d"): False}.get((pattern[:2], pattern[3:5]))

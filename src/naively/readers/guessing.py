@@ -1,0 +1,85 @@
+"""Choose each column's physical type from a sample of its cells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from naively.readers.dates import best_formats, parse_dates
+from naively.readers.missing import markers_among, markers_unknown_to
+from naively.readers.numbers import parse_numbers
+from naively.readers.options import ExpectedColumn, ReadOptions
+from naively.readers.parsing import Parsing, Type, trimmed, without_missing
+
+# Leading zeros, or more digits than a float keeps, mark a code that arithmetic would spoil.
+_CODE = "^(?:0[0-9]+|[0-9]{16,})$"
+_TYPE_OF_KIND: dict[str, Type] = {"number": "number", "flag": "flag", "date": "datetime"}
+
+
+def as_string(column: pl.Series, options: ReadOptions) -> Parsing:
+    if options.missing is not None:
+        return Parsing("string", tuple(options.missing))
+    texts = trimmed(column.cast(pl.String)).drop_nulls()
+    return Parsing("string", markers_among(texts.unique(maintain_order=True).head(1000)))
+
+
+def as_expected(column: ExpectedColumn, options: ReadOptions) -> Parsing:
+    if column.kind in _TYPE_OF_KIND:
+        return Parsing(_TYPE_OF_KIND[column.kind], options.missing, date_format=column.date_format)
+    return Parsing(
+        "string", markers_unknown_to(column.values) if options.missing is None else options.missing
+    )
+
+
+def guess(pieces: Sequence[pl.Series], options: ReadOptions, whole: bool) -> tuple[Parsing, str | None]:
+    """A column's type from its sample in each file, which may be the `whole` of it.
+
+    Where most cells are numbers and yet the column is read as text, the second item is a cell that is not.
+    """
+    cells = [
+        without_missing(trimmed(piece.cast(pl.String)), options.missing).drop_nulls() for piece in pieces
+    ]
+    texts = pl.concat(cells)
+    string = as_string(pl.concat([piece.cast(pl.String) for piece in pieces]), options)
+    if texts.is_empty():
+        return string, None
+    if texts.head(1).str.to_lowercase()[0] in ("true", "false"):
+        flags = texts.str.to_lowercase().is_in(["true", "false"]).all()
+        return Parsing("flag", options.missing) if flags else string, None
+    if (texts.str.contains("[0-9０-９]") & (texts.str.len_bytes() < 400)).sum() < len(texts) / 2:
+        return string, None
+    if dated := _as_dates([piece for piece in cells if len(piece)], options, whole):
+        return dated, None
+    numbers = texts.cast(pl.Float64, strict=False)
+    if numbers.has_nulls():
+        numbers = parse_numbers(texts, options.decimal or ".", only=options.decimal is not None)
+    if texts.str.contains(_CODE).any() and not texts.str.contains("[0-9][.,][0-9]").any():
+        return string, None
+    if not _nearly_all(numbers):
+        mostly = numbers.count() >= 0.8 * len(numbers)
+        return string, texts.filter(numbers.is_null())[0] if mostly else None
+    # Only a sample that is the whole column can promise that no fraction will turn up.
+    integers = whole and not texts.cast(pl.Int64, strict=False).has_nulls()
+    return Parsing("integer" if integers else "number", options.missing), None
+
+
+def _nearly_all(values: pl.Series) -> bool:
+    """Whether the cells that did not parse are slips to report, rather than values such as "5more"."""
+    if not values.has_nulls():
+        return True
+    found = values.drop_nulls()
+    measured = found.dtype != pl.Float64 or (found != found.floor()).any()
+    return values.null_count() <= max(1, len(values) // 100) and found.n_unique() >= (3 if measured else 8)
+
+
+def _as_dates(cells: Sequence[pl.Series], options: ReadOptions, whole: bool) -> Parsing | None:
+    parsed = []
+    for texts in cells:
+        if not (formats := best_formats(texts.unique(), options.date_format)):
+            return None
+        parsed.append(parse_dates(texts, formats[0]))
+    dates = pl.concat(parsed)
+    if not _nearly_all(dates):
+        return None
+    parsing = Parsing("datetime", options.missing)
+    return replace(parsing, type="date") if whole and (dates == dates.dt.truncate("1d")).all() else parsing

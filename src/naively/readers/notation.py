@@ -1,0 +1,106 @@
+"""Settle, for one file, the decimal mark and the date format of the columns whose type is known."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from naively.errors import DataError, quoted
+from naively.readers.dates import ISO, best_formats, day_first, parse_dates
+from naively.readers.numbers import doubtful, evident_marks
+from naively.readers.parsing import Parsing, trimmed, without_missing
+from naively.readers.table import Cells, Table
+
+
+def settle(table: Table, sample: Cells, parsings: dict[str, Parsing]) -> dict[str, Parsing]:
+    """`parsings` with their notation filled in. Cells that could be read two ways are an error."""
+    texts = {
+        name: trimmed(sample.frame.get_column(name))
+        for name, parsing in parsings.items()
+        if parsing.type in ("number", "date", "datetime")
+        and sample.frame.get_column(name).dtype == pl.String
+        and name not in table.declared
+    }
+    numbers = {name: cells for name, cells in texts.items() if parsings[name].type == "number"}
+    dates = {
+        name: without_missing(cells, parsings[name].missing)
+        for name, cells in texts.items()
+        if name not in numbers
+    }
+    return parsings | _numbers(table, sample, numbers, parsings) | _dates(table, sample, dates, parsings)
+
+
+def _numbers(
+    table: Table, sample: Cells, texts: dict[str, pl.Series], parsings: dict[str, Parsing]
+) -> dict[str, Parsing]:
+    given = table.hints.options.decimal
+    marks = {name: {given} if given else evident_marks(cells) for name, cells in texts.items()}
+    in_file = set[str]().union(*marks.values())
+    settled = {}
+    for name, cells in texts.items():
+        evident = marks[name] or in_file
+        mark = min(evident) if len(evident) == 1 else _customary_mark(table, sample, cells)
+        plain = mark != "," and cells.cast(pl.Float64, strict=False).count() == (cells != "").sum()
+        plain = plain and not parsings[name].missing
+        settled[name] = replace(parsings[name], decimal=mark, decimal_is_given=bool(given), plain=plain)
+    if not given and any(parsing.decimal == "," for parsing in settled.values()):
+        table.notes.append("decimal commas (--decimal)")
+    elif not given and any(cells.str.contains(",", literal=True).any() for cells in texts.values()):
+        table.notes.append("commas between thousands (--decimal)")
+    if signed := [name for name, cells in texts.items() if cells.str.ends_with("%").any()]:
+        table.notes.append(f"per cent as a fraction in {quoted(signed[0])}")
+    return settled
+
+
+def _customary_mark(table: Table, sample: Cells, cells: pl.Series) -> str | None:
+    """The decimal mark where no cell proves it. None leaves a later "1,234" to be refused."""
+    if table.separator in (",", None):
+        return "."
+    unsure = doubtful(cells)
+    if unsure.is_empty():
+        return None
+    expected = table.hints.expected
+    remembered = expected.layout.decimal if expected and expected.layout else None
+    commas = unsure.str.contains(",", literal=True).any()
+    if remembered == "," and (commas or table.separator == ";"):
+        return ","
+    # Beside "950" in a file of semicolons, "1.250" is as likely to be a whole number.
+    if not commas and (remembered or table.separator != ";" or not cells.str.contains("^[0-9]{2,3}$").any()):
+        return "."
+    raise DataError(
+        f"{_where(table, sample, cells, unsure[0])} could be a fraction or a number in the thousands.\n"
+        "Say which mark starts the decimals: --decimal comma or --decimal point."
+    )
+
+
+def _dates(
+    table: Table, sample: Cells, texts: dict[str, pl.Series], parsings: dict[str, Parsing]
+) -> dict[str, Parsing]:
+    given = table.hints.options.date_format
+    fits = {name: best_formats(cells.drop_nulls().unique(), given) for name, cells in texts.items()}
+    orders = {day_first(formats[0]) for formats in fits.values() if len(formats) == 1} - {None}
+    settled = {}
+    for name, formats in fits.items():
+        known, cells = parsings[name].date_format, texts[name]
+        if known and not given and parse_dates(cells, known).count() == cells.count():
+            formats = [known]
+        if len(formats) > 1:
+            order = orders if len(orders) == 1 else {day_first(known or ISO)}
+            formats = [pattern for pattern in formats if day_first(pattern) in order] or formats
+        if len(formats) > 1:
+            example = cells.filter(parse_dates(cells, formats[0]).is_not_null())[0]
+            raise DataError(
+                f"{_where(table, sample, cells, example)} could have the day or the month first, and no "
+                f"other date settles it.\nPass --date-format {formats[0]} or --date-format {formats[1]}."
+            )
+        settled[name] = replace(parsings[name], date_format=formats[0] if formats else given or known or ISO)
+    guessed = dict.fromkeys(
+        parsing.date_format for parsing in settled.values() if parsing.date_format != given
+    )
+    if guessed:
+        table.notes.append(f"dates as {' and '.join(map(str, guessed))} (--date-format)")
+    return settled
+
+
+def _where(table: Table, sample: Cells, cells: pl.Series, cell: str) -> str:
+    line = sample.lines[cells.index_of(cell) or 0]
+    return f"{table.where(line)}: {quoted(cell)} in column {quoted(cells.name)}"

@@ -1,0 +1,101 @@
+"""What a caller can tell the reader: the user's overrides, and what a trained model expects."""
+
+import codecs
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from naively.errors import SettingError, quoted
+
+FORMATS = ("csv", "parquet", "arrow", "json", "xlsx", "arff", "svmlight")
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+_FORMAT_ALIASES = {"tsv": "csv", "jsonl": "json", "feather": "arrow", "libsvm": "svmlight"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Overrides of the reader's guesses. Whatever is left as None is guessed."""
+
+    format: str | None = None
+    separator: str | None = None
+    quote: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    decimal: str | None = None
+    missing: Sequence[str] | None = None
+    date_format: str | None = None
+    sheet: str | int | None = None
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        self._respell("format", _FORMAT_ALIASES)
+        self._respell("separator", {**SEPARATORS, "\\t": "\t"})
+        self._respell("quote", {"none": ""})
+        self._respell("decimal", {"point": ".", "comma": ","})
+        if isinstance(self.missing, str):
+            object.__setattr__(self, "missing", [self.missing])
+        self._require("format", self.format in FORMATS, f"one of {', '.join(FORMATS)}")
+        self._require(
+            "separator",
+            is_separator(self.separator or ""),
+            f"one ASCII character, or one of {', '.join(SEPARATORS)}",
+        )
+        self._require("quote", self.quote in ('"', "'", ""), "a double quote, a single quote or none")
+        self._require("decimal", self.decimal in (".", ","), "point or comma")
+        self._require("skip_rows", (self.skip_rows or 0) >= 0, "0 or more")
+        self._require("encoding", _is_encoding(self.encoding or ""), "a name such as utf-8 or cp1251")
+        self._require("date_format", "%" in (self.date_format or ""), "a pattern such as %d/%m/%Y")
+
+    def _respell(self, name: str, spellings: dict[str, str]) -> None:
+        value = getattr(self, name)
+        object.__setattr__(self, name, spellings.get(value, value))
+
+    def _require(self, name: str, valid: bool, wanted: str) -> None:
+        value = getattr(self, name)
+        if value is not None and not valid:
+            raise SettingError(f"--{name.replace('_', '-')} cannot be {quoted(value)}.\nGive {wanted}.")
+
+
+def is_separator(text: str) -> bool:
+    """Whether `text` can stand between the cells of delimited text."""
+    return len(text) == 1 and text.isascii() and text not in "\"'\r\n\0"
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "".encode(name)
+        codecs.getincrementaldecoder(name)
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a model should remember of its training file, to read later files that cannot say it."""
+
+    header: bool = True
+    target_position: int | None = None
+    decimal: str | None = None
+    first_index: int | None = None
+    missing: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class ExpectedColumn:
+    """A model's column. `kind` is number, category, flag, date or text."""
+
+    name: str
+    kind: str
+    date_format: str | None = None
+    values: Container[str] = ()
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A model's columns in training order, without its target. Types come from here, not from guesses."""
+
+    columns: Sequence[ExpectedColumn]
+    target: str | None = None
+    labels: Container[str] = ()
+    layout: Layout | None = None

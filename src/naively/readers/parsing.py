@@ -1,0 +1,127 @@
+"""How one column's cells become values, and the conversion itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from naively.readers.dates import ISO, parse_dates
+from naively.readers.missing import NOT_A_NUMBER
+from naively.readers.numbers import parse_numbers
+
+Type: TypeAlias = Literal["integer", "number", "flag", "date", "datetime", "string", "nominal", "stored"]
+
+FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
+# Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
+_PADDING = " \t\n\r\x0b\x0c\0\xa0\u2009\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Parsing:
+    """A column's physical type and notation. A "stored" column keeps the type that its file gave it."""
+
+    type: Type
+    # Cells that are missing, beside empty ones. None is the wide list that numbers, dates and flags get.
+    missing: Sequence[str] | None = None
+    decimal: str | None = None
+    decimal_is_given: bool = False
+    date_format: str | None = None
+    categories: Sequence[str] = ()
+    # Whether a string's surrounding spaces are part of it.
+    verbatim: bool = False
+    # Whether every cell seen so far is a number as a program would write it.
+    plain: bool = False
+
+
+def trimmed(column: pl.Series) -> pl.Series:
+    return column.str.strip_chars(_PADDING)
+
+
+def without_missing(texts: pl.Series, missing: Sequence[str] | None) -> pl.Series:
+    absent = (
+        texts.str.to_lowercase().is_in(["", *NOT_A_NUMBER])
+        if missing is None
+        else texts.is_in(["", *missing])
+    )
+    return texts.set(absent.fill_null(False), None) if absent.any() else texts
+
+
+def convert(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series | None]:
+    """The column's values, and a mask of the cells that do not fit its type, if there are any."""
+    if (stored := _from_stored(column, parsing)) is not None:
+        return stored, None
+    if column.dtype.is_temporal() and parsing.type != "string":
+        parsing = Parsing(parsing.type, date_format=ISO)
+    column = column.cast(pl.String)
+    if parsing.type == "string":
+        return without_missing(column if parsing.verbatim else trimmed(column), parsing.missing or ()), None
+    if parsing.type == "number" and parsing.decimal != "," and not parsing.missing:
+        return _mostly_plain_numbers(column, parsing)
+    texts = without_missing(trimmed(column), parsing.missing)
+    values = _values(texts, parsing)
+    if values.null_count() == texts.null_count():
+        return _without_nan(values), None
+    return _without_nan(values), values.is_null() & texts.is_not_null()
+
+
+def _from_stored(column: pl.Series, parsing: Parsing) -> pl.Series | None:
+    dtype = column.dtype
+    if parsing.type == "stored" or (parsing.type == "flag" and dtype == pl.Boolean):
+        return column
+    if parsing.type == "number" and (dtype.is_numeric() or dtype == pl.Boolean) and not parsing.missing:
+        return _without_nan(column.cast(pl.Float64))
+    if parsing.type == "datetime" and dtype in (pl.Date, pl.Datetime):
+        return column.cast(pl.Datetime("us"))
+    return None
+
+
+def _without_nan(values: pl.Series) -> pl.Series:
+    return values.fill_nan(None) if values.dtype == pl.Float64 and values.is_nan().any() else values
+
+
+def _mostly_plain_numbers(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series | None]:
+    """Cast the lot, and spend patterns only on the cells that the cast refuses."""
+    values = column.cast(pl.Float64, strict=False)
+    if values.null_count() > column.null_count():
+        column = trimmed(column)
+        values = column.cast(pl.Float64, strict=False)
+        rows = (values.is_null() & column.is_not_null()).arg_true()
+        texts = without_missing(column.gather(rows), parsing.missing)
+        if texts.count():
+            others = _values(texts, parsing)
+            values = values.scatter(rows, others)
+            if len(bad := rows.filter(others.is_null() & texts.is_not_null())):
+                return _without_nan(values), pl.repeat(False, len(column), eager=True).scatter(bad, True)
+    return _without_nan(values), None
+
+
+def _values(texts: pl.Series, parsing: Parsing) -> pl.Series:
+    if parsing.type == "integer":
+        return texts.cast(pl.Int64, strict=False)
+    if parsing.type == "number":
+        return parse_numbers(texts, parsing.decimal, parsing.decimal_is_given)
+    if parsing.type == "flag":
+        return texts.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
+    if parsing.type == "nominal":
+        return texts.cast(pl.Enum(parsing.categories), strict=False)
+    dates = parse_dates(texts, parsing.date_format or ISO)
+    if dates.null_count() > texts.null_count() and parsing.date_format != ISO:
+        dates = dates.fill_null(parse_dates(texts, ISO))
+    return dates.cast(pl.Date) if parsing.type == "date" else dates
+
+
+def misfit(cell: str, parsing: Parsing) -> str:
+    """What is wrong with a cell that `convert` refused."""
+    if parsing.type in ("date", "datetime"):
+        return f"is not a date like {parsing.date_format or ISO} (--date-format)"
+    if parsing.type == "flag":
+        return "is neither true nor false"
+    if parsing.type == "nominal":
+        return "is not among the values that the file declares"
+    if parsing.decimal is None and parse_numbers(trimmed(pl.Series([cell])), ".").count():
+        return "could have a decimal comma or a thousands separator (--decimal comma or --decimal point)"
+    return "is not a number"

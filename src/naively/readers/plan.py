@@ -1,0 +1,226 @@
+"""Decide which columns are read from each file, under which names, and as what."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from naively.errors import DataError, quoted
+from naively.readers import guessing, notation
+from naively.readers.matching import LAST, find_column, listed, match_first_file, match_model, match_names
+from naively.readers.missing import MARKERS, NOT_A_NUMBER
+from naively.readers.options import Expected, ExpectedColumn
+from naively.readers.parsing import Parsing, trimmed
+from naively.readers.survey import Sample, has_values, with_rare_values
+from naively.readers.table import Cells, Table
+
+
+@dataclass
+class Part:
+    """One file: its column for each name that is read or kept, and how its columns are parsed."""
+
+    table: Table
+    sample: Cells
+    columns: dict[str, str] = field(default_factory=dict)
+    kept: dict[str, str] = field(default_factory=dict)
+    parsings: dict[str, Parsing] = field(default_factory=dict)
+
+    def cells(self, name: str) -> pl.Series:
+        return self.sample.frame.get_column(self.columns[name])
+
+
+class Plan:
+    def __init__(
+        self, tables: Sequence[Table], sample: Sample, as_text: Sequence[str | int], keep: Sequence[str | int]
+    ) -> None:
+        self.parts = [Part(table, cells) for table, cells in zip(tables, sample.cells, strict=True)]
+        self.notes: list[str] = []
+        self.row_names: str | None = None
+        self.target: str | None = None
+        self.target_position: int | None = None
+        self._first, self._hints, self._whole = self.parts[0], tables[0].hints, sample.whole
+        self._options = self._hints.options
+        self.sparse = tables[0].sparse_label is not None
+        if any((table.sparse_label is not None) != self.sparse for table in tables):
+            raise DataError("Sparse files and tables cannot be read together.\nSave them all in one format.")
+        if self.sparse:
+            self._choose_label(keep)
+        else:
+            self._choose_columns(keep)
+        self._choose_types(as_text)
+
+    def _choose_label(self, keep: Sequence[str | int]) -> None:
+        table = self._first.table
+        self.names = table.names
+        label = str(table.sparse_label)
+        self.target = None if self._hints.target is None else label
+        for part in self.parts:
+            if part.table.names != self.names:
+                match_first_file(part.table, part.table.names, table, self.names)
+                raise DataError(f"{part.table.source.name} has its columns in another order.\nReorder them.")
+            part.columns = {label: str(part.table.sparse_label)} if self.target else {}
+            part.kept = {find_column(name, [label], table): str(part.table.sparse_label) for name in keep}
+
+    def _choose_columns(self, keep: Sequence[str | int]) -> None:
+        expected, asked, first = self._hints.expected, self._hints.target, self._first
+        if expected is None and not self._whole:
+            self._look_into_empty_columns()
+        present = [self._present(part) for part in self.parts]
+        for part, names in zip(self.parts, present, strict=True):
+            if expected is not None:
+                part.columns = self._model_columns(part.table, names, expected)
+            else:
+                part.columns = match_first_file(part.table, names, first.table, present[0])
+        for part in self.parts[1:]:
+            if part.columns.keys() != first.columns.keys():
+                differing = sorted(part.columns.keys() ^ first.columns.keys())
+                raise DataError(
+                    f"Only one of {first.table.source.name} and {part.table.source.name} has "
+                    f"{listed(differing)}.\nFiles that are read together need the same columns."
+                )
+        if asked is not None and expected is None:
+            self.target = find_column(asked, present[0], first.table)
+            self.target_position = present[0].index(self.target) + 1
+        elif asked is not None and expected is not None:
+            self.target = self._model_target(present[0], expected)
+        order = {name: index for index, name in enumerate(first.table.names)}
+        self.names = sorted(first.columns.keys() - {self.target}, key=lambda name: order[first.columns[name]])
+        for asked_for in keep:
+            self._keep(asked_for, present)
+
+    def _model_columns(self, table: Table, names: list[str], expected: Expected) -> dict[str, str]:
+        asked = self._hints.target
+        if asked is None or (asked == LAST and expected.target is not None) or asked == expected.target:
+            columns = match_model(table, names, expected)
+            return {
+                name: own for name, own in columns.items() if asked is not None or name != expected.target
+            }
+        label = find_column(asked, names, table)
+        others = [name for name in names if name != label]
+        return match_model(table, others, replace(expected, target=None)) | {
+            expected.target or "label": label
+        }
+
+    def _model_target(self, names: list[str], expected: Expected) -> str:
+        target = expected.target or "label"
+        if target not in self._first.columns:
+            raise DataError(
+                f"{self._first.table.source.name} has no column of labels: the model's is {quoted(target)}, "
+                f"and the file has {listed(names, 12)}.\nName it with --target."
+            )
+        return target
+
+    def _keep(self, asked: str | int, present: list[list[str]]) -> None:
+        name = None
+        for part, names in zip(self.parts, present, strict=True):
+            known = match_names([asked], list(part.columns)) if isinstance(asked, str) else {}
+            own = part.columns[known[str(asked)]] if known else find_column(asked, names, part.table)
+            name = name or (known[str(asked)] if known and not part.table.header else own)
+            part.kept[name] = own
+
+    def _look_into_empty_columns(self) -> None:
+        for part in self.parts:
+            table, frame = part.table, part.sample.frame
+            empty = [
+                name for name in table.names if not has_values(frame.get_column(name), self._options.missing)
+            ]
+            if empty and table.source.repeatable and not table.typed and not table.declared:
+                part.sample = with_rare_values(table, part.sample, empty)
+
+    def _present(self, part: Part) -> list[str]:
+        """The file's columns, without those that only stray separators made."""
+        table = part.table
+        names = list(table.names)
+
+        def is_stray(name: str) -> bool:
+            return name in table.unnamed and not has_values(part.sample.frame.get_column(name), ())
+
+        # A headerless row may end in a cell that is merely missing, and the model knows how many it has.
+        least = len(self._hints.expected.columns) if self._hints.expected and not table.header else 1
+        while len(names) > least and is_stray(names[-1]):
+            names.pop()
+        return [name for name in names if not (table.header and is_stray(name))]
+
+    def _choose_types(self, as_text: Sequence[str | int]) -> None:
+        first, expected = self._first, self._hints.expected
+        names = list(first.columns)
+        if expected is not None:
+            columns = {column.name: column for column in expected.columns if column.name in first.columns}
+            if self.target is not None:
+                columns[self.target] = ExpectedColumn(self.target, "category", values=expected.labels)
+            types = {name: guessing.as_expected(columns[name], self._options) for name in names}
+        else:
+            texts = {self.target} | {
+                find_column(name, names, first.table) for name in as_text if not self.sparse
+            }
+            self.row_names = next(
+                (name for name in names if name != self.target and self._names_rows(name)), None
+            )
+            types = {name: self._guess(name, name in texts or name == self.row_names) for name in names}
+        for part in self.parts:
+            own = {part.columns[name]: self._in_file(part, name, parsing) for name, parsing in types.items()}
+            part.parsings = notation.settle(part.table, part.sample, own)
+        self.parsing = {name: first.parsings[own] for name, own in first.columns.items()}
+        self._note_missing()
+
+    def _in_file(self, part: Part, name: str, parsing: Parsing) -> Parsing:
+        """A format that marks its own missing cells and strings is taken at its word."""
+        table = part.table
+        declared = table.declared.get(part.columns[name])
+        if parsing.type == "string" and (table.typed or declared):
+            return Parsing("string", self._options.missing or (), verbatim=True)
+        if declared and parsing.type in ("number", "datetime"):
+            return replace(parsing, decimal=".", date_format=declared.date_format)
+        return parsing
+
+    def _names_rows(self, name: str) -> bool:
+        """Whether this is the index that pandas or R writes in front of a table."""
+        table = self._first.table
+        unnamed = name in table.unnamed or re.fullmatch("Unnamed: 0|rownames", name)
+        if name != "__index_level_0__" and not (table.header and name == table.names[0] and unnamed):
+            return False
+        cells = self._first.cells(name)
+        if name != "__index_level_0__" and cells.n_unique() < 0.9 * len(cells):
+            return False
+        self.notes.append(f"Column {quoted(name)} holds the row names that pandas or R wrote.")
+        return True
+
+    def _guess(self, name: str, as_text: bool) -> Parsing:
+        pieces = [part.cells(name) for part in self.parts]
+        if as_text:
+            return guessing.as_string(pl.concat([piece.cast(pl.String) for piece in pieces]), self._options)
+        declared = [part.table.declared.get(part.columns[name]) for part in self.parts]
+        if declared[0] is not None and all(other == declared[0] for other in declared):
+            return replace(declared[0], missing=self._options.missing or ())
+        if all(part.table.typed for part in self.parts) and len({piece.dtype for piece in pieces}) == 1:
+            plain = pieces[0].dtype == pl.String
+            return Parsing("string" if plain else "stored")
+        parsing, odd_cell = guessing.guess(pieces, self._options, self._whole)
+        if odd_cell is not None:
+            self.notes.append(
+                f"Column {quoted(name)} is mostly numbers, but is read as text for cells such as "
+                f"{quoted(odd_cell)} (--missing)."
+            )
+        return parsing
+
+    def _note_missing(self) -> None:
+        if self._options.missing is not None:
+            return
+        for part in self.parts:
+            found, real = dict[str, None](), list[str]()
+            for name, parsing in part.parsings.items():
+                cells = part.sample.frame.get_column(name)
+                if cells.dtype != pl.String or parsing.verbatim or parsing.plain or parsing.missing == ():
+                    continue
+                short = trimmed(cells.filter(cells.str.len_bytes() < 12).unique()).sort()
+                if parsing.missing is None:
+                    found |= dict.fromkeys(short.filter(short.str.to_lowercase().is_in(NOT_A_NUMBER)))
+                    continue
+                markers = short.filter(short.is_in(MARKERS)).to_list()
+                found |= {marker: None for marker in markers if marker in parsing.missing}
+                real += [name] if "NA" in markers and "NA" not in parsing.missing else []
+            if found:
+                part.table.notes.append(f"{listed(list(found))} as missing (--missing)")
+            if real:
+                part.table.notes.append(f'"NA" as a real value in {listed(real)} (--missing)')

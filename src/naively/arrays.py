@@ -11,7 +11,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any
-"""Rows by columns of numbers: a NumPy array, or a SciPy CSR matrix without duplicate entries."""
+"""Rows by columns of numbers: a NumPy array or a `kernels.sparse.Sparse`."""
 
 
 def is_sparse(value: object) -> bool:

@@ -1,1 +1,133 @@
-"""Explicit vectors."""
+"""Eight doubles as one value, for the loops that LLVM does not vectorise by itself.
+
+A sum over a row's terms has a short inner loop over classes, whose length is known only at run
+time. Written with `Lanes` it stays in registers. LLVM maps each operation to whatever vectors the
+processor has. No function here checks bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INDEX = ir.IntType(32)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+register_model(_LanesType)(_LanesModel)
+_LANES = _LanesType()
+
+
+def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
+    operation: Callable[..., Any] = intrinsic(define)
+    return operation
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The place of element `arguments[1]`, counted through the contiguous array `arguments[0]`."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, WIDTH), None)
+    first = builder.insert_element(blank, value, _INDEX(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INDEX, WIDTH), None))
+
+
+def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+@_operation
+def splat(typing: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _LANES(types.float64), lambda context, builder, signature, args: _repeated(builder, args[0])
+
+
+@_operation
+def load(typing: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=8, typ=_VECTOR)
+
+    return _LANES(array, types.int64), generate
+
+
+@_operation
+def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=8)
+
+    return types.void(array, types.int64, _LANES), generate
+
+
+@_operation
+def add_into(typing: Any, array: Any, start: Any, lanes: Any, count: Any) -> Any:
+    """Add the first `count` lanes to the array, and touch no memory beyond them."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args)
+        numbers = ir.Constant(ir.VectorType(ir.IntType(64), WIDTH), list(range(WIDTH)))
+        mask = builder.icmp_signed("<", numbers, _repeated(builder, args[3]))
+        old = _call(builder, "llvm.masked.load.v8f64.p0", _VECTOR, [address, _INDEX(8), mask, _VECTOR(None)])
+        total = builder.fadd(old, args[2])
+        _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), [total, address, _INDEX(8), mask])
+
+    return types.void(array, types.int64, _LANES, types.int64), generate
+
+
+@_operation
+def where_known(typing: Any, test: Any, lanes: Any) -> Any:
+    """`lanes`, but zero wherever `test` is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("==", args[0], args[0]), args[1], _VECTOR(None))
+
+    return _LANES(_LANES, _LANES), generate
+
+
+@_operation
+def prefetch(typing: Any, array: Any, start: Any) -> Any:
+    """Ask for an element to be brought into the cache. Any `start` is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, types.int64), generate
+
+
+def _define(operators: list[Any], instruction: str) -> None:
+    @_operation
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=["contract"])
+
+        return _LANES(_LANES, _LANES), generate
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares it with the lambda.
+        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+
+    for python_operator in operators:
+        overload(python_operator)(choose)
+
+
+_define([operator.add, operator.iadd], "fadd")
+_define([operator.sub, operator.isub], "fsub")
+_define([operator.mul], "fmul")

@@ -1,0 +1,116 @@
+"""One canonical key for a value, however it arrives."""
+
+import datetime
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal, InvalidOperation
+from numbers import Integral, Real
+
+import numpy as np
+
+from naively.errors import quoted
+
+_WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,300})(\.0*)?")
+_DECIMAL = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_TRUTH = {
+    "True": "True",
+    "TRUE": "True",
+    "true": "True",
+    "False": "False",
+    "FALSE": "False",
+    "false": "False",
+}
+
+
+def key_of(value: object) -> str | None:
+    """The key of a category or label, or None if it is missing. `TypeError` if it is no plain value.
+
+    `1`, `1.0` and `"1"` share a key, as do `True` and `"TRUE"`; `"007"` is not `7`, and `"3.10"`,
+    which may be a version, is not `"3.1"`.
+    """
+    if isinstance(value, str):
+        if value[:1] in "+-0123456789" and _WHOLE.fullmatch(value):
+            # A plus sign is part of a dialling code, but not of the common labels +1 and -1.
+            whole = value.partition(".")[0]
+            return value if whole[0] == "+" and whole != "+1" else str(int(whole))
+        return _TRUTH.get(value, str(value)) if value and not value.isspace() else None
+    if isinstance(value, bool | np.bool_):
+        return str(bool(value))
+    if is_missing(value):
+        return None
+    if isinstance(value, Integral):
+        return str(int(value))
+    if isinstance(value, Real | Decimal):
+        number = float(str(value) if isinstance(value, np.floating) else value)
+        return str(int(number)) if number.is_integer() else repr(number)
+    if isinstance(value, bytes):
+        return key_of(value.decode("utf-8", "backslashreplace"))
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, dict | list | tuple | set | np.ndarray | complex):
+        raise TypeError(type(value).__name__)
+    if type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__:
+        raise TypeError(type(value).__name__)
+    return str(value)
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, NaT or pandas' NA."""
+    if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return True
+    return (
+        isinstance(value, float | np.floating | np.datetime64 | np.timedelta64 | Decimal) and value != value
+    )
+
+
+def is_empty(value: object) -> bool:
+    """Missing, or text of nothing but spaces."""
+    return not value or value.isspace() if isinstance(value, str) else is_missing(value)
+
+
+def is_numeral(text: str) -> bool:
+    """Whether text is a number as a number would be written: `7` and `-1.5e3`, but not `007`."""
+    return _DECIMAL.fullmatch(text) is not None
+
+
+def folded(text: str) -> str:
+    """What stays of a name or value when letter case, spacing and Unicode form are set aside."""
+    text = "".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).split())
+    try:
+        return str(Decimal(text).normalize()) if len(text) < 25 and is_numeral(text) else text
+    except InvalidOperation:
+        return text
+
+
+def by_folded(texts: Iterable[str]) -> dict[str, int]:
+    """The position of each text under its folded form, but for forms that several texts share."""
+    places: dict[str, int] = {}
+    for place, text in enumerate(texts):
+        form = folded(text)
+        places[form] = -1 if form in places else place
+    return {form: place for form, place in places.items() if place >= 0}
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """A few names, quoted, for a message."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(quoted(name) for name in names[:most]) + more
+
+
+def nearest(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that `name` most likely misspells."""
+    forms = {folded(other): other for other in names}
+    close = difflib.get_close_matches(folded(name), forms, 1, 0.75)
+    return forms[close[0]] if close else None
+
+
+def suggestion(name: str, names: Iterable[str], what: str = "columns") -> str:
+    """The sentence that follows "there is no such name"."""
+    names = list(names)
+    close = nearest(name, names)
+    return f"Did you mean {quoted(close)}?" if close is not None else f"The {what} are {listed(names)}."

@@ -1,0 +1,294 @@
+"""`NaiveBayes`: the model behind scikit-learn's interface."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from naively.arrays import Array, Floats
+from naively.columns.keys import listed
+from naively.columns.labels import label_array, label_cells, read_labels
+from naively.columns.matching import match
+from naively.columns.row import Row
+from naively.columns.rows import Rows
+from naively.columns.tokens import TextOptions
+from naively.errors import DataError, ModelError, SettingError, quoted, warn
+from naively.estimators.explaining import Explaining
+from naively.estimators.exporting import Exporting
+from naively.files import PathLike
+from naively.kernels.threads import limited
+from naively.model import deciding
+from naively.model.merging import merge
+from naively.model.model import Model
+from naively.model.scorer import Scorer
+from naively.settings import Settings
+from naively.statistics.counts import Label, label_order
+from naively.storage.modelfile import load_model, save_model
+
+
+class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Naive Bayes over categories, numbers, flags, dates, counts and raw text, with no encoding.
+
+    >>> model = NaiveBayes(mode="plain").fit(["cheap cheap pills", "see you soon"], ["spam", "ham"])
+    >>> round(model.predict_one("cheap!")["spam"], 2)
+    0.75
+
+    Parameters
+    ----------
+    mode : "tuned" or "plain"
+        Plain is Bayes' rule as the textbook has it. Tuned learns shapes, weights and column pairs
+        on top of the same counts, for accuracy and honest probabilities.
+    families : str or dict, optional
+        One family for every column, or a dict from column name (or position, from 0) to family.
+        Columns that are not named are inferred.
+    alpha : float, optional
+        Additive smoothing. By default 1 in plain mode, and chosen from the data in tuned mode.
+    priors : "uniform" or dict, optional
+        The probability of each label before any evidence. By default its share of the rows.
+    interactions : int or "auto"
+        The most column pairs that tuned mode may add. With 0 the model is strictly naive.
+    text : TextOptions or dict, optional
+        How text columns are cut into tokens and modelled.
+    n_jobs : int, optional
+        Threads to use. By default every core that the process may use; -2 is all but one.
+    random_state : int
+        Seeds the samples that tuning draws.
+
+    Attributes
+    ----------
+    classes_ : the labels, sorted, in the order of the columns of `predict_proba`.
+    class_count_, class_prior_ : each class's weight of rows, and its prior probability.
+    n_features_in_, feature_names_in_ : the number of columns, and their names if they had any.
+    """
+
+    def __init__(
+        self,
+        mode: Literal["tuned", "plain"] = "tuned",
+        *,
+        families: str | Mapping[Any, str] | None = None,
+        alpha: float | None = None,
+        priors: Any = None,
+        interactions: int | Literal["auto"] = "auto",
+        text: TextOptions | Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.mode = mode
+        self.families = families
+        self.alpha = alpha
+        self.priors = priors
+        self.interactions = interactions
+        self.text = text
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh and learn these rows. A weight says how many times its row occurs."""
+        with self._threads():
+            model = Model.fit(X, _flat(y), sample_weight, self._settings())
+        self._model, self._declared = model, {}
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn more rows, which may bring new classes, categories and words.
+
+        `classes` is never needed. If it is given, a label outside it is refused, and those of its
+        labels that have no rows yet are listed in `classes_` with a probability of zero.
+        """
+        declared = {} if classes is None else _declared_labels(classes, y)
+        if self.__sklearn_is_fitted__():
+            with self._threads():
+                self._model.learn(X, _flat(y), sample_weight)
+        else:
+            self.fit(X, y, sample_weight)
+        self._declared = self._declared | declared
+        return self
+
+    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take out rows that were learned. Rows that cannot have been are refused, and nothing changes."""
+        with self._threads():
+            self._fitted.forget(X, _flat(y), sample_weight)
+        return self
+
+    def merge(self, other: "NaiveBayes", *others: "NaiveBayes", plain: bool = False) -> Self:
+        """A new model that holds the rows of all. With `plain`, their counts alone make a plain model."""
+        if not all(isinstance(model, NaiveBayes) for model in (other, *others)):
+            raise ModelError(
+                "Only NaiveBayes models can be merged. Open a model file with naively.load first."
+            )
+        return self._of(merge([model._fitted for model in (self, other, *others)], plain), self.n_jobs)
+
+    def empty_like(self) -> Self:
+        """A model with this one's columns and tuning, and no rows. Grow it with `partial_fit`.
+
+        Models that start so merge exactly, with this one and with each other.
+        """
+        return self._of(self._fitted.empty_like(), self.n_jobs)
+
+    def predict(self, X: Any) -> Array:
+        """The most probable label of each row."""
+        return self._answer(X, Scorer.best)  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of `classes_`."""
+        return self._widened(self._answer(X, Scorer.probabilities), 0.0)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        return self._widened(self._answer(X, Scorer.log_probabilities), -np.inf)
+
+    def predict_joint_log_proba(self, X: Any) -> Floats:
+        """The scores before they are normalised; in plain mode, log P(class) + sum of log P(value | class)."""
+        return self._widened(self._answer(X, Scorer.joint), -np.inf)
+
+    def predict_one(self, row: Any) -> dict[Label, float]:
+        """The probability of each label for one dict or string. A column that is left out is missing."""
+        scorer = self._fitted.scorer
+        probabilities = scorer.probabilities_of_one(Row(row, scorer.schema))
+        return dict(zip(scorer.labels.tolist(), probabilities.tolist(), strict=True))
+
+    def decide(self, X: Any, costs: Any = None, min_confidence: float | None = None) -> Array:
+        """The label of least expected cost for each row, or None where the model is unsure.
+
+        `costs` is `{"yes": 5}` if missing a true "yes" costs 5, `{("yes", "no"): 5}` for one kind
+        of mistake (true label, answer), or a matrix with a row for each true class. Other mistakes
+        cost 1. A row is unsure if its label is less probable than `min_confidence`, or, under any
+        threshold, if it has no usable evidence.
+        """
+        counts = self._fitted.counts
+        matrix = deciding.cost_matrix(costs, counts.keys)
+        probabilities, informed = self._answer(X, Scorer.probabilities_and_evidence)
+        return np.array([*counts.labels, None], object)[
+            deciding.decide(probabilities, informed, matrix, min_confidence)
+        ]
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file of data only, which `naively.load` and the command line open."""
+        save_model(self._fitted, path)
+
+    @property
+    def classes_(self) -> Array:
+        return label_array(list(self._classes().values()))
+
+    @property
+    def class_count_(self) -> Floats:
+        return self._widened(self._fitted.counts.weight[None].copy(), 0.0)[0]  # type: ignore[no-any-return]
+
+    @property
+    def class_prior_(self) -> Floats:
+        return self._widened(self._fitted.prior()[None], 0.0)[0]  # type: ignore[no-any-return]
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted.schema)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        names = self._fitted.schema.given_names
+        if names is None:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(names, object)
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. On a fitted model, new `priors` apply at once; the rest at the next `fit`."""
+        if "priors" in params and self.__sklearn_is_fitted__():
+            self._model.resettle(replace(self._model.settings, priors=params["priors"]))
+        super().set_params(**params)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    @classmethod
+    def _of(cls, model: Model, n_jobs: int | None = None) -> Self:
+        settings = model.settings
+        text = next(
+            (role.text for role in model.schema.roles if role.text not in (None, TextOptions())), None
+        )
+        estimator = cls(
+            **settings.to_record(), families=model.schema.chosen_families(), text=text, n_jobs=n_jobs
+        )
+        estimator._model, estimator._declared = model, {}
+        return estimator
+
+    @property
+    def _fitted(self) -> Model:
+        try:
+            return self._model
+        except AttributeError:
+            raise NotFittedError(
+                "This NaiveBayes is not fitted yet. Call fit, or open one with load."
+            ) from None
+
+    def _scoring(self) -> Scorer:
+        return self._fitted.scorer
+
+    def _settings(self) -> Settings:
+        seed: Any = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = int(np.random.default_rng().integers(2**31) if seed is None else seed.randint(2**31))
+        text = TextOptions.of(self.text)
+        return Settings(self.mode, self.alpha, self.priors, self.interactions, seed, self.families, text)
+
+    def _threads(self) -> Any:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise SettingError(
+                f"n_jobs is {quoted(self.n_jobs)}. Pass a number of threads, or -1 for every core."
+            )
+        return limited(self.n_jobs)
+
+    def _answer(self, X: Any, ask: Callable[[Scorer, Rows], Any]) -> Any:
+        scorer = self._fitted.scorer
+        with self._threads():
+            rows = match(X, scorer.schema)
+            answer = ask(scorer, rows)
+        if rows.unseen:
+            for message in deciding.unseen_warnings(deciding.unseen_counts(rows), len(rows)):
+                warn(message)
+        return answer
+
+    def _classes(self) -> dict[str, Label]:
+        counts = self._fitted.counts
+        labels = self._declared | dict(zip(counts.keys, counts.labels, strict=True))
+        return dict(sorted(labels.items(), key=lambda item: label_order(item[1])))
+
+    def _widened(self, values: Floats, fill: float) -> Floats:
+        """Add a column for each declared class that has no rows yet."""
+        if not self._declared or len(classes := self._classes()) == values.shape[1]:
+            return values
+        wide = np.full((len(values), len(classes)), fill)
+        learned = set(self._model.counts.keys)
+        wide[:, [key in learned for key in classes]] = values
+        return wide
+
+
+def load(path: PathLike) -> NaiveBayes:
+    """Open a model that `save` or the command line wrote. The file holds data only; no code is run."""
+    return NaiveBayes._of(load_model(path))
+
+
+def _flat(y: Any) -> Any:
+    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel(), or a series."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return y
+
+
+def _declared_labels(classes: Any, y: Any) -> dict[str, Label]:
+    labelled, _ = read_labels(classes, None, len(label_cells(classes)))
+    declared = dict(zip(labelled.keys, labelled.labels, strict=True))
+    cells = label_cells(y)
+    if others := [key for key in read_labels(cells, None, len(cells))[0].keys if key not in declared]:
+        raise DataError(
+            f"The label {listed(others)} is not among the classes given. Add it, or leave classes out."
+        )
+    return declared

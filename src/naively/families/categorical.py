@@ -1,0 +1,52 @@
+"""Labels, strings and codes: the share of each value in each class."""
+
+import numpy as np
+
+from naively.arrays import Flags, Floats
+from naively.columns.rows import Rows
+from naively.families.family import Family
+from naively.statistics.base import Classes
+from naively.statistics.categories import Categories
+from naively.statistics.records import Record
+from naively.tables.axes import CategoryAxis
+from naively.tables.lookup import Lookup
+from naively.tables.table import Table
+
+
+@np.errstate(divide="ignore")
+def log_shares(counts: Floats, alpha: float | Floats) -> Floats:
+    """Lidstone's estimate along each class's row. A class with nothing to go on gets everyone's shares."""
+    smoothed = counts + alpha
+    totals = smoothed.sum(1, keepdims=True)
+    if not totals.all():
+        smoothed = np.where(totals > 0, smoothed, smoothed.sum(0) if totals.any() else 1.0)
+        totals = smoothed.sum(1, keepdims=True)
+    np.log(smoothed, out=smoothed)
+    smoothed -= np.log(totals)
+    return smoothed
+
+
+class Categorical(Family[Categories]):
+    name = "categorical"
+    kinds = ("category",)
+    grouped = False
+
+    def count(self, rows: Rows, classes: Classes) -> Categories:
+        return Categories.of(*rows.categories(int(self.columns[0])), classes)
+
+    def restore(self, record: Record, n_classes: int) -> Categories:
+        return Categories.from_record(record, n_classes)
+
+    def tables(self, statistic: Categories, class_weight: Floats, alpha: float) -> list[Table]:
+        if len(statistic) < 2:
+            return []
+        keys, counts = statistic.table()
+        return [
+            Lookup.of_known(self.name, CategoryAxis(int(self.columns[0]), keys), log_shares(counts, alpha).T)
+        ]
+
+    def missing(self, statistic: Categories, class_weight: Floats) -> Floats:
+        return np.asarray(class_weight - statistic.present())[:, None]
+
+    def constant(self, statistic: Categories, class_weight: Floats) -> Flags:
+        return np.array([len(statistic) < 2])

@@ -1,0 +1,89 @@
+"""What a family is, and how the families in this folder are found."""
+
+import importlib
+import pkgutil
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from naively.arrays import Flags, Floats, Ints
+from naively.columns.rows import Rows
+from naively.columns.schema import Kind, Schema
+from naively.statistics.base import Classes, Statistic
+from naively.statistics.records import Record
+from naively.tables.table import Table
+
+Counted = TypeVar("Counted", bound=Statistic)
+
+_FAMILIES: dict[str, type["Family[Any]"]] = {}
+
+
+class Counter(ABC, Generic[Counted]):
+    """Counts something about some columns. The model keeps the statistic under `key`."""
+
+    key: str
+    columns: Ints
+
+    @abstractmethod
+    def count(self, rows: Rows, classes: Classes) -> Counted:
+        """The statistic of one batch, or an error that names a cell which cannot be counted."""
+
+    @abstractmethod
+    def restore(self, record: Record, n_classes: int) -> Counted:
+        """Read the statistic's record back, trusting nothing in it."""
+
+
+class Family(Counter[Counted]):
+    """A counter that also turns its statistic into tables. A subclass with a `name` is a family.
+
+    In the methods below, `class_weight` is the weight of each class's rows, and is positive.
+    """
+
+    name: ClassVar[str]
+    kinds: ClassVar[tuple[Kind, ...]]
+    """The kinds of column that it can read. Any other column is read as the first of them."""
+    grouped: ClassVar[bool] = True
+    """Whether one instance takes all the family's columns as a block, or each has its own."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" in vars(cls):
+            _FAMILIES[cls.name] = cls
+
+    def __init__(self, schema: Schema, columns: Ints) -> None:
+        self.schema, self.columns = schema, columns
+        self.key = self.name if self.grouped else f"{self.name} {columns[0]}"
+
+    @abstractmethod
+    def tables(self, statistic: Counted, class_weight: Floats, alpha: float) -> list[Table]:
+        """The textbook's log likelihoods. All smoothing happens here."""
+
+    @abstractmethod
+    def missing(self, statistic: Counted, class_weight: Floats) -> Floats:
+        """The weight of the missing cells, of shape (classes, columns)."""
+
+    def constant(self, statistic: Counted, class_weight: Floats) -> Flags:
+        """Which columns have at most one value, and so no table."""
+        return np.zeros(len(self.columns), bool)
+
+    def check(self, statistic: Counted, class_weight: Floats) -> None:
+        """Raise `NotLearnedError` if no rows could have left this statistic. Called after forgetting."""
+
+
+@cache
+def known_families() -> dict[str, type[Family[Any]]]:
+    package = importlib.import_module(__name__.rpartition(".")[0])
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
+    return _FAMILIES
+
+
+def families_of(schema: Schema) -> list[Family[Any]]:
+    """The families that between them count every column of a schema."""
+    found: list[Family[Any]] = []
+    for name in sorted({role.family for role in schema.roles}):
+        family, columns = known_families()[name], schema.columns_of(name)
+        found += [family(schema, part) for part in ([columns] if family.grouped else columns[:, None])]
+    return found

@@ -1,0 +1,21 @@
+"""Positive amounts with a long right tail: a bell curve over their logarithm."""
+
+import numpy as np
+
+from naively.columns.rows import Rows
+from naively.families.gaussian import Gaussian
+from naively.statistics.base import Classes
+from naively.statistics.moments import Moments
+from naively.tables.linear import dense
+from naively.tables.quadratic import ONLY_POSITIVE, SMALLEST_POSITIVE
+
+
+class LogNormal(Gaussian):
+    name = "lognormal"
+    kinds = ("number",)
+    log = True
+
+    def count(self, rows: Rows, classes: Classes) -> Moments:
+        rows.vet(self.columns, SMALLEST_POSITIVE, ONLY_POSITIVE)
+        # Having no zeros, a sparse block is as large as its dense form.
+        return Moments.of(np.log(dense(rows.numbers(self.columns)), dtype=np.float64), classes)[0]

@@ -1,0 +1,65 @@
+"""Count and sum rows by class. See `kernels.counting`. Empty `weights` mean a weight of 1 a row."""
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.kernels.compiled.jit import inline, kernel
+
+
+@inline
+def _addend(value: float, threshold: float) -> float:
+    return value if np.isnan(threshold) else np.float64(value > threshold)
+
+
+@kernel("const T[:, :], const i4[::1], const f8[::1], const i8[::1], const i8[::1], f8[:, ::1]")
+def count_codes(codes: Ints, classes: Ints, weights: Floats, starts: Ints, sizes: Ints, out: Floats) -> int:
+    outside = 0
+    for i in range(len(codes)):
+        weight = weights[i] if len(weights) else 1.0
+        c = np.uint64(classes[i])
+        for j in range(codes.shape[1]):
+            code = np.uint64(np.int64(codes[i, j]))
+            if code < np.uint64(sizes[j]):
+                out[c, np.uint64(starts[j]) + code] += weight
+            else:
+                outside += 1
+    return outside
+
+
+@kernel("const T[:, ::1], const i4[::1], const f8[::1], f8, f8, f8[:, ::1]")
+def sum_dense(x: Array, classes: Ints, weights: Floats, least: float, threshold: float, out: Floats) -> int:
+    odd = 0
+    for i in range(len(x)):
+        weight = weights[i] if len(weights) else 1.0
+        c = np.uint64(classes[i])
+        for j in range(x.shape[1]):
+            value = np.float64(x[i, j])
+            usable = (value >= least) & (value < np.inf)
+            odd += not usable
+            out[c, j] += weight * _addend(value, threshold) if usable else 0.0
+    return odd
+
+
+@kernel("const T[::1], const T[::1], const T[::1], const i4[::1], const f8[::1], f8, f8, f8[:, ::1]")
+def sum_sparse(
+    data: Array,
+    indices: Ints,
+    pointers: Ints,
+    classes: Ints,
+    weights: Floats,
+    least: float,
+    threshold: float,
+    out: Floats,
+) -> int:
+    odd = 0
+    width = np.uint64(out.shape[1])
+    for i in range(len(classes)):
+        weight = weights[i] if len(weights) else 1.0
+        c = np.uint64(classes[i])
+        for entry in range(np.uint64(pointers[i]), np.uint64(pointers[i + 1])):
+            value, column = np.float64(data[entry]), np.uint64(indices[entry])
+            if least <= value < np.inf and column < width:
+                out[c, column] += weight * _addend(value, threshold)
+            else:
+                odd += 1
+    return odd

@@ -1,0 +1,59 @@
+"""From scores to answers: `base[class] + scores[row, class]` is the joint log likelihood.
+
+A row that is impossible under every class tells nothing about them, so it gets the base alone.
+"""
+
+import numpy as np
+
+from naively.arrays import Floats, Ints
+from naively.kernels.choice import compiled_pays
+
+
+def _compiled(scores: Floats) -> bool:
+    return compiled_pays("posterior", len(scores) * 6e-8 + scores.size * 3e-9)
+
+
+def best(scores: Floats, base: Floats, out: Ints) -> None:
+    """Write each row's most probable class, the first of equals, to the int32 array `out`."""
+    if _compiled(scores):
+        from naively.kernels.compiled import posterior
+
+        posterior.best(scores, base, out)
+    else:
+        out[:] = _below_best(scores, base).argmax(1)
+
+
+def to_probabilities(scores: Floats, base: Floats) -> None:
+    """Turn scores into probabilities, in place."""
+    if _compiled(scores):
+        from naively.kernels.compiled import posterior
+
+        posterior.below_best(scores, base)
+        np.exp(scores, out=scores)
+        posterior.normalise(scores)
+    else:
+        np.exp(_below_best(scores, base), out=scores)
+        scores /= scores.sum(1, keepdims=True)
+
+
+def to_log_probabilities(scores: Floats, base: Floats) -> None:
+    """Turn scores into log probabilities, in place."""
+    if _compiled(scores):
+        from naively.kernels.compiled import posterior
+
+        posterior.below_best(scores, base)
+    else:
+        scores[:] = _below_best(scores, base)
+    scores -= np.log(np.einsum("ij->i", np.exp(scores)))[:, None]
+
+
+def _below_best(scores: Floats, base: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        joint: Floats = np.fmax(scores + base, -np.inf)
+    top = joint.max(1, keepdims=True)
+    if not np.isfinite(top).all():
+        joint = np.where(top == np.inf, np.where(joint == np.inf, 0, -np.inf), joint)
+        joint = np.where(top == -np.inf, base, joint)
+        top = joint.max(1, keepdims=True)
+    below: Floats = joint - top
+    return below

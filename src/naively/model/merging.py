@@ -1,0 +1,68 @@
+"""Join models that were trained apart."""
+
+from collections.abc import Sequence
+
+from naively.columns.keys import listed
+from naively.columns.schema import Role, Schema
+from naively.errors import ModelError, quoted
+from naively.model.model import Model
+from naively.statistics.records import same_record
+
+_LIKE = "Train each part like the first: model.empty_like() in Python, or train --like MODEL."
+_PLAIN = "Or merge their counts alone, into a plain model: plain=True, or --plain."
+
+
+def merge(models: Sequence[Model], plain: bool = False) -> Model:
+    """A new model that holds the rows of all. With `plain`, tunings are left behind."""
+    if plain:
+        models = [model.as_plain() for model in models]
+    first = next((model for model in models if model.tuning is not None), models[0])
+    for other in models:
+        _check_agreement(first, other)
+    merged = first.empty_like()
+    for model in models:
+        with model.lock:
+            merged.add(model.counts)
+        merged.target = merged.target or model.target
+    return merged
+
+
+def _check_agreement(a: Model, b: Model) -> None:
+    if difference := _schema_difference(a.schema, b.schema):
+        raise ModelError(f"The models' columns disagree: {difference}.\n{_LIKE}")
+    if a.settings.mode != b.settings.mode:
+        raise ModelError(f"One model is plain and another is tuned.\n{_LIKE} {_PLAIN}")
+    same_counters = {c.key for c in a.counters(a.tuning)} == {c.key for c in b.counters(a.tuning)}
+    if not same_counters or (
+        a.tuning and b.tuning and not same_record(a.tuning.to_record(), b.tuning.to_record())
+    ):
+        raise ModelError(
+            f"The models were tuned apart, so their weights and pairs do not match.\n{_LIKE} {_PLAIN}"
+        )
+    for name in ("alpha", "priors"):
+        mine, theirs = (getattr(model.settings, name) for model in (a, b))
+        if mine != theirs and not (name == "alpha" and _same_plain_alpha(a, b)):
+            raise ModelError(f"One model has {name} {quoted(mine)} and another {quoted(theirs)}.\n{_LIKE}")
+
+
+def _same_plain_alpha(a: Model, b: Model) -> bool:
+    return a.settings.mode == "plain" and a.settings.plain_alpha == b.settings.plain_alpha
+
+
+def _schema_difference(a: Schema, b: Schema) -> str | None:
+    if a is b:
+        return None
+    if a.names != b.names:
+        if apart := sorted(set(a.names) ^ set(b.names)):
+            return f"only one of them has {listed(apart)}"
+        return "they have the same columns in a different order"
+    for (name, mine), (_, theirs) in zip(a, b, strict=True):
+        if mine.family != theirs.family or (mine.family != "ignore" and mine.kind != theirs.kind):
+            return f"{quoted(name)} is {_described(mine)} in one and {_described(theirs)} in another"
+        if mine.text != theirs.text:
+            return f"the text of {quoted(name)} is cut into tokens by different options"
+    return None
+
+
+def _described(role: Role) -> str:
+    return f"{role.kind} ({role.family})"

@@ -1,0 +1,263 @@
+"""The model: a schema, the counts, and the tuning that lies on top of them.
+
+Fitting is "start, then add"; streams, threads and clusters are "count, then add"; forgetting is
+"count, then subtract". A batch is counted apart from the model first, so one that is refused
+changes nothing.
+"""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from naively.arrays import Floats, Ints
+from naively.columns.data import as_data
+from naively.columns.inference import infer_schema
+from naively.columns.labels import Labelled, label_array, read_labels, refuse_measurement
+from naively.columns.matching import match
+from naively.columns.rows import Rows
+from naively.columns.schema import Schema
+from naively.errors import DataError, ModelError, warn
+from naively.families.family import Counter, Family, families_of, known_families
+from naively.model.counting import count_rows, naming_columns
+from naively.model.scorer import Scorer
+from naively.settings import Settings
+from naively.statistics.base import NotLearnedError, Statistic
+from naively.statistics.counts import Counts, StatisticError
+from naively.statistics.records import Record
+from naively.tables.table import Table
+from naively.tuning.tune import SAMPLE_ROWS, Tuning, prepare_schema, standing_counters, tune
+
+STALE_FACTOR = 3
+"""Tuning is stale once the model holds this many times more rows than when it was tuned."""
+STALE_NEW_CLASSES = 0.25
+"""Or once classes that it never saw hold this share of the rows."""
+
+
+class Model:
+    def __init__(self, settings: Settings, schema: Schema, tuning: Tuning | None = None) -> None:
+        """An empty model."""
+        self.settings, self.schema, self.tuning = settings, schema, tuning
+        self.counts = Counts.empty()
+        self.target: str | None = None
+        self.tuned_on: dict[str, float] = {}
+        """The weight of each class when the tuning was made."""
+        self.attachments: Record = {}
+        """Records that the layers above keep in the model file, by name."""
+        self._scorer: Scorer | None = None
+        self.lock = threading.RLock()
+
+    @classmethod
+    def fit(cls, x: Any, y: Any, sample_weight: Any, settings: Settings) -> "Model":
+        model, rows, labelled = cls._begin(x, y, sample_weight, settings)
+        model._learn(rows, labelled)
+        return model
+
+    @classmethod
+    def start(cls, x: Any, y: Any, sample_weight: Any, settings: Settings) -> "Model":
+        """An empty model whose schema and tuning come from a uniform sample of the rows to come.
+
+        Add the `count` of every row, the sample's included, and then call `mark_tuned`.
+        """
+        model, rows, labelled = cls._begin(x, y, sample_weight, settings)
+        model.tuning, _ = model._tune(rows, labelled)
+        return model
+
+    @classmethod
+    def _begin(cls, x: Any, y: Any, sample_weight: Any, settings: Settings) -> tuple["Model", Rows, Labelled]:
+        data = as_data(x)
+        labelled, kept = read_labels(y, sample_weight, len(data))
+        if len(data) and not len(labelled):
+            raise DataError(
+                "Every row has a weight of zero, so there is nothing to learn. Give some a weight."
+            )
+        refuse_measurement(labelled)
+        kinds = {name: family.kinds for name, family in known_families().items()}
+        schema = infer_schema(
+            data if kept is None else data.take(kept), settings.families, kinds, settings.text
+        )
+        if settings.mode == "tuned":
+            schema = prepare_schema(_kept(Rows(data, schema), kept))
+        model = cls(settings, schema)
+        name = getattr(y, "name", None)
+        model.target = name if isinstance(name, str) and name else None
+        return model, _kept(Rows(data, schema), kept), labelled
+
+    def empty_like(self) -> "Model":
+        """A model with this one's schema and tuning and no rows. Models grown from it merge exactly."""
+        model = Model(self.settings, self.schema, self.tuning)
+        model.target, model.tuned_on, model.attachments = self.target, self.tuned_on, dict(self.attachments)
+        return model
+
+    def copy(self) -> "Model":
+        with self.lock:
+            model = self.empty_like()
+            model.counts = self.counts.copy()
+        return model
+
+    def as_plain(self) -> "Model":
+        """A copy in plain mode: the same counts, without the tuning."""
+        model = self.copy()
+        model.settings, model.tuning, model.tuned_on = replace(self.settings, mode="plain"), None, {}
+        wanted = {family.key for family in self.families}
+        model.counts.statistics = {key: s for key, s in model.counts.statistics.items() if key in wanted}
+        return model
+
+    @cached_property
+    def families(self) -> list[Family[Any]]:
+        return families_of(self.schema)
+
+    @cached_property
+    def _standing(self) -> list[Counter[Any]]:
+        return standing_counters(self.schema) if self.settings.mode == "tuned" else []
+
+    def counters(self, tuning: Tuning | None = None) -> list[Counter[Any]]:
+        """All that this model counts, under its own tuning unless another is given."""
+        tuning = tuning or self.tuning
+        return [*self.families, *self._standing, *(tuning.counters(self.schema) if tuning else [])]
+
+    def batch(self, x: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Labelled]:
+        rows = match(x, self.schema)
+        labelled, kept = read_labels(y, sample_weight, len(rows))
+        refuse_measurement(labelled)
+        return _kept(rows, kept), labelled
+
+    def count(self, x: Any, y: Any, sample_weight: Any = None) -> Counts:
+        """The counts of these rows alone, for `add` or `subtract`. The model is not changed."""
+        return count_rows(self.counters(), *self.batch(x, y, sample_weight))
+
+    def learn(self, x: Any, y: Any, sample_weight: Any = None) -> None:
+        """Add rows. A model in tuned mode that has no tuning yet tunes on them if they are enough."""
+        was_stale = self.staleness()
+        self._learn(*self.batch(x, y, sample_weight))
+        if not was_stale and (stale := self.staleness()):
+            warn(stale)
+
+    def forget(self, x: Any, y: Any, sample_weight: Any = None) -> None:
+        self.subtract(self.count(x, y, sample_weight))
+
+    def _tune(self, rows: Rows, labelled: Labelled) -> tuple[Tuning | None, Mapping[str, Statistic]]:
+        if self.settings.mode == "plain" or not len(rows):
+            return None, {}
+        if len(rows) <= SAMPLE_ROWS:
+            return tune(rows, labelled, self.settings)
+        generator = np.random.default_rng(self.settings.random_state)
+        sample = np.sort(generator.choice(len(rows), SAMPLE_ROWS, replace=False))
+        return tune(rows.take(sample), labelled.take(sample), self.settings)[0], {}
+
+    def _learn(self, rows: Rows, labelled: Labelled) -> None:
+        if self.tuning is not None or self.settings.mode == "plain":
+            self.add(count_rows(self.counters(), rows, labelled), shared=False)
+            return
+        with self.lock:
+            tuning, counted = (None, {}) if self.tuning else self._tune(rows, labelled)
+            self.add(count_rows(self.counters(tuning), rows, labelled, counted), shared=False)
+            if tuning is not None:
+                self.adopt(tuning)
+                self.mark_tuned()
+
+    def adopt(self, tuning: Tuning) -> None:
+        """Take on a first tuning. What it counts of its own, such as pairs, starts from now."""
+        with self.lock:
+            self.tuning, self._scorer = tuning, None
+
+    def resettle(self, settings: Settings) -> None:
+        """Change the priors, which touch no count."""
+        with self.lock:
+            settings.prior_of(self.counts.keys, self.counts.weight)
+            self.settings, self._scorer = settings, None
+
+    def mark_tuned(self) -> None:
+        """Note the rows held now as those that the tuning was made for."""
+        if self.tuning is not None:
+            self.tuned_on = dict(zip(self.counts.keys, self.counts.weight.tolist(), strict=True))
+
+    def add(self, counts: Counts, shared: bool = True) -> None:
+        """Take in counts. Unless they are `shared`, the model may keep them rather than copy them."""
+        with self.lock, naming_columns(self.counters(), self.schema):
+            keys = list(dict.fromkeys([*self.counts.keys, *counts.keys]))
+            if keys:
+                self.settings.prior_of(keys, np.ones(len(keys)))
+            if shared or self.counts.keys or not counts.is_whole():
+                self.counts.add(counts)
+            else:
+                self.counts = counts
+            self._scorer = None
+
+    def subtract(self, counts: Counts) -> None:
+        """Take out counts, or refuse them and change nothing."""
+        if not counts.keys:
+            return
+        with self.lock, naming_columns(self.counters(), self.schema):
+            left = self.counts.minus(counts)
+            for family in self.families:
+                try:
+                    _check_left(family, left.statistics[family.key], left.weight, self.counts.weight)
+                except NotLearnedError as error:
+                    raise StatisticError(family.key, error) from None
+            self.counts, self._scorer = left.without_empty_classes(), None
+
+    def staleness(self) -> str | None:
+        """A sentence on why the tuning no longer suits the rows, if it does not."""
+        if not self.tuned_on or not self.counts.keys:
+            return None
+        then, now = sum(self.tuned_on.values()), float(self.counts.weight.sum())
+        new = sum(
+            w for key, w in zip(self.counts.keys, self.counts.weight, strict=True) if key not in self.tuned_on
+        )
+        if new > STALE_NEW_CLASSES * now:
+            change = f"{new / now:.0%} of the rows are in classes that it never saw"
+        elif now > STALE_FACTOR * then:
+            change = f"it was made for {then:,.0f} rows and the model now holds {now:,.0f}"
+        else:
+            return None
+        return f"The tuning has grown stale: {change}. The counts are exact; train again to renew the tuning."
+
+    def prior(self) -> Floats:
+        return self.settings.prior_of(self.counts.keys, self.counts.weight)
+
+    def plain_tables(self) -> list[Table]:
+        """The textbook's tables, in either mode."""
+        counts, alpha = self.counts, self.settings.plain_alpha
+        return [t for f in self.families for t in f.tables(counts.statistics[f.key], counts.weight, alpha)]
+
+    @property
+    def scorer(self) -> Scorer:
+        """The tables as they are now, built when first needed."""
+        scorer = self._scorer
+        if scorer is None:
+            with self.lock:
+                scorer = self._scorer = self._scorer or self._build_scorer()
+        return scorer
+
+    def _build_scorer(self) -> Scorer:
+        if not self.counts.keys:
+            raise ModelError("The model holds no rows, so it cannot answer. Let it learn some first.")
+        with np.errstate(divide="ignore"):
+            base = np.log(self.prior())
+        if self.tuning is None:
+            tables = self.plain_tables()
+        else:
+            bias, tables = self.tuning.tables(self.schema, self.counts, self.settings)
+            base = base + bias
+        return Scorer(self.schema, label_array(self.counts.labels), base, tables)
+
+    def __reduce__(self) -> tuple[Callable[[Record], "Model"], tuple[Record]]:
+        from naively.model.record import from_record, to_record
+
+        return from_record, (to_record(self),)
+
+
+def _kept(rows: Rows, kept: Ints | None) -> Rows:
+    return rows if kept is None else rows.take(kept)
+
+
+def _check_left(family: Family[Any], statistic: Statistic, class_weight: Floats, before: Floats) -> None:
+    """More cells than rows, or fewer than none, show that missing cells were forgotten in place of values."""
+    missing, slack = family.missing(statistic, class_weight), 1e-9 * before[:, None]
+    if (wrong := np.any((missing < -slack) | (missing > class_weight[:, None] + slack), 0)).any():
+        raise NotLearnedError("they have missing cells where the model learned values", int(wrong.argmax()))
+    family.check(statistic, class_weight)

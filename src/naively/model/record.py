@@ -1,0 +1,68 @@
+"""A model as a record of plain values and arrays, and back. Files and pickles both hold this."""
+
+import math
+
+from naively.columns.keys import key_of
+from naively.columns.schema import Schema
+from naively.families.family import known_families
+from naively.model.model import Model
+from naively.settings import Settings
+from naively.statistics.counts import Counts, label_order
+from naively.statistics.records import Record, require, value_in
+from naively.statistics.tally import Tally
+from naively.tuning.tune import Tuning
+
+
+def to_record(model: Model) -> Record:
+    counts = model.counts
+    return {
+        "target": model.target,
+        "settings": model.settings.to_record(),
+        "schema": model.schema.to_record(),
+        "labels": counts.labels,
+        "classes": counts.tally.to_record(),
+        "statistics": {key: counts.statistics[key].to_record() for key in sorted(counts.statistics)},
+        "tuning": model.tuning and model.tuning.to_record(),
+        "tuned_on": model.tuned_on,
+        "attachments": model.attachments,
+    }
+
+
+def from_record(record: Record) -> Model:
+    """Raises `DamagedError`, or an error of lookup or type, for a record that no model could have made."""
+    settings, schema = Settings.from_record(record["settings"]), Schema.from_record(record["schema"])
+    for role in schema.roles:
+        require(role.family in known_families(), "it uses a family that this release does not have")
+        require(role.kind in known_families()[role.family].kinds, "a column's kind does not suit its family")
+        require(role.family != "text" or role.text is not None, "a text column has no options")
+    tuning = None if record["tuning"] is None else Tuning.from_record(record["tuning"], schema)
+    require(tuning is None or settings.mode == "tuned", "a plain model has a tuning")
+    model = Model(settings, schema, tuning)
+    model.target = None if record["target"] is None else value_in(record, "target", str)
+    model.tuned_on = {key: float(weight) for key, weight in value_in(record, "tuned_on", dict).items()}
+    model.attachments = value_in(record, "attachments", dict)
+    model.counts = _counts(record, model)
+    return model
+
+
+def _counts(record: Record, model: Model) -> Counts:
+    labels = value_in(record, "labels", list)
+    if not labels:
+        return Counts.empty()
+    require(
+        all(isinstance(x, str | int) or (isinstance(x, float) and math.isfinite(x)) for x in labels),
+        "bad label",
+    )
+    keys = [key_of(label) or "" for label in labels]
+    require(
+        len(set(keys)) == len(keys) and labels == sorted(labels, key=label_order),
+        "its labels are out of order",
+    )
+    tally = Tally.from_record(record["classes"], (len(labels),))
+    require(tally.weight.all(), "a class has no rows")
+    model.settings.prior_of(keys, tally.weight)
+    stored = value_in(record, "statistics", dict)
+    statistics = {
+        counter.key: counter.restore(stored[counter.key], len(labels)) for counter in model.counters()
+    }
+    return Counts(labels, keys, tally, statistics)

@@ -1,0 +1,121 @@
+"""The choices that a user makes about a model, checked once."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from naively.arrays import Floats
+from naively.columns.keys import key_of, listed, suggestion
+from naively.columns.tokens import TextOptions
+from naively.errors import SettingError, quoted
+from naively.families.family import known_families
+from naively.statistics.records import Record
+
+PLAIN_ALPHA = 1.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`families` and `text` are spent on the schema at the first fit, and are not saved apart from it."""
+
+    mode: Literal["tuned", "plain"] = "tuned"
+    alpha: float | None = None
+    priors: Any = None
+    """None, "uniform", a dict from class key to probability, or a list in the order of the classes."""
+    interactions: int | Literal["auto"] = "auto"
+    random_state: int = 0
+    families: str | Mapping[Any, str] | None = field(default=None, compare=False)
+    text: TextOptions = field(default_factory=TextOptions, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.mode not in ("tuned", "plain"):
+            raise SettingError(f'mode is {quoted(self.mode)}. Pass "tuned" or "plain".')
+        if self.alpha is not None:
+            if not (isinstance(self.alpha, Real) and 0 <= self.alpha < 1e100):
+                raise SettingError(
+                    f"alpha is {quoted(self.alpha)}. Pass a number, 0 or more; 1 is Laplace's rule."
+                )
+            object.__setattr__(self, "alpha", float(self.alpha))
+        if self.interactions != "auto":
+            object.__setattr__(self, "interactions", _whole("interactions", self.interactions, ', or "auto"'))
+        object.__setattr__(self, "random_state", _whole("random_state", self.random_state))
+        object.__setattr__(self, "priors", _checked_priors(self.priors))
+        _check_families(self.families)
+
+    @property
+    def plain_alpha(self) -> float:
+        return PLAIN_ALPHA if self.alpha is None else self.alpha
+
+    def prior_of(self, keys: list[str], class_weight: Floats) -> Floats:
+        """The probability of each class before any evidence. Priors of unseen classes are shared out."""
+        if self.priors is None:
+            prior = class_weight
+        elif self.priors == "uniform":
+            prior = np.ones(len(keys))
+        elif isinstance(self.priors, list):
+            if len(self.priors) != len(keys):
+                raise SettingError(
+                    f"priors has {len(self.priors)} numbers, but the classes are {listed(keys)}.\n"
+                    "Pass a dict from label to probability."
+                )
+            prior = np.array(self.priors)
+        else:
+            if lacking := [key for key in keys if key not in self.priors]:
+                raise SettingError(
+                    f"The priors name {listed(self.priors)}, but not the class {listed(lacking)}.\n"
+                    'Give every class a probability, or use "uniform".'
+                )
+            prior = np.array([self.priors[key] for key in keys])
+        return prior / prior.sum() if prior.any() else np.full(len(keys), 1 / max(1, len(keys)))
+
+    def to_record(self) -> Record:
+        return {
+            name: getattr(self, name) for name in ("mode", "alpha", "priors", "interactions", "random_state")
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(**{name: record[name] for name in cls().to_record()})
+
+
+def _whole(name: str, value: Any, other: str = "") -> int:
+    if not isinstance(value, Integral) or int(value) < 0:
+        raise SettingError(f"{name} is {quoted(value)}. Pass a whole number, 0 or more{other}.")
+    return int(value)
+
+
+def _checked_priors(priors: Any) -> Any:
+    if priors is None or (isinstance(priors, str) and priors == "uniform"):
+        return priors
+    remedy = 'Pass "uniform", or a dict from label to probability whose values sum to 1.'
+    try:
+        named = hasattr(priors, "items")
+        checked: Any = (
+            {key_of(k) or "": float(v) for k, v in priors.items()} if named else list(map(float, priors))
+        )
+    except (TypeError, ValueError):
+        raise SettingError(f"priors is {quoted(priors)}. {remedy}") from None
+    values = list(checked.values()) if named else checked
+    if not all(value >= 0 for value in values):
+        raise SettingError(f"A prior is negative or NaN. {remedy}")
+    if not math.isclose(sum(values), 1, abs_tol=1e-3):
+        raise SettingError(f"The priors sum to {sum(values):g}. {remedy}")
+    return checked
+
+
+def _check_families(families: Any) -> None:
+    if families is None:
+        return
+    if not isinstance(families, str | Mapping):
+        raise SettingError(
+            f'families is {quoted(families)}. Pass one name, or a dict such as {{"age": "kernel"}}.'
+        )
+    known = sorted(known_families())
+    for name in [families] if isinstance(families, str) else families.values():
+        if name not in known:
+            hint = suggestion(str(name), known, "families").replace(listed(known), ", ".join(known))
+            raise SettingError(f"There is no family {quoted(name)}. {hint}")

@@ -1,0 +1,40 @@
+"""What every table can do."""
+
+from abc import ABC, abstractmethod
+from typing import TypeAlias
+
+from naively.arrays import Flags, Floats
+from naively.columns.row import Row
+from naively.columns.rows import Rows
+
+Term: TypeAlias = tuple[int, ...]
+"""The schema position of one column, or of a pair. Several tables may add to the same term."""
+
+
+class Table(ABC):
+    """A snapshot of log likelihoods, already weighted. It shares no memory with the statistics.
+
+    A missing cell adds nothing, unless a `Lookup` gives its slot a value.
+    """
+
+    family: str
+
+    @property
+    @abstractmethod
+    def terms(self) -> list[Term]: ...
+
+    @abstractmethod
+    def add_scores(self, rows: Rows, out: Floats) -> None:
+        """Add the sum of all terms to the C-ordered `out[row, class]`."""
+
+    def add_one(self, row: Row, out: Floats) -> None:
+        """`add_scores` for a single row; `out` has shape (1, classes)."""
+        self.add_scores(row.rows(), out)
+
+    @abstractmethod
+    def contributions(self, rows: Rows) -> Floats:
+        """Each term's share of the score, of shape (rows, terms, classes)."""
+
+    @abstractmethod
+    def has_evidence(self, rows: Rows) -> Flags:
+        """Whether each row has a value that this table knows."""

@@ -87,8 +87,8 @@ def writing(
         yield write
     if csv.escaped:
         print(
-            f"Put an apostrophe before {csv.escaped:,} cell{'s' * (csv.escaped > 1)} that a spreadsheet would "
-            "run as a formula (--no-escape-formulas).",
+            f"Put an apostrophe before {csv.escaped:,} cell{'s' * (csv.escaped > 1)} that a spreadsheet "
+            "would run as a formula (--no-escape-formulas).",
             file=sys.stderr,
         )
 
@@ -179,7 +179,7 @@ def _shown(value: object) -> str:
 
 @contextmanager
 def _parquet(stream: BinaryIO) -> Iterator[Callable[[pl.DataFrame], None]]:
-    """Polars cannot append to a Parquet file, so batches wait on disk and are streamed into one at the end."""
+    """Polars cannot append to a Parquet file, so batches wait on disk until the last has come."""
     import shutil
     import tempfile
 

@@ -58,8 +58,9 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(*arguments: Any, **keywords: Any) -> None:
         given = {name: keywords.pop(name) for name in _FLAGS}
+        given["missing"] = given["missing"] or None
         try:
-            reading = ReadOptions(**given | {"missing": given["missing"] or None})
+            reading = ReadOptions(**given)
         except SettingError as error:
             raise typer.BadParameter(str(error).replace("\n", " ")) from error
         command(*arguments, reading=reading, **keywords)

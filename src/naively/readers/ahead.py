@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 
 
 def ahead(items: Iterator[Item], wait: bool) -> Generator[Item, None, None]:
-    """The same items and errors. On an early exit, `wait` for the thread, unless it may be stuck on a pipe."""
+    """The same items and errors. An early exit should `wait`, unless the thread may be stuck on a pipe."""
     results: queue.SimpleQueue[tuple[Item] | BaseException] = queue.SimpleQueue()
     wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
 

@@ -117,7 +117,7 @@ class Text:
             else:
                 self._encoding = self._encoding or "utf-8"
                 return piece
-        return codecs.charmap_decode(piece, "strict", _WINDOWS_1252)[0].encode()  # type: ignore[arg-type]
+        return codecs.charmap_decode(piece, "strict", _WINDOWS_1252)[0].encode()
 
     def _undecodable(self, error: UnicodeError, line: int) -> DataError:
         if isinstance(error, UnicodeDecodeError):

@@ -14,13 +14,15 @@ from naively.readers.decoding import Text
 from naively.readers.dialect import NO_SEPARATOR, guess_dialect
 from naively.readers.heading import ROWS_TO_JUDGE, read_heading
 from naively.readers.options import SEPARATORS, is_separator
-from naively.readers.records import Block, Record, cut, split_records
+from naively.readers.records import Block, Dialect, Record, cut, split_records
 from naively.readers.table import Cells, Chunk, Rows, Table, record_chunk
 
 _HEAD_BYTES = 1 << 17
 
 
 class Delimited(Table):
+    _dialect: Dialect
+
     def open(self, text: Text) -> "Delimited":
         self._text = text
         records, self._skip = self._first_records()

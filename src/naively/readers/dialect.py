@@ -46,7 +46,7 @@ def _guess_quote(text: str) -> str:
 
 
 def _guess_separator(text: str, quote: str, hints: Hints) -> str:
-    known = {folded(name) for name in hints.names}
+    known = hints.folded_names
     if folded(text.lstrip().partition("\n")[0].strip('"')) in known:
         return NO_SEPARATOR
     scores = {mark: _fitness(text, Dialect(mark, quote)) for mark in _PREFERENCE if mark in text}

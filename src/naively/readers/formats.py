@@ -18,7 +18,7 @@ _FOREIGN = {
     b"\x89HDF": "an HDF5 file",
     b"version https://git-lfs": "a Git LFS pointer to a file that was not fetched",
 }
-_NAMES = {"parquet": "Parquet", "arrow": "Arrow", "json": "JSON", "xlsx": "Excel", "arff": "ARFF"}
+_NAMES = {"json": "JSON", "arff": "ARFF", "svmlight": "svmlight"}
 _PATTERNS = {
     "arff": r"(?i)(?:\s*+%.*+\n)*\s*@relation\b",
     "json": r'\s*(?:\[\s*)?\{\s*["}]|\s*\[\s*(?:\[|\]\s*$)',
@@ -54,8 +54,9 @@ def _open(source: Input, hints: Hints) -> Table:
 
         return Excel(source, hints).open()
     text = Text(source, hints.options.encoding, notes)
-    if kind is None and (kind := _text_format(text)) != "csv":
-        notes.append(f"{_NAMES.get(kind, kind)} (--format)")
+    kind = kind or _text_format(text)
+    if kind != "csv" and hints.options.format is None:
+        notes.append(f"{_NAMES[kind]} (--format)")
     if kind == "json":
         from naively.readers.json_rows import JsonRows
 

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from naively.errors import DataError, warn
-from naively.readers.options import ReadOptions
 from naively.readers.batch import joined
+from naively.readers.options import ReadOptions
 from naively.readers.source import LAST, Paths, Source, open_data
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from naively.columns.keys import folded
@@ -55,10 +56,9 @@ class Heading:
         frame = cells.frame
         blank = _rows_equal_to(frame, [""] * frame.width)
         repeats = _rows_equal_to(frame, self.written) if frame.width > 1 and self.written else []
-        if not blank and not repeats:
-            return cells
-        kept = pl.repeat(True, frame.height, eager=True).scatter(blank + repeats, False).arg_true()
-        return replace(cells.take(kept.cast(pl.Int64).to_numpy()), blank_rows=len(blank) + len(repeats))
+        if filler := blank + repeats:
+            cells = replace(cells.take(np.delete(np.arange(frame.height), filler)), blank_rows=len(filler))
+        return _without_totals(cells)
 
 
 def _rows_equal_to(frame: pl.DataFrame, texts: Sequence[str]) -> list[int]:
@@ -113,10 +113,16 @@ def read_heading(table: Table, grid: Sequence[Sequence[str]]) -> Heading:
     return Heading(numbered[titles][0] + table.header, required, written if table.header else [])
 
 
-def is_total(row: Sequence[str]) -> bool:
-    """Whether a last row is a spreadsheet's totals: that word, then nothing but numbers and gaps."""
-    filled = [cell.strip() for cell in row if cell.strip()]
-    return bool(filled and _TOTAL.fullmatch(filled[0])) and all(map(looks_numeric, filled[1:]))
+def _without_totals(cells: Cells) -> Cells:
+    """A last row of the word "Total", numbers and gaps would pass for data, so it is made a fault."""
+    frame = cells.frame
+    if frame.height < 3 or frame.dtypes[0] != pl.String or not _TOTAL.fullmatch(frame.item(-1, 0) or ""):
+        return cells
+    word, *others = ("" if cell is None else str(cell).strip() for cell in frame.row(-1))
+    if all(others) or not all(map(looks_numeric, filter(None, others))) or (frame[:, 0] == word).sum() > 1:
+        return cells
+    fault = Fault(int(cells.lines[-1]), "this looks like a row of totals, not of data.", "Remove it")
+    return replace(cells.take(np.arange(frame.height - 1)), faults=[*cells.faults, fault])
 
 
 def _filled_width(row: Sequence[str]) -> int:
@@ -148,7 +154,7 @@ def _count_titles(rows: list[list[str]], width: int, hints: Hints) -> int:
         return 0
     top = rows[:_MOST_TITLE_ROWS]
     named = [_known_names(row, hints) for row in top]
-    if max(named) > max(1, len(hints.names) / 2):
+    if max(named) > max(1, min(500, len(hints.names)) / 2):
         return named.index(max(named))
     used = max(sum(map(bool, row)) for row in rows if len(row) == width)
     for index, row in enumerate(top):
@@ -182,11 +188,12 @@ def _is_prose(row: list[str], width: int) -> bool:
 def _known_names(row: Sequence[str], hints: Hints) -> int:
     if not hints.names:
         return 0
-    return len({folded(name) for name in hints.names} & {folded(cell) for cell in row})
+    # A row of data could match names that are numbers.
+    return len(hints.folded_names.intersection(folded(cell) for cell in row[:500] if not looks_numeric(cell)))
 
 
 def _is_header(first: list[str], body: list[list[str]], hints: Hints) -> bool:
-    if _known_names(first, hints) > min(len(first), len(hints.names)) / 2:
+    if _known_names(first, hints) > min(len(first), len(hints.names), 500) / 2:
         return True
     odds = _header_odds(first, body)
     if isinstance(hints.target, str) and not hints.target.isdecimal():

@@ -39,7 +39,7 @@ class Input:
     """One source of bytes. A pipe can be read once, unless `spool` has it copied to a temporary file."""
 
     def __init__(self, path: PathLike, cleanup: ExitStack, spool: bool) -> None:
-        self._path, self._cleanup = os.fspath(path), cleanup
+        self._path, self.cleanup = os.fspath(path), cleanup
         self.name = "standard input" if self._path == "-" else printable(self._path)
         self.suffix = os.path.splitext(_COMPRESSED_SUFFIX.sub("", self._path.lower()))[1]
         self.position = 0
@@ -57,14 +57,14 @@ class Input:
                 stream = (
                     sys.stdin.buffer if self._path == "-" else opened.enter_context(open(self._path, "rb"))
                 )
-                self._cleanup.push(opened.pop_all())
+                self.cleanup.push(opened.pop_all())
             magic = stream.read(10)
             self.compression = _compression(magic)
             stream = cast(IO[bytes], _Rejoined(magic, stream))
             if spool or self.compression == "zip":
                 self._path = self._spooled(stream)
             else:
-                self._pipe = self._inflated(stream, self._cleanup)
+                self._pipe = self._inflated(stream, self.cleanup)
         self._member = self._only_member() if self.compression == "zip" else ""
         self.size = None if self._pipe else os.path.getsize(self._path)
 
@@ -121,7 +121,7 @@ class Input:
         import tempfile
 
         path = os.path.join(
-            self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="naively-")), "data"
+            self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="naively-")), "data"
         )
         with open(path, "wb") as file:
             shutil.copyfileobj(stream, file, CHUNK_BYTES)

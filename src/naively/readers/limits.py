@@ -6,9 +6,11 @@ MEGABYTE = 1 << 20
 
 RECORD_BYTES = 64 * MEGABYTE
 COLUMNS = 100_000
+ARFF_ATTRIBUTES = 1_000_000
 SPARSE_COLUMNS = 20_000_000
 JSON_DEPTH = 32
 XLSX_INFLATION = 200
+XLSX_ELEMENT_BYTES = 16 * MEGABYTE
 XLSX_STRING_BYTES = 512 * MEGABYTE
 
 
@@ -19,9 +21,9 @@ def record_too_long(where: str) -> DataError:
     )
 
 
-def check_columns(count: int, where: str) -> None:
-    if count > COLUMNS:
+def check_columns(count: int, where: str, most: int = COLUMNS) -> None:
+    if count > most:
         raise DataError(
-            f"{where} has more than {COLUMNS:,} columns, the most that a table may have.\n"
+            f"{where} has more than {most:,} columns, the most that a table may have.\n"
             "Check --separator, or save wide data as svmlight."
         )

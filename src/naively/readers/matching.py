@@ -1,11 +1,10 @@
 """Match the names that a user, a model or an earlier file gives to the columns of a file."""
 
-import difflib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from naively.columns.keys import folded
+from naively.columns.keys import folded, listed, suggestion
 from naively.errors import DataError, quoted
 from naively.readers.options import Expected, Layout
 from naively.readers.table import Table, position_name
@@ -47,19 +46,10 @@ def find_column(asked: str | int, names: Sequence[str], table: Table) -> str:
         raise DataError(
             f"{table.source.name} has no column {asked}.\nGive a name, or a position from 1 to {len(names)}."
         )
-    by_key = {folded(name): name for name in names[:5000]}
-    if close := difflib.get_close_matches(folded(asked), by_key, n=1):
-        remedy = f"Did you mean {quoted(by_key[close[0]])}?"
-    else:
-        remedy = f"Its columns are {listed(names, 12)}."
+    remedy = suggestion(asked, names[:5000])
     if not table.header:
         remedy += " It was read as having no header: give a position, or pass --header."
     raise DataError(f"{table.source.name} has no column {quoted(asked)}.\n{remedy}")
-
-
-def listed(names: Sequence[str], most: int = 4) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + more
 
 
 def match_model(table: Table, names: Sequence[str], expected: Expected) -> dict[str, str]:

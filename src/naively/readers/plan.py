@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from naively.columns.keys import listed
 from naively.errors import DataError, quoted
 from naively.readers import guessing, notation
-from naively.readers.matching import LAST, find_column, listed, match_first_file, match_model, match_names
+from naively.readers.matching import LAST, find_column, match_first_file, match_model, match_names
 from naively.readers.missing import MARKERS, NOT_A_NUMBER
 from naively.readers.options import Expected, ExpectedColumn
 from naively.readers.parsing import Parsing, trimmed
@@ -169,7 +170,7 @@ class Plan:
         table = part.table
         declared = table.declared.get(part.columns[name])
         if parsing.type == "string" and (table.typed or declared):
-            return Parsing("string", self._options.missing or (), verbatim=True)
+            return Parsing("string", self._options.missing or (), verbatim=table.typed)
         if declared and parsing.type in ("number", "datetime"):
             return replace(parsing, decimal=".", date_format=declared.date_format)
         return parsing

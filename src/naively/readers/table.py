@@ -5,13 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from naively.columns.keys import folded
 from naively.readers.inputs import Input
 from naively.readers.options import Expected, ReadOptions
 
@@ -30,6 +31,10 @@ class Hints:
     expected: Expected | None = None
     target: str | int | None = None
     names: Sequence[str] = ()
+
+    @cached_property
+    def folded_names(self) -> set[str]:
+        return set(map(folded, self.names))
 
 
 @dataclass(frozen=True)

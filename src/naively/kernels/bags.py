@@ -1,0 +1,113 @@
+"""Documents as lists of token positions: make them, count them by class, and sum weights over them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.kernels.choice import compiled_pays
+from naively.kernels.cutting import cut, runs_of
+from naively.kernels.lexicon import GROUP, Lexicon
+from naively.kernels.spans import owners, pointers, ranges
+from naively.kernels.threads import each, shares
+from naively.kernels.tokenising import Document, View
+
+CLASS_BITS = 20
+"""A (token, class) cell has the key `token << CLASS_BITS | class`."""
+CLASS_MASK = (1 << CLASS_BITS) - 1
+
+
+class Bags(NamedTuple):
+    """Document `d` holds the tokens `tokens[rows[d]:rows[d + 1]]`. An unknown token is -1."""
+
+    rows: Array
+    tokens: Array
+
+    @property
+    def lengths(self) -> Array:
+        return self.rows[1:] - self.rows[:-1]
+
+    @property
+    def shrinking(self) -> Floats:
+        """One over the root of each length, which keeps long documents from drowning out short ones."""
+        scales: Floats = 1 / np.sqrt(np.maximum(self.lengths, 1))
+        return scales
+
+    def take(self, chosen: Ints) -> "Bags":
+        lengths = self.lengths[chosen]
+        return Bags(pointers(lengths), self.tokens[ranges(self.rows[chosen], lengths)])
+
+    def distinct(self) -> "Bags":
+        """Each token once a document, in order. Unknown ones cannot be told apart, and all stay."""
+        if compiled_pays(GROUP, len(self.tokens) * 6e-8):
+            from naively.kernels.compiled import bags
+
+            rows, tokens = np.empty_like(self.rows), np.empty_like(self.tokens)
+            return Bags(rows, tokens[: bags.distinct(*self, rows, tokens)])
+        kept = np.zeros(len(self.tokens), np.bool_)
+        kept[np.unique(owners(self.rows) << 32 | self.tokens + 1, return_index=True)[1]] = True
+        kept |= self.tokens < 0
+        return Bags(pointers(kept)[self.rows], self.tokens[kept])
+
+
+def index_documents(documents: Sequence[Document], views: Sequence[View]) -> list[tuple[Lexicon, Bags]]:
+    """Under each view, the tokens in order of first appearance, and the documents in their terms."""
+    runs = runs_of(documents, len(views))
+
+    def index_share(share: slice) -> list[tuple[Lexicon, list[Bags]]]:
+        found: list[tuple[Lexicon, list[Bags]]] = [(Lexicon(), []) for _ in views]
+        for run in runs[share]:
+            for view, (lexicon, parts), spans in zip(views, found, cut(documents[run], views), strict=True):
+                part = Bags(spans.rows, lexicon.intern(spans))
+                parts.append(part.distinct() if view.once else part)
+        return found
+
+    by_share = each(index_share, shares(len(runs), 2))
+    return each(_united, list(zip(*by_share, strict=True)))
+
+
+def _united(by_share: Sequence[tuple[Lexicon, list[Bags]]]) -> tuple[Lexicon, Bags]:
+    whole = by_share[0][0]
+    rows = pointers(np.concatenate([part.lengths for _, parts in by_share for part in parts]))
+    tokens, at = np.empty(rows[-1], np.int32), 0
+    for lexicon, parts in by_share:
+        renamed = None if lexicon is whole else whole.intern(lexicon.spans())
+        for part in parts:
+            place = tokens[at : at + len(part.tokens)]
+            if renamed is None:
+                place[:] = part.tokens
+            else:
+                _rename(part.tokens, renamed, place)
+            at += len(place)
+    return whole, Bags(rows, tokens)
+
+
+def _rename(tokens: Array, names: Array, out: Array) -> None:
+    if compiled_pays(GROUP, len(tokens) * 3e-9):
+        from naively.kernels.compiled import bags
+
+        bags.rename(tokens, names, out)
+    else:
+        out[:] = names[tokens]
+
+
+def count_cells(
+    documents: Bags, size: int, codes: Ints, classes: int, weights: Floats | None
+) -> tuple[Array, Floats]:
+    """The sorted keys of the cells that occur, and their counts. Every token must be below `size`."""
+    weights = np.ones(len(codes)) if weights is None else np.ascontiguousarray(weights)
+    if not compiled_pays(GROUP, len(documents.tokens) * 8e-8):
+        rows = owners(documents.rows)
+        every = documents.tokens.astype(np.int64) << CLASS_BITS | codes[rows]
+        keys, cells = np.unique(every, return_inverse=True)
+        return keys, np.bincount(cells, weights[rows], len(keys)).astype(np.float64)
+    from naively.kernels.compiled import bags
+
+    room = min(len(documents.tokens), size * classes)
+    keys, counts = np.empty(room, np.int64), np.empty(room)
+    by_class = np.argsort(codes, kind="stable"), np.ascontiguousarray(codes, np.int32)
+    found = bags.count_cells(*documents, *by_class, weights, size, keys, counts)
+    sorted_keys, sorted_counts = np.empty(found, np.int64), np.empty(found)
+    bags.sort_by_token(keys[:found], counts, size, sorted_keys, sorted_counts)
+    return sorted_keys, sorted_counts

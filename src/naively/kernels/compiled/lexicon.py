@@ -1,0 +1,187 @@
+"""The hash table of `kernels/lexicon.py`, which also explains the arrays.
+
+Tokens are taken in runs: first their keys, then their slots, then the comparison. So the cache
+misses of a whole run overlap, where one token at a time would wait for each.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from naively.arrays import Array
+from naively.kernels.compiled.jit import inline, kernel
+
+u8 = np.uint64
+_ODD, _OTHER_ODD = u8(0x9E3779B97F4A7C15), u8(0xD6E8FEB86659FD93)
+_LONG = u8(0xFF << 56)
+_LOW_MASKS = np.array([2 ** (8 * min(n, 8)) - 1 for n in range(16)], np.uint64)
+_HIGH_MASKS = np.array([2 ** (8 * max(n - 8, 0)) - 1 for n in range(16)], np.uint64)
+_RUN = 128
+_TOKENS = "const u1[::1], const u4[::1], const u4[::1]"
+
+
+def _define_eight(_: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
+        return builder.load(address, align=1)
+
+    return types.uint64(array, types.uint64), generate
+
+
+def _define_prefetch(_: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], shape)
+        builder.call(
+            function, [builder.bitcast(builder.gep(data, [arguments[1]]), byte), *map(flag, (0, 3, 1))]
+        )
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
+_eight = intrinsic(_define_eight)
+_prefetch = intrinsic(_define_prefetch)
+
+
+@inline
+def _mixed(value: np.uint64) -> np.uint64:
+    value *= _ODD
+    return (value ^ value >> u8(32)) * _OTHER_ODD
+
+
+@inline
+def _home(low: np.uint64, high: np.uint64, seed: np.uint64, mask: np.uint64) -> np.uint64:
+    return _mixed(low ^ seed ^ _mixed(high ^ seed)) >> u8(32) & mask
+
+
+@inline
+def _key(data: Array, start: np.uint64, length: np.uint64, seed: np.uint64) -> tuple[np.uint64, np.uint64]:
+    short = length & u8(15)
+    low = _eight(data, start) & _LOW_MASKS[short]
+    high = _eight(data, start + u8(8)) & _HIGH_MASKS[short] | length << u8(56)
+    if length > u8(15):
+        low, high, step = u8(0), length | _LONG, u8(0)
+        while step < length:
+            piece = _mixed(_eight(data, start + min(step, length - u8(8))) ^ _mixed(step + seed))
+            low += piece ^ piece >> u8(32)
+            step += u8(8)
+    return low, high
+
+
+@inline
+def _same(data: Array, start: np.uint64, length: np.uint64, stored: Array, place: np.uint64) -> bool:
+    difference = step = u8(0)
+    while step < length:
+        at = min(step, length - u8(8))
+        difference |= _eight(data, start + at) ^ _eight(stored, place + at)
+        step += u8(8)
+    return bool(difference == 0)
+
+
+@inline
+def _prepare(
+    data: Array, starts: Array, ends: Array, keys: Array, slots: Array, seed: np.uint64, run: Array
+) -> None:
+    """Put each token's key and home slot in `run`, and call for the memory that it will need."""
+    mask = u8(len(slots) - 1)
+    for i in range(len(starts)):
+        low, high = _key(data, u8(starts[i]), u8(ends[i]) - u8(starts[i]), seed)
+        run[i, 0], run[i, 1], run[i, 2] = low, high, _home(low, high, seed, mask)
+        _prefetch(slots, np.int64(run[i, 2]))
+    for i in range(len(starts)):
+        _prefetch(keys, 2 * np.int64(slots[run[i, 2]]))
+
+
+@kernel(f"{_TOKENS}, const u1[::1], const u4[::1], const u8[:, ::1], const i4[::1], i8, u8, i4[::1]")
+def find(
+    data: Array,
+    starts: Array,
+    ends: Array,
+    stored: Array,
+    edges: Array,
+    keys: Array,
+    slots: Array,
+    size: int,
+    seed: np.uint64,
+    found: Array,
+) -> None:
+    """A position from `size` on joined after the snapshot was taken, and so counts as a free slot."""
+    run, mask = np.empty((_RUN, 3), np.uint64), u8(len(slots) - 1)
+    for first in range(0, len(starts), _RUN):
+        stop = min(first + _RUN, len(starts))
+        _prepare(data, starts[first:stop], ends[first:stop], keys, slots, seed, run)
+        for j in range(stop - first):
+            i, low, high, at = u8(first + j), run[j, 0], run[j, 1], run[j, 2]
+            there = slots[at]
+            while 0 <= there < size:
+                same = (keys[u8(there), 0] ^ low) | (keys[u8(there), 1] ^ high) == 0
+                if same and high >= _LONG:
+                    same = _same(data, u8(starts[i]), high ^ _LONG, stored, u8(edges[there]))
+                if same:
+                    break
+                at = at + u8(1) & mask
+                there = slots[at]
+            found[i] = there if there < size else -1
+
+
+@kernel(f"{_TOKENS}, u1[::1], u4[::1], u8[:, ::1], i4[::1], i8, u8, i4[::1]")
+def intern(
+    data: Array,
+    starts: Array,
+    ends: Array,
+    stored: Array,
+    edges: Array,
+    keys: Array,
+    slots: Array,
+    size: int,
+    seed: np.uint64,
+    found: Array,
+) -> tuple[int, int]:
+    """Stops when an array is full. Returns the number of tokens done and the new size."""
+    run, mask = np.empty((_RUN, 3), np.uint64), u8(len(slots) - 1)
+    for first in range(0, len(starts), _RUN):
+        stop = min(first + _RUN, len(starts))
+        _prepare(data, starts[first:stop], ends[first:stop], keys, slots, seed, run)
+        for j in range(stop - first):
+            i, low, high, at = u8(first + j), run[j, 0], run[j, 1], run[j, 2]
+            there = slots[at]
+            while there >= 0:
+                same = (keys[u8(there), 0] ^ low) | (keys[u8(there), 1] ^ high) == 0
+                if same and high >= _LONG:
+                    same = _same(data, u8(starts[i]), high ^ _LONG, stored, u8(edges[there]))
+                if same:
+                    break
+                at = at + u8(1) & mask
+                there = slots[at]
+            if there < 0:
+                start, used = u8(starts[i]), u8(edges[size])
+                length = u8(ends[i]) - start
+                if size == len(keys) or used + length + u8(32) > u8(len(stored)):
+                    return first + j, size
+                for k in range(length):
+                    stored[used + k] = data[start + k]
+                edges[size + 1], keys[size, 0], keys[size, 1] = used + length, low, high
+                slots[at] = there = size
+                size += 1
+            found[i] = there
+    return len(starts), size
+
+
+@kernel("const u1[::1], const u4[::1], u8[:, ::1], i4[::1], i8, u8")
+def index(stored: Array, edges: Array, keys: Array, slots: Array, size: int, seed: np.uint64) -> None:
+    run, mask = np.empty((_RUN, 3), np.uint64), u8(len(slots) - 1)
+    for first in range(0, size, _RUN):
+        stop = min(first + _RUN, size)
+        _prepare(stored, edges[first:stop], edges[first + 1 : stop + 1], keys, slots, seed, run)
+        for j in range(stop - first):
+            at = run[j, 2]
+            while slots[at] >= 0:
+                at = at + u8(1) & mask
+            slots[at], keys[first + j, 0], keys[first + j, 1] = first + j, run[j, 0], run[j, 1]

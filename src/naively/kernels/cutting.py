@@ -1,0 +1,150 @@
+"""Cut a batch of documents into tokens, with no Python object per token where the batch is large."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import cast
+
+import numpy as np
+
+from naively.arrays import Array
+from naively.errors import DataError
+from naively.kernels.choice import compiled_pays
+from naively.kernels.lexicon import GROUP, Lexicon
+from naively.kernels.spans import PADDING, Spans, encoded, pointers
+from naively.kernels.tokenising import (
+    SHORT,
+    Document,
+    View,
+    folded,
+    kind_of,
+    stopped,
+    tokens_of,
+)
+
+SECONDS_PER_CHARACTER = 4e-7
+LONGEST_DOCUMENT = 2**30
+_BLOCK = 2048
+
+
+def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 << 18) -> list[slice]:
+    """Cut the documents into runs of about this many characters, whose tokens stay in the cache."""
+    lengths = [0 if document is None else len(document) for document in documents]
+    total = sum(lengths)
+    # Told of the whole job, the rule need not start its first runs in Python.
+    compiled_pays(GROUP, total * views * SECONDS_PER_CHARACTER)
+    if total + 16 * len(lengths) <= characters:
+        return [slice(0, len(lengths))]
+    runs = pointers(np.array(lengths) + 16)[:-1] // characters
+    edges = [0, *(np.flatnonzero(runs[1:] != runs[:-1]) + 1).tolist(), len(lengths)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]:
+    """The tokens of the documents under each view in turn."""
+    texts = ["" if document is None else document for document in documents]
+    work = sum(map(len, texts)) * len(views) * SECONDS_PER_CHARACTER
+    if not compiled_pays(GROUP, work) or not all(isinstance(text, str) for text in texts):
+        for view in views:
+            yield Spans.of([tokens_of(document, view) for document in documents])
+        return
+    lines: dict[tuple[bool, tuple[str, ...]], _Line] = {}
+    for view in views:
+        rules = view.rich, view.stop_words
+        if rules not in lines:
+            lines[rules] = _Line(cast(list[str], texts), *rules)
+        yield lines[rules].tokens(view)
+
+
+class _Line:
+    """The units of a batch under one set of rules, from which each view takes its tokens."""
+
+    def __init__(self, texts: list[str], rich: bool, stop_words: tuple[str, ...]) -> None:
+        self._units, self._spaceless = _units(texts, rich)
+        self._joined: Spans | None = None
+        self._stop = _stop_lexicon(stop_words, rich) if stop_words else None
+        if self._stop is not None:
+            kept = self._stop.find(self._units) < 0
+            self._units = self._units.where(kept)
+            self._spaceless = None if self._spaceless is None else self._spaceless[kept]
+
+    def tokens(self, view: View) -> Spans:
+        if view.characters:
+            return self._character_grams(view)
+        if view.high == 1 and (self._spaceless is None or not view.pairs_characters):
+            return self._units
+        tokens = self._unit_grams(view)
+        return tokens if self._stop is None else tokens.where(self._stop.find(tokens) < 0)
+
+    def _join(self) -> Spans:
+        from naively.kernels.compiled import cutting
+
+        if self._joined is None:
+            data, starts, _, rows = self._units
+            line = np.empty(len(data) + len(starts) + len(rows), np.uint8)
+            self._joined = Spans(line, np.empty_like(starts), np.empty_like(starts), rows)
+            spaceless = np.zeros(len(starts), np.bool_) if self._spaceless is None else self._spaceless
+            cutting.join(*self._units, spaceless, *self._joined[:3])
+        return self._joined
+
+    def _unit_grams(self, view: View) -> Spans:
+        from naively.kernels.compiled import cutting
+
+        line = self._join()
+        room = len(line.starts) * (view.high - view.low + 1 + view.pairs_characters) + 2 * len(line.rows)
+        starts, ends, rows = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty_like(line.rows)
+        rules = view.low, view.high, view.pairs_characters, view.marks_edges
+        size = cutting.unit_grams(*line[1:], *rules, starts, ends, rows)
+        return Spans(line.data, starts[:size], ends[:size], rows)
+
+    def _character_grams(self, view: View) -> Spans:
+        from naively.kernels.compiled import cutting
+
+        line = self._join()
+        room = min(len(line.data), SHORT * len(line.rows)) * (view.high - view.low + 1)
+        starts, ends, rows = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty_like(line.rows)
+        places = np.empty(SHORT + 1, np.uint32)
+        size = cutting.character_grams(*line, view.low, view.high, places, starts, ends, rows)
+        return Spans(line.data, starts[:size], ends[:size], rows)
+
+
+def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
+    """The units, and which of them belong to a script without spaces, if any do."""
+    from naively.kernels.compiled import cutting
+
+    # The kernel lowers ASCII letters itself; the rest of Unicode is left to Python's own tables.
+    pieces = [text.encode() if text.isascii() else encoded(folded(text, rich)) for text in texts]
+    raw = np.frombuffer(b"".join(pieces), np.uint8)
+    if len(raw) > LONGEST_DOCUMENT:
+        raise DataError("A document is longer than 1 GB.\nCut it into parts, or keep only its beginning.")
+    edges = np.array([0, len(raw)]) if len(pieces) == 1 else pointers(list(map(len, pieces)))
+    room = len(raw) + PADDING
+    data, spaceless, rows = np.empty(room, np.uint8), np.empty(room, np.bool_), np.empty_like(edges)
+    starts, ends = np.empty(room, np.uint32), np.empty(room, np.uint32)
+    kinds = _kinds()
+    while True:
+        size, wide, unknown = cutting.units(raw, edges, kinds, rich, data, starts, ends, rows, spaceless)
+        if not unknown:
+            return Spans(data, starts[:size], ends[:size], rows), spaceless[:size] if wide else None
+        _classify(kinds, unknown)
+
+
+@cache
+def _kinds() -> Array:
+    """Each code point's kind, or 0. Classifying them all takes a second, so blocks are filled as met."""
+    kinds = np.zeros(0x110000, np.uint8)
+    _classify(kinds, 0)
+    return kinds
+
+
+def _classify(kinds: Array, code: int) -> None:
+    start = code - code % _BLOCK
+    block = "".join(kind_of(chr(code)) for code in range(start, start + _BLOCK))
+    kinds[start : start + _BLOCK] = np.frombuffer(block.encode(), np.uint8)
+
+
+@lru_cache(maxsize=16)
+def _stop_lexicon(words: tuple[str, ...], rich: bool) -> Lexicon:
+    lexicon = Lexicon()
+    lexicon.intern(Spans.of([sorted(stopped(words, rich))]))
+    return lexicon

@@ -1,0 +1,84 @@
+"""A weight for every token and class, held densely or sparsely, and its sum over documents."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.kernels.bags import CLASS_BITS, CLASS_MASK, Bags
+from naively.kernels.choice import compiled_pays
+from naively.kernels.lexicon import GROUP
+from naively.kernels.spans import owners, pointers, ranges
+
+_SMALL_TABLE = 1 << 22
+
+
+@dataclass(frozen=True)
+class DenseWeights:
+    table: Floats
+
+    def of(self, tokens: Ints) -> Floats:
+        """Tokens by classes."""
+        return self.table[tokens]
+
+    def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
+        """Add each document's sum of weights, times its scale, to its row of the contiguous `scores`."""
+        if compiled_pays(GROUP, len(documents.tokens) * self.table.shape[1] * 1e-8):
+            from naively.kernels.compiled import bags
+
+            bags.add_dense(*documents, scales, self.table, scores)
+        else:
+            _add_in_numpy(self, scores, documents, scales)
+
+
+@dataclass(frozen=True)
+class SparseWeights:
+    """`by_token[t] @ by_class`, a product of low rank, plus `values` in the cells that are listed."""
+
+    by_token: Floats
+    by_class: Floats
+    starts: Array
+    classes: Array
+    values: Floats
+
+    def of(self, tokens: Ints) -> Floats:
+        table: Floats = np.einsum("tk,kc->tc", self.by_token[tokens], self.by_class)
+        lengths = self.starts[tokens + 1] - self.starts[tokens]
+        cells = ranges(self.starts[tokens], lengths)
+        table[np.repeat(np.arange(len(tokens)), lengths), self.classes[cells]] += self.values[cells]
+        return table
+
+    def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
+        if compiled_pays(GROUP, len(documents.tokens) * self.by_class.shape[1] * 1e-8):
+            from naively.kernels.compiled import bags
+
+            parts = self.by_token, self.by_class, self.starts, self.classes, self.values
+            bags.add_sparse(*documents, scales, *parts, scores)
+        else:
+            _add_in_numpy(self, scores, documents, scales)
+
+
+Weights: TypeAlias = DenseWeights | SparseWeights
+
+
+def weights_of(by_token: Floats, by_class: Floats, keys: Array, values: Floats) -> Weights:
+    """`by_token @ by_class` plus `values` at the sorted cells `keys`, in the form that suits its size."""
+    tokens, classes = keys >> CLASS_BITS, keys & CLASS_MASK
+    if len(by_token) * by_class.shape[1] <= max(_SMALL_TABLE, 3 * len(keys)):
+        table = np.einsum("tk,kc->tc", by_token, by_class, order="C")
+        table.reshape(-1)[tokens * by_class.shape[1] + classes] += values
+        return DenseWeights(table)
+    starts = pointers(np.bincount(tokens, minlength=len(by_token)))
+    factors = np.ascontiguousarray(by_token), np.ascontiguousarray(by_class)
+    return SparseWeights(*factors, starts, classes.astype(np.int32), np.ascontiguousarray(values))
+
+
+def _add_in_numpy(weights: Weights, scores: Floats, documents: Bags, scales: Floats) -> None:
+    known = documents.tokens >= 0
+    rows, tokens = owners(documents.rows)[known], documents.tokens[known]
+    step = max(1, _SMALL_TABLE // scores.shape[1])
+    for start in range(0, len(tokens), step):
+        present, firsts = np.unique(rows[start : start + step], return_index=True)
+        sums = np.add.reduceat(weights.of(tokens[start : start + step]), firsts)
+        scores[present] += sums * scales[present, None]

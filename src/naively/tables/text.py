@@ -1,0 +1,94 @@
+"""The table of a text column: a weight for each token and class, under one view or several."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from naively.arrays import Flags, Floats
+from naively.columns.row import Row
+from naively.columns.rows import Rows
+from naively.columns.texts import documents_of
+from naively.kernels.cutting import cut, runs_of
+from naively.kernels.spans import pointers
+from naively.kernels.threads import each
+from naively.kernels.tokenising import Document, View
+from naively.tables.readings import Found, Reading
+from naively.tables.table import Table, Term
+
+
+@dataclass(frozen=True)
+class TextTable(Table):
+    """A document scores `constant` plus its tokens' weights under each reading; a missing one scores 0.
+
+    The first reading is of words. `tables/text_evidence.py` takes a score apart again.
+    """
+
+    column: int
+    readings: Sequence[Reading]
+    constant: Floats | None = None
+    """For the Bernoulli model, each class's log chance of a document with none of the tokens."""
+    infinite: "TextTable | None" = None
+    """Without smoothing, a table whose score is negative where this one's is -inf, and positive for inf."""
+    family = "text"
+
+    @property
+    def terms(self) -> list[Term]:
+        return [(self.column,)]
+
+    @property
+    def classes(self) -> int:
+        return self.readings[0].vocabulary.classes
+
+    @cached_property
+    def _views(self) -> list[View]:
+        return [reading.view for reading in self.readings]
+
+    def find(self, documents: Sequence[Document]) -> Iterator[Found]:
+        """The documents in the terms of each reading in turn."""
+        return map(Reading.find, self.readings, cut(documents, self._views))
+
+    def add_documents(self, documents: Sequence[Document], out: Floats) -> None:
+        runs = runs_of(documents, len(self.readings))
+        if len(runs) > 1:
+            each(Reading.prepare, self.readings)
+        each(lambda run: self._add_run(documents[run], out[run]), runs)
+
+    def _add_run(self, documents: Sequence[Document], out: Floats) -> None:
+        for found in self.find(documents):
+            found.weights.add_to(out, found.bags, found.scales)
+        if self.constant is not None:
+            out[[document is not None for document in documents]] += self.constant
+        if self.infinite is not None:
+            orders = np.zeros_like(out)
+            self.infinite._add_run(documents, orders)
+            out[orders < 0] = -np.inf
+            out[(orders > 0) & (out > -np.inf)] = np.inf
+
+    def add_scores(self, rows: Rows, out: Floats) -> None:
+        self.add_documents(documents_of(rows, self.column), out)
+
+    def add_one(self, row: Row, out: Floats) -> None:
+        value = row.values[self.column]
+        if type(value) is not str:
+            self.add_scores(row.rows(), out)
+        elif value and not value.isspace():
+            self._add_run([value], out)
+
+    def contributions(self, rows: Rows) -> Floats:
+        out = np.zeros((len(rows), self.classes))
+        self.add_scores(rows, out)
+        return out[:, None]
+
+    def has_evidence(self, rows: Rows) -> Flags:
+        documents = documents_of(rows, self.column)
+        return np.concatenate(each(lambda run: self._knows(documents[run]), runs_of(documents)))
+
+    def _knows(self, documents: Sequence[Document]) -> Flags:
+        known = np.zeros(len(documents), np.bool_)
+        for reading, tokens in zip(self.readings, cut(documents, self._views), strict=True):
+            known |= np.diff(pointers(reading.lexicon.find(tokens) >= 0)[tokens.rows]) > 0
+            if known.all():
+                break
+        return known

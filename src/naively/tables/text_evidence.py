@@ -1,0 +1,144 @@
+"""Take a text table's score apart, token by token, and find the words that mark each class."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from naively.arrays import Floats, Ints
+from naively.kernels.cutting import runs_of
+from naively.kernels.spans import owners
+from naively.kernels.tokenising import Document, located_tokens, origins
+from naively.statistics.vocabulary import Vocabulary
+from naively.tables.readings import Found, Reading
+from naively.tables.text import TextTable
+
+
+class TokenEvidence(NamedTuple):
+    token: str
+    """As folded. A space at its edge marks the edge of the word (characters) or of the text (pairs)."""
+    view: str
+    """"tokens" in plain mode; "words", "pairs" or "characters" in tuned mode."""
+    times: int
+    """How often it counted: once at most in the Bernoulli model and in tuned mode."""
+    spans: list[tuple[int, int]]
+    """Each occurrence as a slice of the text as given, or of the user's own list of tokens."""
+    contribution: Floats
+    """To each class's score, all occurrences together."""
+    learned: Floats
+    """Its raw count in each class."""
+
+
+class TextEvidence(NamedTuple):
+    """`rest` and the tokens' contributions sum to the column's term."""
+
+    tokens: list[TokenEvidence]
+    unknown: list[str]
+    """The words that the model never saw, which are no evidence."""
+    rest: Floats
+    """In the Bernoulli model, the log chance that all tokens are absent; otherwise zeros."""
+
+
+class Reason(NamedTuple):
+    token: str
+    view: str
+    strength: float
+
+
+def evidence_of(table: TextTable, document: Document) -> TextEvidence:
+    """`document` is a cell as `columns.texts.documents_of` gives it."""
+    evidence = _finite_evidence(table, document)
+    if table.infinite is None:
+        return evidence
+    orders = _finite_evidence(table.infinite, document)
+    total = orders.rest + sum(token.contribution for token in orders.tokens)
+    unexplained = total != 0
+    for token, order in zip(evidence.tokens, orders.tokens, strict=True):
+        to_blame = order.contribution * total > 0
+        token.contribution[to_blame] = np.inf * total[to_blame]
+        unexplained &= ~to_blame
+    evidence.rest[unexplained] = np.inf * total[unexplained]
+    return evidence
+
+
+def _finite_evidence(table: TextTable, document: Document) -> TextEvidence:
+    tokens: list[TokenEvidence] = []
+    unknown: list[str] = []
+    sources = origins(document, table.readings[0].view.rich) if isinstance(document, str) else None
+    for reading, found in zip(table.readings, table.find([document]), strict=True):
+        spans = defaultdict(list)
+        for text, start, end in located_tokens(document, reading.view):
+            spans[text].append((start, end) if sources is None else (sources[0][start], sources[1][end - 1]))
+        places, times = np.unique(found.bags.tokens[found.bags.tokens >= 0], return_counts=True)
+        texts = _strings(reading, found, places)
+        contributions = found.weights.of(places) * (times * found.scales[0])[:, None]
+        parts = zip(texts, times.tolist(), contributions, reading.vocabulary.counts_of(texts), strict=True)
+        known = {text: TokenEvidence(text, reading.name, n, spans[text], *rest) for text, n, *rest in parts}
+        tokens += [known[text] for text in spans if text in known]
+        if reading is table.readings[0]:
+            unknown = [text for text in spans if text not in known]
+    absent = table.constant is None or document is None
+    return TextEvidence(tokens, unknown, np.zeros(table.classes) if absent else np.array(table.constant))
+
+
+def _strings(reading: Reading, found: Found, places: Ints) -> list[str]:
+    return reading.lexicon.strings(places if found.positions is None else found.positions[places])
+
+
+def strongest_tokens(
+    table: TextTable, documents: Sequence[Document], toward: Ints, against: Ints, count: int
+) -> list[list[Reason]]:
+    """For each document, the words and pairs that most favour class `toward[row]` over `against[row]`."""
+    reasons: list[list[Reason]] = [[] for _ in documents]
+    for run in runs_of(documents, characters=(1 << 22) // table.classes):
+        orders = None if table.infinite is None else next(table.infinite.find(documents[run]))
+        for reading, found in zip(table.readings, table.find(documents[run]), strict=True):
+            if reading.view.characters:
+                continue
+            rows, places, strengths = _leads(found, toward[run], against[run])
+            if orders is not None:
+                leads = _leads(orders, toward[run], against[run])[2]
+                strengths[leads != 0] = np.inf * leads[leads != 0]
+            order = np.lexsort((-strengths, rows))
+            best = order[
+                (np.arange(len(rows)) - np.searchsorted(rows, rows) < count) & (strengths[order] > 0)
+            ]
+            texts = _strings(reading, found, places[best])
+            for row, text, strength in zip(rows[best].tolist(), texts, strengths[best].tolist(), strict=True):
+                reasons[run.start + row].append(Reason(text, reading.name, strength))
+    return [sorted(listed, key=lambda reason: -reason.strength)[:count] for listed in reasons]
+
+
+def _leads(found: Found, toward: Ints, against: Ints) -> tuple[Ints, Ints, Floats]:
+    """Row, token and lead for each distinct known token of each document, by row."""
+    known = found.bags.tokens >= 0
+    keys, times = np.unique((owners(found.bags.rows) << 32 | found.bags.tokens)[known], return_counts=True)
+    rows, places = keys >> 32, keys & 0xFFFFFFFF
+    weights, each = found.weights.of(places), np.arange(len(rows))
+    return (
+        rows,
+        places,
+        (weights[each, toward[rows]] - weights[each, against[rows]]) * times * found.scales[rows],
+    )
+
+
+def telling_words(vocabulary: Vocabulary, count: int) -> list[list[tuple[str, float]]]:
+    """For each class its most telling tokens, with the log of how much commoner each is there than elsewhere.
+
+    They are ranked by that times the logarithm of the count, so that a word met once does not lead.
+    """
+    cells, totals = vocabulary.cells(), vocabulary.class_totals()
+    tokens, classes, counts = cells.tokens, cells.classes, cells.counts
+    overall = np.bincount(tokens, counts)[tokens]
+    share = (totals + 1)[classes] / (totals.sum() + 2)
+    # One more occurrence, shared between the class and the rest by their sizes, smooths both rates.
+    lift = np.log((counts + share) / share) - np.log((overall - counts + 1 - share) / (1 - share))
+    order = np.lexsort((-lift * np.log1p(counts), classes))
+    order = order[lift[order] > 1e-12]
+    starts = np.searchsorted(classes[order], np.arange(vocabulary.classes + 1))
+    best = [order[start:stop][:count] for start, stop in pairwise(starts)]
+    return [
+        list(zip(vocabulary.lexicon.strings(tokens[top]), lift[top].tolist(), strict=True)) for top in best
+    ]

@@ -14,7 +14,7 @@ NO_SEPARATOR = "\x1f"
 
 # Between equals the rarer character wins: commas turn up inside cells far more often than tabs do.
 _PREFERENCE = {"\t": 0.003, ";": 0.002, "|": 0.001, ",": 0.0, " ": -0.001}
-_BADLY_CUT = re.compile(r"""[\t;|,]|^"|"$|^[-+\d.]+ +[-+\d.]+$""")
+_BADLY_CUT = re.compile(r"""[\t;|,]|^"|"$|^[-+\d.?]++(?: ++[-+\d.?]++)+$""")
 _SINGLE_QUOTED = re.compile(r"(?:^|(?<=[,;\t| ]))'[^'\n]*'(?=[,;\t| ]|$)", re.MULTILINE)
 _LINES_TO_JUDGE = 500
 

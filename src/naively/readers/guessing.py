@@ -1,5 +1,6 @@
 """Choose each column's physical type from a sample of its cells."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -36,6 +37,8 @@ def guess(pieces: Sequence[pl.Series], options: ReadOptions, whole: bool) -> tup
 
     Where most cells are numbers and yet the column is read as text, the second item is a cell that is not.
     """
+    if plain := _as_plain_numbers(pl.concat([piece.cast(pl.String) for piece in pieces]), options, whole):
+        return plain, None
     cells = [
         without_missing(trimmed(piece.cast(pl.String)), options.missing).drop_nulls() for piece in pieces
     ]
@@ -61,6 +64,21 @@ def guess(pieces: Sequence[pl.Series], options: ReadOptions, whole: bool) -> tup
     # Only a sample that is the whole column can promise that no fraction will turn up.
     integers = whole and not texts.cast(pl.Int64, strict=False).has_nulls()
     return Parsing("integer" if integers else "number", options.missing), None
+
+
+def _as_plain_numbers(texts: pl.Series, options: ReadOptions, whole: bool) -> Parsing | None:
+    """A short cut for the commonest column, which a wide table has by the thousand."""
+    if options.missing is not None or options.date_format or options.decimal == ",":
+        return None
+    numbers = texts.cast(pl.Float64, strict=False)
+    if (
+        not 0 < numbers.count() == texts.count()
+        or math.isnan(numbers.sum())
+        or texts.str.contains(_CODE).any()
+    ):
+        return None
+    integers = whole and texts.cast(pl.Int64, strict=False).count() == texts.count()
+    return Parsing("integer" if integers else "number")
 
 
 def _nearly_all(values: pl.Series) -> bool:

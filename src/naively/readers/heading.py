@@ -156,7 +156,7 @@ def _count_titles(rows: list[list[str]], width: int, hints: Hints) -> int:
     named = [_known_names(row, hints) for row in top]
     if max(named) > max(1, min(500, len(hints.names)) / 2):
         return named.index(max(named))
-    used = max(sum(map(bool, row)) for row in rows if len(row) == width)
+    used = max((sum(map(bool, row)) for row in rows if len(row) == width), default=width)
     for index, row in enumerate(top):
         below = [other for other in rows[index + 1 :] if len(other) == width]
         fits = _filled_width(row) <= width and len(row) >= min(width - 1, used)
@@ -221,7 +221,7 @@ def _model_odds(first: list[str], hints: Hints) -> float:
 def _shape(cell: str) -> str:
     if looks_numeric(cell):
         return "number"
-    if looks_like_date(cell):
+    if looks_like_date(cell) or re.fullmatch("[0-9]{1,2}(:[0-9]{2}){1,2}", cell):
         return "date"
     return "flag" if cell.lower() in ("true", "false") else ""
 
@@ -230,16 +230,18 @@ def _header_odds(first: list[str], body: list[list[str]]) -> float:
     """Rough log odds that `first` is a header: each column votes by how foreign its first cell is."""
     numbered = _counts_up(first) and not (body and _counts_up(body[0]))
     odds = 1.0 + 3 * numbered
+    # Files that were joined repeat their header.
+    body = [row for row in body if row != first] or body
     for index, cell in enumerate(first[:200]):
         if not cell or (numbered and looks_numeric(cell)):
             continue
         values = Counter(row[index] for row in body if index < len(row) and row[index])
-        present = [value for value in list(values)[:40] if value.lower() not in NOT_A_NUMBER]
+        present = [value for value in list(values)[:20] if value.lower() not in NOT_A_NUMBER]
         typed = bool(present) and sum(map(bool, map(_shape, present))) >= 0.8 * len(present)
         if _shape(cell):
-            odds -= 3 if typed or not present else 1
-        elif cell in values and (values[cell] > 1 or len(body) < 20):
-            odds -= 4
+            odds -= 6 if typed or not present else 1
+        elif cell in values:
+            odds -= 4 if values[cell] > 1 else 2
         elif cell.lower() in NOT_A_NUMBER or len(cell) > 100:
             odds -= 0.5
         elif typed:

@@ -14,18 +14,16 @@ from naively.readers.table import Cells, Table
 def settle(table: Table, sample: Cells, parsings: dict[str, Parsing]) -> dict[str, Parsing]:
     """`parsings` with their notation filled in. Cells that could be read two ways are an error."""
     texts = {
-        name: trimmed(sample.frame.get_column(name))
+        name: sample.frame.get_column(name)
         for name, parsing in parsings.items()
-        if parsing.type in ("number", "date", "datetime")
-        and sample.frame.get_column(name).dtype == pl.String
-        and name not in table.declared
+        if parsing.type in ("number", "date", "datetime") and name not in table.declared
     }
-    numbers = {name: cells for name, cells in texts.items() if parsings[name].type == "number"}
-    dates = {
-        name: without_missing(cells, parsings[name].missing)
-        for name, cells in texts.items()
-        if name not in numbers
-    }
+    numbers, dates = {}, {}
+    for name, cells in texts.items():
+        if cells.dtype == pl.String and parsings[name].type == "number":
+            numbers[name] = cells
+        elif cells.dtype == pl.String:
+            dates[name] = without_missing(trimmed(cells), parsings[name].missing)
     return parsings | _numbers(table, sample, numbers, parsings) | _dates(table, sample, dates, parsings)
 
 
@@ -33,15 +31,24 @@ def _numbers(
     table: Table, sample: Cells, texts: dict[str, pl.Series], parsings: dict[str, Parsing]
 ) -> dict[str, Parsing]:
     given = table.hints.options.decimal
+    plain = {
+        name
+        for name, cells in texts.items()
+        if not parsings[name].missing and cells.cast(pl.Float64, strict=False).count() == cells.count()
+    }
+    if len(plain) == len(texts) and given is None and table.separator != ";":
+        # Nothing here speaks of a decimal comma.
+        mark = "." if table.separator in (",", None) else None
+        return {name: replace(parsings[name], decimal=mark, plain=True) for name in texts}
+    texts = {name: trimmed(cells) for name, cells in texts.items()}
     marks = {name: {given} if given else evident_marks(cells) for name, cells in texts.items()}
     in_file = set[str]().union(*marks.values())
     settled = {}
     for name, cells in texts.items():
         evident = marks[name] or in_file
         mark = min(evident) if len(evident) == 1 else _customary_mark(table, sample, cells)
-        plain = mark != "," and cells.cast(pl.Float64, strict=False).count() == (cells != "").sum()
-        plain = plain and not parsings[name].missing
-        settled[name] = replace(parsings[name], decimal=mark, decimal_is_given=bool(given), plain=plain)
+        is_plain = name in plain and mark != ","
+        settled[name] = replace(parsings[name], decimal=mark, decimal_is_given=bool(given), plain=is_plain)
     if not given and any(parsing.decimal == "," for parsing in settled.values()):
         table.notes.append("decimal commas (--decimal)")
     elif not given and any(cells.str.contains(",", literal=True).any() for cells in texts.values()):

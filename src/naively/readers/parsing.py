@@ -1,5 +1,6 @@
 """How one column's cells become values, and the conversion itself."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -18,6 +19,7 @@ FLAGS = {
 }
 # Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
 _PADDING = " \t\n\r\x0b\x0c\0\xa0\u2009\u202f\u3000\ufeff"
+_FEW_VALUES = 1000
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def convert(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series |
         parsing = Parsing(parsing.type, date_format=ISO)
     column = column.cast(pl.String)
     if parsing.type == "string":
-        return without_missing(column if parsing.verbatim else trimmed(column), parsing.missing or ()), None
+        return _strings(column, parsing), None
     if parsing.type == "number" and parsing.decimal != "," and not parsing.missing:
         return _mostly_plain_numbers(column, parsing)
     texts = without_missing(trimmed(column), parsing.missing)
@@ -66,6 +68,17 @@ def convert(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series |
     if values.null_count() == texts.null_count():
         return _without_nan(values), None
     return _without_nan(values), values.is_null() & texts.is_not_null()
+
+
+def _strings(column: pl.Series, parsing: Parsing) -> pl.Series:
+    """Most columns need no change, which their few distinct values show sooner than their many cells."""
+    distinct, markers = column.unique(), {"", *(parsing.missing or ())}
+    values = distinct.to_list() if len(distinct) <= _FEW_VALUES else None
+    if values is None or any(value != value.strip(_PADDING) for value in filter(None, values)):
+        return without_missing(column if parsing.verbatim else trimmed(column), parsing.missing or ())
+    for marker in markers.intersection(values):
+        column = column.set(column == marker, None)
+    return column
 
 
 def _from_stored(column: pl.Series, parsing: Parsing) -> pl.Series | None:
@@ -80,7 +93,7 @@ def _from_stored(column: pl.Series, parsing: Parsing) -> pl.Series | None:
 
 
 def _without_nan(values: pl.Series) -> pl.Series:
-    return values.fill_nan(None) if values.dtype == pl.Float64 and values.is_nan().any() else values
+    return values.fill_nan(None) if values.dtype == pl.Float64 and math.isnan(values.sum()) else values
 
 
 def _mostly_plain_numbers(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series | None]:

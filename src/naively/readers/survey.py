@@ -1,6 +1,7 @@
 """Draw a uniform sample of rows in one pass, parsing few rows beyond those that are drawn."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -34,57 +35,53 @@ def survey_size(first: Chunk | None) -> int:
 
 def draw(tables: Sequence[Table], chunks: Sequence[Iterable[Chunk]], size: int, seed: int | None) -> Sample:
     """Give every row a random key and keep the `size` lowest, so the draw does not depend on the format."""
-    random = _Keys(seed)
-    held: list[tuple[int, Cells, int]] = []
-    keys: list[NDArray[np.float64]] = []
+    numbered = ((index, chunk) for index, run in enumerate(chunks) for chunk in run)
+    first, rows = deque[tuple[int, Chunk]](), 0
+    for index, chunk in numbered:
+        first.append((index, chunk))
+        if (rows := rows + len(chunk.lines)) > size:
+            rest = itertools.chain((first.popleft() for _ in range(len(first))), numbered)
+            return _draw_lowest(tables, rest, size, seed)
+    parts = [[chunk.load(None, ()) for owner, chunk in first if owner == i] for i in range(len(tables))]
+    return Sample([_joined(table, cells) for table, cells in zip(tables, parts, strict=True)], rows, True)
+
+
+def _draw_lowest(
+    tables: Sequence[Table], chunks: Iterable[tuple[int, Chunk]], size: int, seed: int | None
+) -> Sample:
+    random, pools = np.random.default_rng(seed), [_Pool(table) for table in tables]
     bar, rows = 1.0, 0
-    for index, run in enumerate(chunks):
-        for chunk in run:
-            rows += len(chunk.lines)
-            if rows <= size:
-                held.append((index, chunk.load(None, ()), len(chunk.lines)))
-                continue
-            # Keys are drawn only once the input proves longer than the sample.
-            keys += [random.take(count)[: len(cells.lines)] for _, cells, count in held[len(keys) :]]
-            fresh = random.take(len(chunk.lines))
-            bar = min(bar, _bar([*keys, fresh[fresh < bar]], size))
-            if len(chosen := np.flatnonzero(fresh < bar)):
-                cells = chunk.load(chosen, ())
-                held.append((index, cells, 0))
-                keys.append(fresh[np.searchsorted(chunk.lines, cells.lines)])
-            if sum(map(len, keys)) > 1.5 * size:
-                held, keys = _below(bar, held, keys)
-    if keys:
-        held, keys = _below(bar, held, keys)
-    per_table = [[cells for owner, cells, _ in held if owner == index] for index in range(len(tables))]
-    return Sample(list(itertools.starmap(_joined, zip(tables, per_table, strict=True))), rows, rows <= size)
+    for index, chunk in chunks:
+        rows += len(chunk.lines)
+        keys = random.random(len(chunk.lines))
+        contenders = np.concatenate([keys[keys < bar], *(pool.keys for pool in pools)])
+        if len(contenders) > size:
+            bar = min(bar, float(np.partition(contenders, size)[size]))
+        if len(chosen := np.flatnonzero(keys < bar)):
+            cells = chunk.load(chosen, ())
+            pools[index].add(cells, keys[np.searchsorted(chunk.lines, cells.lines)])
+        if len(contenders) > 2 * size:
+            for pool in pools:
+                pool.keep_below(bar)
+    return Sample([pool.keep_below(bar) for pool in pools], rows, False)
 
 
-class _Keys:
-    """Random keys from a generator that small inputs never need to import."""
+class _Pool:
+    """One table's rows that may yet be drawn, and their keys."""
 
-    def __init__(self, seed: int | None) -> None:
-        self._seed = seed
-        self._generator: np.random.Generator | None = None
+    def __init__(self, table: Table) -> None:
+        self._table, self._parts = table, list[Cells]()
+        self.keys: NDArray[np.float64] = np.empty(0)
 
-    def take(self, count: int) -> NDArray[np.float64]:
-        self._generator = self._generator or np.random.default_rng(self._seed)
-        return self._generator.random(count)
+    def add(self, cells: Cells, keys: NDArray[np.float64]) -> None:
+        # Some formats parse a whole chunk to give a few rows of it.
+        self._parts.append(_compact(cells) if self._table.typed else cells)
+        self.keys = np.concatenate([self.keys, keys])
 
-
-def _bar(keys: list[NDArray[np.float64]], size: int) -> float:
-    every = np.concatenate(keys)
-    return float(np.partition(every, size)[size]) if len(every) > size else 1.0
-
-
-def _below(
-    bar: float, held: list[tuple[int, Cells, int]], keys: list[NDArray[np.float64]]
-) -> tuple[list[tuple[int, Cells, int]], list[NDArray[np.float64]]]:
-    kept = [
-        (index, _compact(cells.take(np.flatnonzero(key < bar))), 0)
-        for (index, cells, _), key in zip(held, keys, strict=True)
-    ]
-    return kept, [key[key < bar] for key in keys]
+    def keep_below(self, bar: float) -> Cells:
+        rows = np.flatnonzero(self.keys < bar)
+        self._parts, self.keys = [_compact(_joined(self._table, self._parts).take(rows))], self.keys[rows]
+        return self._parts[0]
 
 
 def _compact(cells: Cells) -> Cells:

@@ -46,7 +46,8 @@ class Workbook:
                 raise DataError(
                     f"{self._name} unpacks to {part.file_size // limits.MEGABYTE:,} MB, beyond the limit of "
                     f"{limits.XLSX_INFLATION} times its size and "
-                    f"{limits.XLSX_STRING_BYTES // limits.MEGABYTE} MB of strings.\nIf it is sound, save the sheet as CSV."
+                    f"{limits.XLSX_STRING_BYTES // limits.MEGABYTE} MB of strings.\n"
+                    "If it is sound, save the sheet as CSV."
                 )
 
     def _elements(self, path: str, *tags: str) -> Iterator[Element]:

@@ -1,0 +1,161 @@
+"""Terms, slots and values in the words that a person would use. The strings are raw: escape them to show them."""
+
+import itertools
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.columns.parsing import from_days
+from naively.columns.rows import Rows
+from naively.columns.schema import Schema
+from naively.explanation.figures import exact, figure
+from naively.model.model import Model
+from naively.statistics.histogram import Histogram
+from naively.tables.axes import Axis, BinAxis, CategoryAxis
+from naively.tables.lookup import Lookup
+from naively.tables.table import Term
+
+MISSING = "missing"
+
+
+def target_name(model: Model) -> str:
+    """The name of the class column, which no other column has."""
+    names = itertools.chain([model.target, "class", "label"], (f"class {n}" for n in itertools.count(2)))
+    taken = model.schema.given_names or ["text"] * model.schema.is_text
+    return next(name for name in names if name and name not in taken)
+
+
+def term_name(schema: Schema, term: Term) -> str:
+    return " & ".join(map(schema.name, term))
+
+
+def token_words(token: str, view: str) -> str:
+    """A token of a text, under one of its views. A space at a pair's edge stands for the edge of the text."""
+    bare = token.strip(" ")
+    if view == "pairs" and bare != token:
+        return f"{'starting' if token[0] == ' ' else 'ending'} with '{bare}'"
+    if " " in bare or view == "pairs":
+        return f"the phrase '{bare}'"
+    return f"the {'word' if any(map(str.isalnum, bare)) else 'mark'} '{bare}'"
+
+
+def histogram_of(model: Model, column: int) -> Histogram | None:
+    """Kernel columns have one, and so has every number column in tuned mode."""
+    statistic = model.counts.statistics.get(f"kernel {column}")
+    return statistic if isinstance(statistic, Histogram) else None
+
+
+class Wording:
+    def __init__(self, model: Model) -> None:
+        self._model, self._schema, self._tables = model, model.schema, model.scorer.tables
+        self._slots: dict[Axis, list[str]] = {}
+
+    def value(self, column: int, number: float) -> str:
+        """One cell of a number, flag or date column."""
+        kind = self._schema.role(column).kind
+        if math.isnan(number):
+            return MISSING
+        if kind == "date":
+            return str(from_days(number)).removesuffix(" 00:00:00")
+        return str(number > 0) if kind == "flag" else exact(number)
+
+    def slots(self, axis: Axis) -> list[str]:
+        """A short label for each slot, those of missing cells and unknown values included."""
+        if isinstance(axis, CategoryAxis):
+            return [*axis.keys, MISSING, "never seen" if axis.complete else "other"]
+        if axis not in self._slots:
+            ranges = itertools.pairwise([-math.inf, *axis.edges.tolist(), math.inf])
+            values = self._learned(axis.column)
+            whole = len(values) > 0 and bool((values == np.rint(values)).all())
+            self._slots[axis] = [
+                *(self._range(axis.column, *ends, whole) for ends in ranges),
+                MISSING,
+                "other",
+            ]
+        return self._slots[axis]
+
+    def phrases(self, term: Term, rows: Rows, which: Ints | slice = slice(None)) -> Array:
+        """What some rows have in a term's columns. The work is done once for each distinct value."""
+        first, *others = [self._phrases(column, self.bins_of(term, column), rows, which) for column in term]
+        return first + " and " + others[0] if others else first
+
+    def cell_phrases(self, column: int, numbers: Floats) -> Array:
+        name = self._schema.name(column)
+        return _each_distinct(numbers, lambda number: f"{name} is {self.value(column, number)}")
+
+    def bins_of(self, term: Term, column: int) -> BinAxis | None:
+        """The ranges that tuning cut a column into, for this term."""
+        return self._bins.get((term, column))
+
+    @cached_property
+    def _bins(self) -> dict[tuple[Term, int], BinAxis]:
+        """The bins of a plain kernel are left out: they only serve to read a smooth curve off."""
+        if self._model.tuning is None:
+            return {}
+        lookups = [table for table in reversed(self._tables) if isinstance(table, Lookup)]
+        return {
+            (table.terms[0], axis.column): axis
+            for table in lookups
+            for axis in table.axes
+            if isinstance(axis, BinAxis) and axis.size > 1 and self._schema.role(axis.column).kind != "flag"
+        }
+
+    def _phrases(self, column: int, bins: BinAxis | None, rows: Rows, which: Ints | slice) -> Array:
+        name = self._schema.name(column)
+        if self._schema.role(column).kind == "category":
+            codes, keys = rows.distinct(column)
+            return _each_distinct(
+                codes[which], lambda code: f"{name} is {(code >= 0 and keys[code]) or MISSING}"
+            )
+        numbers = rows.number(column)[which]
+        if bins is None:
+            return self.cell_phrases(column, numbers)
+        slots, labels = bins.slots(rows)[which], self.slots(bins)
+        phrases = _each_distinct(slots, lambda slot: f"{name} {labels[slot]}")
+        plain = np.isnan(numbers) | (numbers == self._lone_values(bins)[slots])
+        phrases[plain] = self.cell_phrases(column, numbers[plain])
+        return phrases
+
+    def _learned(self, column: int) -> Floats:
+        """The column's distinct values, if they are few enough to be known exactly."""
+        histogram = histogram_of(self._model, column)
+        return np.zeros(0) if histogram is None or histogram.shift else histogram.centres()
+
+    def _lone_values(self, bins: BinAxis) -> Floats:
+        """The value of each bin that holds just one, which says more than the bin's edges do."""
+        values = self._learned(bins.column)
+        slots = np.searchsorted(bins.edges, values, "right")
+        lone = np.full(bins.size + 2, np.nan)
+        lone[slots] = np.where(np.bincount(slots)[slots] == 1, values, np.nan)
+        return lone
+
+    def _range(self, column: int, low: float, high: float, whole: bool) -> str:
+        date = self._schema.role(column).kind == "date"
+        if math.isinf(low) and math.isinf(high):
+            return "any"
+        if whole and np.ceil(low) < np.ceil(high):
+            low, high = float(np.ceil(low)), float(np.ceil(high)) - math.isfinite(low)
+        first, last = (self._edge(column, edge, high - low) for edge in (low, high))
+        if math.isinf(low):
+            return f"{'before' if date else 'below'} {last}"
+        if math.isinf(high):
+            return f"{first} or {'later' if date else 'more'}"
+        return first if low == high else f"{first} to {last}"
+
+    def _edge(self, column: int, edge: float, width: float) -> str:
+        """With the digits that it takes to tell a bin's two ends apart."""
+        if math.isinf(edge):
+            return ""
+        if self._schema.role(column).kind == "date":
+            return self.value(column, math.ceil(edge) if 5 < width < math.inf else edge)
+        if not edge or not 0 < width < math.inf:
+            return exact(edge)
+        return figure(edge, min(15, max(4, 3 + math.ceil(math.log10(abs(edge) / width)))))
+
+
+def _each_distinct(values: Array, words: Callable[..., str]) -> Array:
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.array([*map(words, distinct.tolist())], object)[places]

@@ -82,6 +82,8 @@ class Text(TokenCounter, Family[TokenCounts]):
 class TextViews(TokenCounter):
     """What tuned mode counts of a text column, from its first row on: which documents have each token."""
 
+    NAMES = ("words", "pairs", "characters")
+
     def __init__(self, schema: Schema, column: int) -> None:
         self.schema, self.key = schema, f"text views {column}"
         self.columns = np.array([column])
@@ -89,8 +91,5 @@ class TextViews(TokenCounter):
     @cached_property
     def views(self) -> dict[str, View]:
         words = View(rich=True, stop_words=tuple(self.options.stop_words), once=True)
-        return {
-            "words": words,
-            "pairs": words._replace(low=2, high=2),
-            "characters": words._replace(low=3, high=4, characters=True),
-        }
+        pairs, characters = words._replace(low=2, high=2), words._replace(low=3, high=4, characters=True)
+        return dict(zip(self.NAMES, (words, pairs, characters), strict=True))

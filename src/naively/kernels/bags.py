@@ -34,6 +34,10 @@ class Bags(NamedTuple):
         scales: Floats = 1 / np.sqrt(np.maximum(self.lengths, 1))
         return scales
 
+    def part(self, documents: slice) -> "Bags":
+        rows = self.rows[documents.start : documents.stop + 1]
+        return Bags(rows - rows[0], self.tokens[rows[0] : rows[-1]])
+
     def take(self, chosen: Ints) -> "Bags":
         lengths = self.lengths[chosen]
         return Bags(pointers(lengths), self.tokens[ranges(self.rows[chosen], lengths)])
@@ -95,12 +99,16 @@ def _rename(tokens: Array, names: Array, out: Array) -> None:
 def count_cells(
     documents: Bags, size: int, codes: Ints, classes: int, weights: Floats | None
 ) -> tuple[Array, Floats]:
-    """The sorted keys of the cells that occur, and their counts. Every token must be below `size`."""
+    """The sorted keys of the cells that occur, and their counts. Every token must be below `size`.
+
+    Unknown tokens and documents of weight 0 are passed over.
+    """
     weights = np.ones(len(codes)) if weights is None else np.ascontiguousarray(weights)
     if not compiled_pays(GROUP, len(documents.tokens) * 8e-8):
         rows = owners(documents.rows)
-        every = documents.tokens.astype(np.int64) << CLASS_BITS | codes[rows]
-        keys, cells = np.unique(every, return_inverse=True)
+        counted = (documents.tokens >= 0) & (weights[rows] > 0)
+        rows, tokens = rows[counted], documents.tokens[counted].astype(np.int64)
+        keys, cells = np.unique(tokens << CLASS_BITS | codes[rows], return_inverse=True)
         return keys, np.bincount(cells, weights[rows], len(keys)).astype(np.float64)
     from naively.kernels.compiled import bags
 

@@ -1,6 +1,6 @@
 """A weight for every token and class, held densely or sparsely, and its sum over documents."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -59,19 +59,53 @@ class SparseWeights:
             _add_in_numpy(self, scores, documents, scales)
 
 
-Weights: TypeAlias = DenseWeights | SparseWeights
+@dataclass(frozen=True)
+class PatchedWeights:
+    """`base`, plus row `places[t]` of `patch` for the tokens that have one. The last place is -1."""
+
+    base: "Weights"
+    places: Array
+    patch: DenseWeights
+
+    def of(self, tokens: Ints) -> Floats:
+        table, places = self.base.of(tokens), self.places[tokens]
+        table[places >= 0] += self.patch.of(places[places >= 0])
+        return table
+
+    def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
+        self.base.add_to(scores, documents, scales)
+        self.patch.add_to(scores, Bags(documents.rows, self.places[documents.tokens]), scales)
+
+
+Weights: TypeAlias = DenseWeights | SparseWeights | PatchedWeights
 
 
 def weights_of(by_token: Floats, by_class: Floats, keys: Array, values: Floats) -> Weights:
     """`by_token @ by_class` plus `values` at the sorted cells `keys`, in the form that suits its size."""
-    tokens, classes = keys >> CLASS_BITS, keys & CLASS_MASK
-    if len(by_token) * by_class.shape[1] <= max(_SMALL_TABLE, 3 * len(keys)):
+    size, classes = len(by_token), by_class.shape[1]
+    if size * classes <= max(_SMALL_TABLE, 3 * len(keys)):
         table = np.einsum("tk,kc->tc", by_token, by_class, order="C")
-        table.reshape(-1)[tokens * by_class.shape[1] + classes] += values
+        table.reshape(-1)[(keys >> CLASS_BITS) * classes + (keys & CLASS_MASK)] += values
         return DenseWeights(table)
-    starts = pointers(np.bincount(tokens, minlength=len(by_token)))
-    factors = np.ascontiguousarray(by_token), np.ascontiguousarray(by_class)
-    return SparseWeights(*factors, starts, classes.astype(np.int32), np.ascontiguousarray(values))
+    factors = {"by_token": np.ascontiguousarray(by_token), "by_class": np.ascontiguousarray(by_class)}
+    return replace(sparse_weights(size, classes, keys, values), **factors)
+
+
+def sparse_weights(size: int, classes: int, keys: Array, values: Floats) -> SparseWeights:
+    """`values` at the sorted cells `keys`, and 0 elsewhere."""
+    starts = pointers(np.bincount(keys >> CLASS_BITS, minlength=size))
+    cells = starts, (keys & CLASS_MASK).astype(np.int32), np.ascontiguousarray(values)
+    return SparseWeights(np.empty((size, 0)), np.empty((0, classes)), *cells)
+
+
+def with_rows(weights: Weights, tokens: Ints, rows: Floats, size: int) -> Weights:
+    """Add a row to each of these tokens, of `size` in all. A dense table is changed in place."""
+    if isinstance(weights, DenseWeights):
+        weights.table[tokens] += rows
+        return weights
+    places = np.full(size + 1, -1, np.int32)
+    places[tokens] = np.arange(len(tokens))
+    return PatchedWeights(weights, places, DenseWeights(np.ascontiguousarray(rows)))
 
 
 def _add_in_numpy(weights: Weights, scores: Floats, documents: Bags, scales: Floats) -> None:

@@ -123,11 +123,9 @@ class Vocabulary(Statistic):
         return self._with_cells(self.cells().renamed(classes=names), len(order))
 
     def to_record(self) -> Record:
-        data, lengths = self.lexicon.to_arrays()
         cells = self.cells()
         return {
-            "bytes": data,
-            "lengths": lengths,
+            **lexicon_record(self.lexicon),
             "cells_per_token": np.bincount(cells.tokens, minlength=len(self)).astype(np.int32),
             "classes": cells.classes.astype(np.int32),
             "pruned": self.pruned,
@@ -144,6 +142,10 @@ class Vocabulary(Statistic):
         tally = Tally.from_record(record, (len(keys),))
         require(tally.weight.all(), "a token has an empty count")
         return cls(lexicon, (Cells(keys, tally),), classes, limit, value_in(record, "pruned", bool))
+
+
+def lexicon_record(lexicon: Lexicon) -> Record:
+    return dict(zip(("bytes", "lengths"), lexicon.to_arrays(), strict=True))
 
 
 def lexicon_in(record: Record) -> Lexicon:

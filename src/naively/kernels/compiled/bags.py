@@ -65,8 +65,12 @@ def count_cells(
         if codes[row] != code:
             first, code = found, codes[row]
         weight = weights[row]
+        if weight == 0:
+            continue
         for i in range(u8(rows[row]), u8(rows[row + 1])):
             token = np.uint32(tokens[i])
+            if tokens[i] < 0:
+                continue
             if latest[token] < first:
                 latest[token], keys[found], counts[found] = (
                     found,

@@ -1,0 +1,101 @@
+"""A correction for each common token and class, trained to mend what the counts get wrong.
+
+Counts judge each token alone. The corrections are a linear classifier whose weights are held near
+zero unless the counts say that the token tells the class apart (Wang and Manning, 2012).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.kernels.bags import Bags
+from naively.kernels.margins import Features, descend
+from naively.kernels.spans import pointers, ranges
+from naively.kernels.token_weights import DenseWeights
+from naively.statistics.base import Classes
+from naively.statistics.cells import Cells
+
+MOST_CLASSES = 200
+MOST_WEIGHTS = 4_000_000
+PASSES = 4
+SLACK = 0.5
+
+
+class Trained(NamedTuple):
+    """For each view a table of its chosen tokens by classes, and an intercept for each class."""
+
+    tables: list[Array]
+    intercepts: Floats
+
+
+@dataclass(frozen=True)
+class Corrector:
+    """The sample in terms of the tokens that get a correction: the commonest of those met twice."""
+
+    chosen: list[Ints]
+    features: Features
+    classes: Classes
+
+    @classmethod
+    def of(cls, views: Sequence[Bags], cells: Sequence[Cells], classes: Classes) -> "Corrector":
+        """`cells` and the weights of `classes` are in units of a typical document."""
+        overall = [np.bincount(part.tokens, part.counts) for part in cells]
+        every, room = np.concatenate(overall), MOST_WEIGHTS // classes.count
+        least = 1.5 if np.count_nonzero(every > 1.5) <= room else np.partition(every, -room - 1)[-room - 1]
+        chosen = [np.flatnonzero(counts > least) for counts in overall]
+        numbers, first = [np.full(len(counts), -1, np.int32) for counts in overall], 0
+        for named, tokens in zip(numbers, chosen, strict=True):
+            named[tokens] = np.arange(first, first + len(tokens))
+            first += len(tokens)
+        return cls(chosen, Features.of(views, numbers), classes)
+
+    def train(self, cells: Sequence[Cells], rows: Ints, seed: int) -> Trained:
+        """On these rows, whose counts are `cells`."""
+        # Of two classes' scores, one is the other's negative.
+        width = 1 if self.classes.count == 2 else self.classes.count
+        weights = np.ones(len(self.classes)) if self.classes.weights is None else self.classes.weights
+        variances = [self._variances(view, part, rows, weights, width) for view, part in enumerate(cells)]
+        generator = np.random.default_rng(seed)
+        visits = np.concatenate([generator.permutation(rows) for _ in range(PASSES)])
+        slack = SLACK / np.maximum(weights, 1e-12)
+        table, intercepts = descend(
+            self.features, self.classes.codes, slack, np.concatenate(variances), visits
+        )
+        if width == 1:
+            table, intercepts = np.hstack([table, -table]), np.hstack([intercepts, -intercepts])
+        tables = np.split(table, np.cumsum([len(tokens) for tokens in self.chosen])[:-1])
+        return Trained(tables, intercepts.astype(np.float64))
+
+    def _variances(self, view: int, cells: Cells, rows: Ints, weights: Floats, width: int) -> Array:
+        """The squared log of each token's rate in the class over its rate in the others."""
+        chosen = self.chosen[view]
+        places = np.full(max(cells.tokens.max(initial=0), chosen.max(initial=0)) + 1, -1)
+        places[chosen] = np.arange(len(chosen))
+        table = np.zeros((len(chosen) + 1, self.classes.count), np.float32)
+        table[places[cells.tokens], cells.classes] = cells.counts
+        counts = table[:-1]
+        overall = np.einsum("tc->t", counts)[:, None]
+        totals = np.bincount(cells.classes, cells.counts, self.classes.count)
+        odds = ((totals.sum() - totals + len(chosen) + 1) / (totals + len(chosen) + 1)).astype(np.float32)
+        inside = counts[:, :width]
+        variances: Array = np.log((inside + 1) / (np.maximum(overall - inside, 0) + 1) * odds[:width]) ** 2
+        variances *= overall > 1.5
+        # The views share one unit of variance in a typical document's score.
+        typical = np.einsum("tc,t->", variances, overall[:, 0], dtype=np.float64) / width
+        present = rows[self.features.edges[rows, view + 1] > self.features.edges[rows, view]]
+        length = weights[present] @ self.features.scales[present, view].astype(np.float64) ** -2
+        variances *= np.float32(length / max(typical, 1e-9) / len(self.chosen))
+        return variances
+
+    def scores(self, trained: Trained, rows: Ints) -> Floats:
+        scores = np.tile(trained.intercepts, (len(rows), 1))
+        weights = DenseWeights(np.concatenate(trained.tables, dtype=np.float64))
+        edges, tokens, scales = self.features
+        for view in range(len(self.chosen)):
+            lengths = edges[rows, view + 1] - edges[rows, view]
+            bags = Bags(pointers(lengths), tokens[ranges(edges[rows, view], lengths)])
+            weights.add_to(scores, bags, scales[rows, view].astype(np.float64))
+        return scores

@@ -1,39 +1,44 @@
-"""What the model asks of tuning."""
+"""What the model asks of tuning: from a sample of rows to a `Tuning`."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
-from naively.arrays import Floats
+import numpy as np
+
 from naively.columns.labels import Labelled
 from naively.columns.rows import Rows
 from naively.columns.schema import Schema
-from naively.families.family import Counter
+from naively.families.family import Counter, Family
+from naively.families.text import TextViews
 from naively.settings import Settings
 from naively.statistics.base import Statistic
-from naively.statistics.counts import Counts
-from naively.statistics.records import Record
-from naively.tables.table import Table
+from naively.tuning.freezing import frozen_lookups, frozen_slopes, given_summary
+from naively.tuning.kept import LEAST_ALPHA, Given, KeptFamily, held_out, readings
+from naively.tuning.sample import (
+    PAIRED_BINS,
+    Sample,
+    Standardised,
+    cut_category,
+    cut_number,
+    learnable_columns,
+)
+from naively.tuning.search import Outcome, search
+from naively.tuning.summaries import TermSummary
+from naively.tuning.trial import Problem
+from naively.tuning.tuning import TunedTextColumn, Tuning
+
+__all__ = ["FEWEST_ROWS", "SAMPLE_ROWS", "Tuning", "prepare_schema", "standing_counters", "tune"]
 
 SAMPLE_ROWS = 50_000
+FEWEST_ROWS = 30
+"""Beyond the first of each class, which has no other row to be checked against."""
+THIN_ROWS = 200
+AUTO_PAIRS = 64
+MOST_PAIRS = 512
+PAIR_CELLS = 8_000_000
 
-
-class Tuning:
-    """Immutable plain data that lies on top of the counts."""
-
-    def counters(self, schema: Schema) -> list[Counter[Any]]:
-        """What only this tuning counts, such as pairs."""
-        raise NotImplementedError
-
-    def tables(self, schema: Schema, counts: Counts, settings: Settings) -> tuple[Floats, list[Table]]:
-        """A bias for each class, which is added to the log prior, and the weighted tables."""
-        raise NotImplementedError
-
-    def to_record(self) -> Record:
-        raise NotImplementedError
-
-    @classmethod
-    def from_record(cls, record: Record, schema: Schema) -> Self:
-        raise NotImplementedError
+Counted = Mapping[str, Statistic]
 
 
 def prepare_schema(rows: Rows) -> Schema:
@@ -43,9 +48,111 @@ def prepare_schema(rows: Rows) -> Schema:
 
 def standing_counters(schema: Schema) -> list[Counter[Any]]:
     """What a model in tuned mode counts from its first row on, beyond what its families do."""
-    return []
+    return [TextViews(schema, column) for column in schema.columns_of("text").tolist()]
 
 
-def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | None, Mapping[str, Statistic]]:
+def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | None, Counted]:
     """A tuning, or None if the rows are too few; and any statistics of these rows, by counter key."""
-    return None, {}
+    used, repeats = rows.schema.used, np.maximum(labelled.tally.weight - 1, 0)
+    if len(labelled.keys) < 2 or repeats.sum() < FEWEST_ROWS or not len(used):
+        return None, {}
+    if len(used) == 1 and rows.schema.role(int(used[0])).family == "text":
+        return _tune_lone_text(rows, int(used[0]), labelled, settings)
+    return _tune_table(rows, labelled, settings)
+
+
+def _tune_lone_text(
+    rows: Rows, column: int, labelled: Labelled, settings: Settings
+) -> tuple[Tuning | None, Counted]:
+    from naively.tuning.text.tune import tune_text
+
+    tuned = tune_text(rows, column, labelled, settings, every_row=False)
+    if tuned is None:
+        return None, {}
+    texts, terms = (
+        [TunedTextColumn(column, tuned.tuning, 1.0, True)],
+        [TermSummary((column,), "text", 1.0, 1.0)],
+    )
+    return Tuning([], np.zeros(0), texts=texts, terms=terms), tuned.counted
+
+
+def _tune_table(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | None, Counted]:
+    categories, numbers = learnable_columns(rows)
+    families = list(readings(rows, categories + numbers, settings))
+    width = len(categories) + len(numbers) + sum(len(way.weights) for _, ways in families for way in ways)
+    sample = Sample.draw(rows, labelled, max(1, width), settings.random_state)
+    cuts = [cut_category(sample, column) for column in categories] + [cut_number(sample, c) for c in numbers]
+    cuts.sort(key=lambda cut: cut.fine.column)
+    standardised = Standardised.of(sample, numbers)
+    scored = [held_out(sample, family, ways) for family, ways in families]
+    texts, counted = _tune_texts(sample, settings)
+    given = [term for ways in scored for terms in ways for term in terms] + [term for _, term in texts]
+    if not cuts and not given:
+        return None, {}
+
+    count, most_pairs = sample.split.count, _most_pairs(settings, len(cuts), len(labelled.keys))
+    shrink = None if settings.alpha is None else min(max(settings.alpha, LEAST_ALPHA) * count, 1e20)
+    views = [cut.views for cut in cuts]
+    outcome = search(
+        Problem(views, standardised.values, standardised.missing, given, most_pairs, shrink), sample.split
+    )
+
+    slopes = frozen_slopes(outcome, standardised)
+    lookups, terms = frozen_lookups(outcome, cuts, standardised, slopes)
+    kept: list[KeptFamily] = []
+    for (family, ways), evidence in zip(families, scored, strict=True):
+        kept += _weighed(outcome, ways, evidence)
+        terms += _family_summaries(outcome, family, ways[0], evidence)
+    terms += [given_summary(outcome, [term], (text.column,), "text") for text, term in texts]
+    terms.sort(key=lambda term: -term.importance)
+    columns = [replace(text, weight=outcome.weight_of(term)) for text, term in texts]
+    notes = _notes(sample, len(labelled.keys), len(texts))
+    tuning = Tuning(list(sample.labelled.keys), outcome.bias, lookups, slopes, kept, columns, terms, notes)
+    return tuning, counted if sample.whole else {}
+
+
+def _tune_texts(sample: Sample, settings: Settings) -> tuple[list[tuple[TunedTextColumn, Given]], Counted]:
+    texts, counted = [], {}
+    for column in sample.rows.schema.columns_of("text").tolist():
+        from naively.tuning.text.tune import tune_text
+
+        if tuned := tune_text(sample.rows, column, sample.labelled, settings, every_row=True):
+            assert tuned.held_out is not None
+            texts.append((TunedTextColumn(column, tuned.tuning, 1.0), Given.of(tuned.held_out, sample.order)))
+            counted.update(tuned.counted)
+    return texts, counted
+
+
+def _most_pairs(settings: Settings, columns: int, classes: int) -> int:
+    asked = AUTO_PAIRS if settings.interactions == "auto" else settings.interactions
+    return min(
+        asked, MOST_PAIRS, columns * (columns - 1) // 2, PAIR_CELLS // (classes * (PAIRED_BINS + 2) ** 2)
+    )
+
+
+def _weighed(outcome: Outcome, ways: list[KeptFamily], evidence: list[list[Given]]) -> list[KeptFamily]:
+    weights = [np.array([outcome.weight_of(term) for term in terms]) for terms in evidence]
+    return [replace(way, weights=found) for way, found in zip(ways, weights, strict=True) if found.any()]
+
+
+def _family_summaries(
+    outcome: Outcome, family: Family[Any], way: KeptFamily, evidence: list[list[Given]]
+) -> list[TermSummary]:
+    groups = np.split(way.columns, len(way.weights))
+    return [
+        given_summary(outcome, list(terms), tuple(columns.tolist()), family.name)
+        for columns, terms in zip(groups, zip(*evidence, strict=True), strict=True)
+    ]
+
+
+def _notes(sample: Sample, classes: int, tuned_texts: int) -> list[str]:
+    notes, weight = [], float(sample.labelled.tally.weight.sum())
+    if weight < THIN_ROWS:
+        notes.append(f"Tuned on only {weight:,.0f} rows, so the weights and probabilities are rough.")
+    if sample.split.count < classes:
+        notes.append(f"Tuned on the {sample.split.count:,} largest of the {classes:,} classes.")
+    if not sample.whole:
+        notes.append(f"Tuned on {len(sample.order):,} rows, as many as its bound on time and memory allows.")
+    if tuned_texts < len(sample.rows.schema.columns_of("text")):
+        notes.append("A text column had too few documents to be weighed, and gives no evidence.")
+    return notes

@@ -1,0 +1,103 @@
+"""What a tuning counts for itself: rows in each cell of its frozen axes, and sums of clipped numbers.
+
+A model may have been tuned after it had learned some rows, so these counts are lenient in forgetting
+and are always read against their own totals.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.columns.rows import Rows
+from naively.families.family import Counter
+from naively.kernels.counting import class_sums
+from naively.kernels.threads import spans
+from naively.statistics.base import Classes
+from naively.statistics.categories import count_cells
+from naively.statistics.records import Record
+from naively.statistics.tally import LenientTally
+from naively.tables.axes import Axis
+from naively.tables.linear import BLOCK_CELLS, dense
+
+
+def shape_of(axes: Sequence[Axis]) -> tuple[int, ...]:
+    return tuple(axis.size + 2 for axis in axes)
+
+
+class Grids(Counter[LenientTally]):
+    """The cells of many tables of one or two axes, side by side."""
+
+    key = "tuned tables"
+
+    def __init__(self, tables: Sequence[tuple[Axis, ...]]) -> None:
+        self._tables = tables
+        self._axes = list(dict.fromkeys(axis for axes in tables for axis in axes))
+        self._ends = np.cumsum([math.prod(shape_of(axes)) for axes in tables])
+        self.columns = np.unique([axis.column for axis in self._axes])
+
+    def count(self, rows: Rows, classes: Classes) -> LenientTally:
+        slots = {axis: axis.slots(rows) for axis in self._axes}
+        tallies = []
+        for axes in self._tables:
+            cells = slots[axes[0]] if len(axes) == 1 else slots[axes[0]] * (axes[1].size + 2) + slots[axes[1]]
+            tallies.append(count_cells(cells, math.prod(shape_of(axes)), classes))
+        units = None if classes.units is None else np.hstack([tally.exact for tally in tallies])
+        return LenientTally(np.hstack([tally.weight for tally in tallies]), units)
+
+    def restore(self, record: Record, n_classes: int) -> LenientTally:
+        return LenientTally.from_record(record, (n_classes, int(self._ends[-1])))
+
+    def tables(self, tally: LenientTally) -> dict[tuple[Axis, ...], Floats]:
+        """Each table's counts, of shape (classes, *slots)."""
+        parts = zip(self._tables, np.split(tally.weight, self._ends[:-1], 1), strict=True)
+        return {axes: counts.reshape(-1, *shape_of(axes)) for axes, counts in parts}
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """The numbers of some columns are held between `low` and `high`, so that no outlier sets a slope."""
+
+    columns: Ints
+    low: Floats
+    high: Floats
+
+    def positions(self, x: Array) -> Floats:
+        """A block of (rows, columns) on a scale of 0 to 1. NaN stays NaN."""
+        positions: Floats = (np.clip(x, self.low, self.high) - self.low) / (self.high - self.low)
+        return positions
+
+
+class ClippedSums(Counter[LenientTally]):
+    """For each column the weight of its values, and then the sum of 1 + position, which is never zero."""
+
+    key = "tuned means"
+
+    def __init__(self, ranges: Ranges) -> None:
+        self._ranges, self.columns = ranges, ranges.columns
+
+    def count(self, rows: Rows, classes: Classes) -> LenientTally:
+        x = rows.numbers(self.columns)
+        weight, units = np.zeros((2, classes.count, 2 * len(self.columns)))
+        for part in spans(len(x), max(16, BLOCK_CELLS // len(self.columns))):
+            positions, some = self._ranges.positions(dense(x[part])), classes.take(part)
+            known = (~np.isnan(positions)).view(np.uint8)
+            present, sums = (
+                class_sums(a, some.codes, some.count, some.weights)[0] for a in (known, positions)
+            )
+            weight += np.hstack([present, present + sums])
+            exact = (
+                present if some.units is None else class_sums(known, some.codes, some.count, some.units)[0]
+            )
+            units += np.tile(exact, 2)
+        return LenientTally(weight, units)
+
+    def restore(self, record: Record, n_classes: int) -> LenientTally:
+        return LenientTally.from_record(record, (n_classes, 2 * len(self.columns)))
+
+    def means(self, tally: LenientTally) -> tuple[Floats, Floats]:
+        """The weight of each class's values in each column, and their mean position."""
+        present, sums = np.split(tally.weight, 2, 1)
+        return present, np.clip(sums / np.where(present > 0, present, 1) - 1, 0, 1)

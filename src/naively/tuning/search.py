@@ -1,0 +1,113 @@
+"""Run the trials, let their held-out rows judge them, and tune on the whole sample as they advise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from naively.arrays import Array, Floats
+from naively.tuning.corrections import Correction, Descent
+from naively.tuning.lifts import TableTerm
+from naively.tuning.split import Split, trial_splits
+from naively.tuning.trial import Problem, Term, Trial
+from naively.tuning.weights import Penalty, Weighed, contrasts, scores_of, weigh
+
+MOST_STEPS = 80
+PATIENCE = 4
+STEP_WORK = 4_000_000_000
+TRUST = 10.0
+"""How firmly a trial's own weights are held against the verdict of a few held-out rows."""
+ROWS_TO_SPARE = 24_000
+"""With this many rows, a trial that held some out is as good as one that did not."""
+
+
+@dataclass
+class Outcome:
+    """The final weight of each of a trial's terms, and the corrections, with every verdict folded in."""
+
+    trial: Trial
+    weights: dict[int, float]
+    tables: dict[int, Floats]
+    slopes: Floats
+    bias: Floats
+
+    def weight_of(self, term: Term) -> float:
+        return self.weights[id(term)]
+
+    def correction_of(self, term: TableTerm) -> Floats | None:
+        return self.tables.get(id(term))
+
+
+def search(problem: Problem, everything: Split) -> Outcome:
+    trials = [Trial(problem, split) for split in trial_splits(everything)]
+    balance = _judge(trials, [trial.parts for trial in trials])
+    descents = [_descent(trial, balance) for trial in trials]
+    steps, corrections = _best_step(descents)
+    parts = [
+        np.array([contrasts(descent.base - descent.split.log_prior), contrasts(correction.scores)])
+        for descent, correction in zip(descents, corrections, strict=True)
+    ]
+    temperature = _judge(trials, parts)
+    if len(everything.classes) >= ROWS_TO_SPARE:
+        return _outcome(trials[0], balance, descents[0].parts(corrections[0]), temperature)
+    del trials, descents, corrections, parts
+    trial = Trial(problem, everything)
+    descent = _descent(trial, balance)
+    for correction in islice(descent, steps + 1):  # noqa: B007
+        pass
+    return _outcome(trial, balance, descent.parts(correction), temperature)
+
+
+def _descent(trial: Trial, balance: Weighed) -> Descent:
+    scores = scores_of(trial.parts, trial.split, balance.weights, balance.bias)
+    return Descent(trial.correctable, trial.problem.numbers, trial.split, scores)
+
+
+def _best_step(descents: Sequence[Descent]) -> tuple[int, list[Correction]]:
+    """Descend in all trials at once until the held-out rows stop gaining."""
+
+    def held_out_loss(corrections: Sequence[Correction]) -> float:
+        return sum(correction.held_out_loss for correction in corrections)
+
+    paths = [iter(descent) for descent in descents]
+    kept = latest = [next(path) for path in paths]
+    best = 0
+    for step in range(1, 1 + min(MOST_STEPS, STEP_WORK // max(descent.work for descent in descents))):
+        latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
+        if held_out_loss(latest) < 0.999 * held_out_loss(kept) - 0.1:
+            best, kept = step, latest
+        elif step >= best + PATIENCE + best // 4:
+            break
+    return best, kept
+
+
+def _judge(trials: Sequence[Trial], parts: Sequence[Array]) -> Weighed:
+    """Weigh the trials' parts on rows that had no say in them. The first two are expected to count once."""
+    held = [np.flatnonzero(trial.split.held) for trial in trials]
+    classes = np.concatenate([trial.split.classes[rows] for trial, rows in zip(trials, held, strict=True)])
+    whole = np.concatenate([trial.split.held[rows] for trial, rows in zip(trials, held, strict=True)])
+    evidence = np.concatenate([part.take(rows, 2) for part, rows in zip(parts, held, strict=True)], 2)
+    judges = Split(classes, trials[0].split.count, whole, np.zeros_like(whole))
+    expected = (np.arange(len(evidence)) < 2).astype(np.float64)
+    return weigh(evidence, judges, Penalty(TRUST * np.eye(len(expected)), -TRUST * expected), expected)
+
+
+def _outcome(
+    trial: Trial, balance: Weighed, correction: tuple[list[Floats], Floats, Floats], temperature: Weighed
+) -> Outcome:
+    overall, corrected = temperature.weights.tolist()
+    columns, pairs, *more_slope = (overall * balance.weights).tolist()
+    terms: list[Term] = [*trial.singles, *trial.problem.given, *trial.discriminants]
+    weights = {id(term): columns * trial.weight_of(term) for term in terms}
+    weights |= {id(term): pairs * trial.weight_of(term) for term in trial.pairs.values()}
+    for term, more in zip(trial.discriminants, more_slope, strict=True):
+        weights[id(term)] += more
+    tables, slopes, bias = correction
+    changed = {
+        id(term): corrected * table
+        for term, table in zip(trial.correctable, tables, strict=True)
+        if corrected and table.any()
+    }
+    bias = columns * trial.fit.bias + overall * balance.bias + corrected * bias + temperature.bias
+    return Outcome(trial, weights, changed, corrected * slopes, bias)

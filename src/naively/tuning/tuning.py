@@ -1,0 +1,142 @@
+"""A tuning: plain data that turns the current counts into weighted tables."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from naively.arrays import Floats, Ints
+from naively.columns.schema import Schema
+from naively.families.family import Counter, families_of
+from naively.settings import Settings
+from naively.statistics.base import take_classes
+from naively.statistics.categories import Categories
+from naively.statistics.counts import Counts
+from naively.statistics.records import Record, array_in, require, strings_in, value_in
+from naively.statistics.tally import LenientTally
+from naively.tables.table import Table
+from naively.tuning.grids import ClippedSums, Grids
+from naively.tuning.kept import KeptFamily, folded
+from naively.tuning.lookups import LARGEST, TunedLookup, amount_in, axis_in, axis_record
+from naively.tuning.slopes import TunedSlopes
+from naively.tuning.summaries import TermSummary
+
+if TYPE_CHECKING:
+    from naively.tuning.text.tuning import TextTuning
+
+
+@dataclass(frozen=True, eq=False)
+class TunedTextColumn:
+    column: int
+    tuning: "TextTuning"
+    weight: float
+    alone: bool = False
+    """Whether it is the only evidence, so that its own biases are final."""
+
+    def to_record(self) -> Record:
+        return vars(self) | {"tuning": self.tuning.to_record()}
+
+    @classmethod
+    def from_record(cls, record: Record, schema: Schema) -> Self:
+        from naively.tuning.text.tuning import TextTuning
+
+        column = value_in(record, "column", int)
+        require(0 <= column < len(schema) and schema.role(column).family == "text", "a text term has no text")
+        tuning = TextTuning.from_record(record["tuning"])
+        return cls(column, tuning, amount_in(record, "weight"), value_in(record, "alone", bool))
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """Whatever is kept for each class is in the order of `classes`. Any other class gets zeros."""
+
+    classes: list[str]
+    bias: Floats
+    lookups: list[TunedLookup] = field(default_factory=list)
+    slopes: TunedSlopes | None = None
+    kept: list[KeptFamily] = field(default_factory=list)
+    texts: list[TunedTextColumn] = field(default_factory=list)
+    terms: list[TermSummary] = field(default_factory=list)
+    """The most important first."""
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def _grids(self) -> Grids | None:
+        frozen = [lookup.axes for lookup in self.lookups if not lookup.is_category]
+        return Grids(frozen) if frozen else None
+
+    @cached_property
+    def _sums(self) -> ClippedSums | None:
+        return self.slopes and ClippedSums(self.slopes.ranges)
+
+    def counters(self, schema: Schema) -> list[Counter[Any]]:
+        """What only this tuning counts."""
+        return [counter for counter in (self._grids, self._sums) if counter is not None]
+
+    def tables(self, schema: Schema, counts: Counts, settings: Settings) -> tuple[Floats, list[Table]]:
+        """A bias for each class, which is added to the log prior, and the weighted tables."""
+        places = {key: place for place, key in enumerate(self.classes)}
+        classes = np.array([places.get(key, -1) for key in counts.keys])
+        bias, tables = take_classes(self.bias, classes), self._lookup_tables(counts, classes)
+        if self.slopes and self._sums:
+            means = self._sums.means(counts.get(self._sums.key, LenientTally))
+            if (linear := self.slopes.table(*means, classes)).slope.any():
+                tables.append(linear)
+        for family in families_of(schema) if self.kept else ():
+            ways = [way for way in self.kept if way.key == family.key]
+            statistic = counts.statistics[family.key]
+            tables += folded(
+                [table for way in ways for table in way.tables(family, statistic, counts.weight)]
+            )
+        for text in self.texts:
+            if text.weight > 0:
+                tables.append(text.tuning.table(schema, text.column, counts, text.weight))
+                bias += text.tuning.bias_of(counts.keys) if text.alone else 0
+        return bias, tables
+
+    def _lookup_tables(self, counts: Counts, classes: Ints) -> list[Table]:
+        grids = self._grids.tables(counts.get(self._grids.key, LenientTally)) if self._grids else {}
+        tables = []
+        for lookup in self.lookups:
+            if lookup.is_category:
+                keys, known = counts.get(f"categorical {lookup.columns[0]}", Categories).table()
+                missing = counts.weight - known.sum(1)
+                missing[missing < 1e-9 * counts.weight] = 0
+                tables.append(lookup.category_table(keys, known, missing, classes))
+            else:
+                tables.append(lookup.table(grids[lookup.axes], classes))
+        return [table for table in tables if table is not None]
+
+    def to_record(self) -> Record:
+        axes = list(dict.fromkeys(axis for lookup in self.lookups for axis in lookup.axes))
+        numbers = {axis: number for number, axis in enumerate(axes)}
+        return {
+            "classes": self.classes,
+            "bias": self.bias,
+            "axes": [axis_record(axis) for axis in axes],
+            "lookups": [lookup.to_record(numbers) for lookup in self.lookups],
+            "slopes": self.slopes and self.slopes.to_record(),
+            "kept": [way.to_record() for way in self.kept],
+            "texts": [text.to_record() for text in self.texts],
+            "terms": [term.to_record() for term in self.terms],
+            "notes": self.notes,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, schema: Schema) -> Self:
+        classes = strings_in(record, "classes")
+        axes = [axis_in(axis, schema) for axis in value_in(record, "axes", list)]
+        families = {family.key: family for family in families_of(schema)}
+        return cls(
+            classes,
+            array_in(record, "bias", (len(classes),), least=-LARGEST, below=LARGEST),
+            [TunedLookup.from_record(part, axes, len(classes)) for part in value_in(record, "lookups", list)],
+            None
+            if record["slopes"] is None
+            else TunedSlopes.from_record(record["slopes"], schema, len(classes)),
+            [KeptFamily.from_record(part, families) for part in value_in(record, "kept", list)],
+            [TunedTextColumn.from_record(part, schema) for part in value_in(record, "texts", list)],
+            [TermSummary.from_record(part, schema) for part in value_in(record, "terms", list)],
+            strings_in(record, "notes"),
+        )

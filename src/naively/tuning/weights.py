@@ -1,0 +1,119 @@
+"""A non-negative weight for each term and a bias for each class, by Newton's method on the log loss."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from naively.arrays import Array, Flags, Floats
+from naively.tuning.split import Split
+
+MOST_STEPS = 12
+BIAS_PULL = 1.0
+CURVATURE_CELLS = 1_000_000
+CURVATURE_ROWS = 4000
+
+
+class Penalty(NamedTuple):
+    """The prior on the weights w, as the cost `w @ quadratic @ w / 2 + linear @ w`."""
+
+    quadratic: Floats
+    linear: Floats
+
+
+@dataclass
+class Weighed:
+    weights: Floats
+    bias: Floats
+    scores: Array
+    loss: float
+
+
+def contrasts(evidence: Array) -> Array:
+    """Evidence relative to the first class, which then needs no row of its own."""
+    relative: Array = evidence[1:] - evidence[0]
+    return relative
+
+
+def scores_of(evidence: Array, split: Split, weights: Floats, bias: Floats) -> Array:
+    """The scores that these weights and biases make of `contrasts` of shape (terms, classes - 1, rows)."""
+    scores = np.zeros((split.count, evidence.shape[2]), np.float32)
+    flat = evidence.reshape(len(weights), scores[1:].size)
+    scores[1:] = (weights.astype(np.float32) @ flat).reshape(scores[1:].shape)
+    scores += split.log_prior + bias.astype(np.float32)[:, None]
+    return scores
+
+
+def weigh(
+    evidence: Array, split: Split, penalty: Penalty, weights: Floats, bias: Floats | None = None
+) -> Weighed:
+    """Fit to `contrasts` of shape (terms, classes - 1, rows), starting from these weights and biases."""
+    terms, free = evidence.shape[:2]
+    flat = evidence.reshape(terms, free * evidence.shape[2])
+    quadratic = np.zeros((terms + free, terms + free))
+    quadratic[:terms, :terms] = penalty.quadratic
+    quadratic[terms:, terms:] = BIAS_PULL * (np.eye(free) - 1 / split.count)
+    linear = np.concatenate([penalty.linear, np.zeros(free)])
+    signed = np.arange(terms + free) >= terms
+
+    def judge(point: Floats) -> tuple[float, Array, Array]:
+        scores = scores_of(evidence, split, point[:terms], np.append(0, point[terms:]))
+        probabilities, losses = split.posterior(scores)
+        return float(losses @ split.weights) + point @ (quadratic @ point / 2 + linear), scores, probabilities
+
+    point = np.concatenate([weights, np.zeros(free) if bias is None else contrasts(bias)])
+    cost, scores, probabilities = judge(point)
+    for _ in range(MOST_STEPS):
+        errors = split.errors(probabilities)[1:]
+        gradient = np.concatenate([flat @ errors.ravel(), errors.sum(1)]) + quadratic @ point + linear
+        hessian = _curvature(evidence, probabilities, split.weights) + quadratic
+        step = _least_nonnegative(hessian, hessian @ point - gradient, signed, point > 0) - point
+        for length in 3.0 ** -np.arange(8):
+            if (tried := judge(point + length * step))[0] < cost:
+                break
+        else:
+            break
+        point, gain = point + length * step, cost - tried[0]
+        cost, scores, probabilities = tried
+        if length == 1 and gain < max(0.1, 3e-3 * abs(cost)):
+            break
+    bias = np.append(0, point[terms:])
+    return Weighed(point[:terms], bias - bias.mean(), scores, cost)
+
+
+def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
+    """The Hessian of the log loss. On a large sample, rows are drawn as often as they bend it."""
+    terms, free, length = evidence.shape
+    most = min(CURVATURE_ROWS, max(terms + free, CURVATURE_CELLS // max(1, terms * free)))
+    if length > most:
+        bend = weights * (1.001 - probabilities.max(0))
+        ends = np.cumsum(bend, dtype=np.float64)
+        rows = np.searchsorted(ends, (np.arange(most) + 0.5) * (ends[-1] / most))
+        weights = weights[rows] / bend[rows] * np.float32(ends[-1] / most)
+        evidence, probabilities = evidence.take(rows, 2), probabilities.take(rows, 1)
+    others = probabilities[1:]
+    mean = np.einsum("tcr,cr->tr", evidence, others)
+    # diag(p) - p p' has a square root in closed form, which turns the sum into one matrix product.
+    root = (evidence - (mean / (1 + np.sqrt(probabilities[0])))[:, None]) * np.sqrt(others * weights)
+    root = root.reshape(terms, others.size)
+    weighted = others * weights
+    across = np.einsum("tcr,cr->tc", evidence, weighted) - mean @ weighted.T
+    biases = np.diag(weighted.sum(1)) - others @ weighted.T
+    hessian = np.block([[root @ root.T, across], [across.T, biases]]).astype(np.float64)
+    # The sums are in single precision, and copies of a column would make them singular.
+    return hessian + np.diag(1e-5 * np.abs(hessian.diagonal()))
+
+
+def _least_nonnegative(hessian: Floats, target: Floats, signed: Flags, guess: Flags) -> Floats:
+    """Minimise `x @ hessian @ x / 2 - target @ x` with x >= 0 outside `signed`, by block pivoting."""
+    active = guess | signed
+    for turn in range(30):
+        x = np.zeros(len(target))
+        x[active] = np.linalg.solve(hessian[active][:, active], target[active])
+        wanted = signed | np.where(active, x > 0, target - hessian @ x > 1e-9)
+        # Pivoting can go round in circles, which only dropping terms cannot.
+        wanted = wanted if turn < 10 else wanted & active
+        if (wanted == active).all():
+            break
+        active = wanted
+    return np.where(signed, x, np.maximum(x, 0))

@@ -1,0 +1,75 @@
+"""`naively export`."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from naively.cli.messages import say
+from naively.cli.options import ModelFile, Output, refuse_overwriting
+from naively.errors import SettingError
+from naively.files import replacing
+from naively.storage.modelfile import load_model
+
+
+class Form(StrEnum):
+    SQLITE = "sqlite"
+    DUCKDB = "duckdb"
+    POSTGRESQL = "postgresql"
+    ONNX = "onnx"
+
+
+To = Annotated[
+    Form | None,
+    typer.Option(
+        "--to",
+        "--dialect",
+        case_sensitive=False,
+        help="An SQL engine, or ONNX. By default ONNX if the output's name ends in .onnx, or else SQLite.",
+    ),
+]
+TableName = Annotated[
+    str | None, typer.Option("--table", metavar="NAME", help="The table or view that the SQL scores.")
+]
+SchemaName = Annotated[str | None, typer.Option("--schema", metavar="NAME", help="That table's schema.")]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option("--keep", metavar="COLUMN", help="A column of the table to return too. Repeatable."),
+]
+
+
+def command(
+    model_file: ModelFile,
+    to: To = None,
+    table: TableName = None,
+    schema: SchemaName = None,
+    keep: Keep = None,
+    output: Output = None,
+) -> None:
+    """Write a model as one SQL query, or as an ONNX graph.
+
+    Example: naively export golf.nb --to duckdb --table days --keep Outlook
+    """
+    from naively.export.onnx import to_onnx
+    from naively.export.sql import to_sql
+
+    refuse_overwriting(output, [model_file])
+    output = None if str(output) == "-" else output
+    to = to or (Form.ONNX if output and output.suffix.lower() == ".onnx" else Form.SQLITE)
+    if to == Form.ONNX:
+        if table or schema or keep:
+            raise SettingError("--table, --schema and --keep are for SQL. Leave them out for ONNX.")
+        if output is None and sys.stdout.isatty():
+            raise SettingError("ONNX cannot be shown on a terminal. Name a file with -o.")
+        content = to_onnx(load_model(model_file).scorer).SerializeToString()
+    elif table is None:
+        raise SettingError("Name the table to score with --table NAME, or ask for --to onnx.")
+    else:
+        content = f"{to_sql(load_model(model_file).scorer, table, to, keep or (), schema)}\n".encode()
+    if output is None:
+        sys.stdout.buffer.write(content)
+        return
+    with replacing(output) as file:
+        file.write(content)
+    say(f"Wrote {output} ({to}, {len(content):,} bytes).")

@@ -1,0 +1,118 @@
+"""The `naively` command: find the command that was asked for, run it, and turn errors into messages.
+
+A command is the function `command` in the module of its name. Only that module is imported.
+"""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from naively import __version__
+from naively.errors import NaivelyError, SettingError, printable
+
+if TYPE_CHECKING:
+    import typer
+
+COMMANDS = {
+    "Train and use": ["train", "predict", "evaluate"],
+    "Understand": ["show"],
+    "Keep learning": ["learn", "forget", "merge"],
+    "Put to work": ["export"],
+}
+FAULT, WRONG_CALL, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main() -> NoReturn:
+    # Imports make many objects and no garbage, and the process is about to end anyway.
+    gc.set_threshold(100_000)
+    with suppress(ValueError):
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    if arguments[:1] == ["mail"]:
+        # Delivery rules rely on this command's own exit statuses, and on its starting fast.
+        return int(importlib.import_module("naively.cli.mail").main(list(arguments[1:])))
+    from naively.cli.messages import plain_warnings, say
+
+    for stream in sys.stdout, sys.stderr:
+        with suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        with plain_warnings():
+            try:
+                build_app(arguments[0] if arguments else None)(list(arguments), prog_name="naively")
+            finally:
+                sys.stdout.flush()
+    except SystemExit as end:
+        return int(end.code or 0)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        return _pipe_closed()
+    except NaivelyError as error:
+        say(f"Error: {error}")
+        return WRONG_CALL if isinstance(error, SettingError) else FAULT
+    except OSError as error:
+        say(f"Error: {_described(error)}")
+        return FAULT
+    except MemoryError:
+        say("Error: there is not enough memory. Ignore columns with very many values (--family COLUMN=ignore).")
+        return FAULT
+    return 0
+
+
+def build_app(only: str | None = None) -> "typer.Typer":
+    """The Typer application, with one command if `only` names one and otherwise with all."""
+    import typer
+
+    app = typer.Typer(
+        help="Naive Bayes for tables and text.\n\nExample: naively train golf.csv -o golf.nb",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="rich",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+    def show_version(wanted: bool) -> None:
+        if wanted:
+            print(f"naively {__version__}")
+            raise typer.Exit
+
+    option: Any = typer.Option(False, "--version", callback=show_version, is_eager=True, help="Show the version.")
+
+    @app.callback()
+    def _options(version: bool = option) -> None:
+        pass
+
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    for name in [only] if only in panels else panels:
+        module = importlib.import_module(f"naively.cli.{name}")
+        app.command(name, rich_help_panel=panels[str(name)])(module.command)
+    return app
+
+
+def _pipe_closed() -> int:
+    # Python would otherwise complain when it flushes standard output on the way out.
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return PIPE_CLOSED
+
+
+def _described(error: OSError) -> str:
+    where = f"{printable(os.fsdecode(error.filename))}: " if isinstance(error.filename, str | bytes) else ""
+    remedy = {
+        FileNotFoundError: "Check the name and the folder.",
+        IsADirectoryError: "Name a file.",
+        PermissionError: "Check its permissions, or choose another place.",
+    }.get(type(error), "No file was changed.")
+    return f"{where}{error.strerror or error}. {remedy}"

@@ -1,0 +1,145 @@
+"""A model as an ONNX graph in double precision, with one input a column."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from naively.errors import ModelError, quoted
+from naively.export.onnx_graph import Graph
+from naively.export.plan import LARGEST, Plan, numeric_slots, plain_labels, spellings
+from naively.model.scorer import Scorer
+from naively.tables.axes import Axis, CategoryAxis
+from naively.tables.linear import Linear
+from naively.tables.lookup import Lookup
+from naively.tables.quadratic import Quadratic
+
+MOST_INPUTS = 100_000
+MOST_NUMBERS = 100_000_000
+"""A file of protocol buffers holds 2 GB."""
+REFUSAL = "a cell is infinite, a negative count, or not above zero in a lognormal column"
+
+
+def to_onnx(scorer: Scorer, labels: Sequence[Any] | None = None) -> Any:
+    plan = Plan(scorer, "ONNX", labels)
+    plan.limit("inputs", len(plan.schema.used), MOST_INPUTS)
+    plan.limit_numbers(MOST_NUMBERS)
+    model = _Writer(plan).model()
+    model.metadata_props.add(key="classes", value=json.dumps(plain_labels(plan.labels)))
+    return model
+
+
+class _Writer:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._names = {column: plan.schema.name(column) for column in plan.schema.used.tolist()}
+        if not self._names:
+            raise ModelError("The model ignores every column, so the graph would have no input. Train again.")
+        self._op = Graph(self._names.values())
+        self._blocks: dict[tuple[int, ...], str] = {}
+        for column, name in self._names.items():
+            if not name or re.search("[\ud800-\udfff]", name):
+                raise ModelError(f"{quoted(name)} cannot name an input. Rename the column, and train again.")
+            self._op.input(name, object if self._is_string(column) else np.float64)
+
+    def model(self) -> Any:
+        op, plan = self._op, self._plan
+        joint = self._joint()
+        impossible = op("Equal", op("ReduceMax", joint, [1]), -np.inf)
+        joint = op("Where", impossible, plan.base, joint)
+        odds = op("Exp", op("Sub", joint, op("ReduceMax", joint, [1])))
+        probabilities = op("Div", odds, op("ReduceSum", odds, [1]))
+        if None in plan.places:
+            places = [-1 if place is None else place for place in plan.places]
+            probabilities = op("Gather", op("Pad", probabilities, [0, 0, 0, 1]), places, axis=1)
+        names = plain_labels(plan.scored_labels)
+        labels = np.array(names, object if isinstance(names[0], str) else None)
+        op.output("prediction", op("Gather", labels, op("ArgMax", joint, axis=1, keepdims=0)), labels.dtype)
+        op.output("probabilities", probabilities, np.float64, len(plan.labels))
+        return op.model()
+
+    def _is_string(self, column: int) -> bool:
+        return self._plan.schema.role(column).kind == "category"
+
+    def _joint(self) -> str:
+        op, plan = self._op, self._plan
+        slots = {axis: self._slots(axis) for axis in plan.axes}
+        parts = [
+            *map(self._quadratic, plan.quadratics),
+            *map(self._linear, plan.linears),
+            *(self._lookup(table, slots) for table in plan.lookups),
+            self._base(),
+        ]
+        joint = reduce(lambda total, part: op("Add", total, part), parts)
+        # Overflows of both signs give NaN, which rules the class out, as it does in the library.
+        return op("Min", op("Where", op("IsNaN", joint), -np.inf, joint), LARGEST)
+
+    def _base(self) -> str:
+        """The base of each row. ONNX cannot raise an error, but an index out of range stops the run."""
+        op, least = self._op, self._plan.least_numbers()
+        if least:
+            x = self._block(list(least))
+            bad = op("Or", op("Less", x, list(least.values())), op("Greater", x, LARGEST))
+            index = op("ReduceSum", op.cast(bad, np.int64), [1], keepdims=0)
+        else:
+            index = op("Expand", 0, op("Shape", next(iter(self._names.values()))))
+        return op("Gather", self._plan.base[None], index, name=REFUSAL)
+
+    def _block(self, columns: Sequence[int]) -> str:
+        """The columns side by side, of shape (rows, columns)."""
+        key = tuple(columns)
+        if key not in self._blocks:
+            if len(key) == 1:
+                self._blocks[key] = self._op("Unsqueeze", self._names[key[0]], [1])
+            else:
+                self._blocks[key] = self._op("Concat", *(self._block([column]) for column in key), axis=1)
+        return self._blocks[key]
+
+    def _slots(self, axis: Axis) -> str:
+        op, cell = self._op, self._names[axis.column]
+        if isinstance(axis, CategoryAxis) and self._is_string(axis.column):
+            slots = spellings(axis) | {"": axis.size}
+            table = {"keys_strings": list(slots), "values_int64s": list(slots.values())}
+            return op("LabelEncoder", cell, domain="ai.onnx.ml", default_int64=axis.size + 1, **table)
+        x = self._block([axis.column])
+        if isinstance(axis, CategoryAxis):
+            # No cell equals the NaN in front, so its slot is the answer when none equals the rest.
+            numbers = {np.nan: axis.size + 1} | numeric_slots(axis, truth=True)
+            place = op("ArgMax", op.cast(op("Equal", x, list(numbers)), np.int32), axis=1, keepdims=0)
+            found = op("Gather", list(numbers.values()), place)
+        else:
+            passed = op.cast(op("GreaterOrEqual", x, np.append(axis.edges, np.inf)), np.int32)
+            found = op.cast(op("ReduceSum", passed, [1], keepdims=0), np.int64)
+        return op("Where", op("IsNaN", cell), axis.size, found)
+
+    def _lookup(self, table: Lookup, slots: dict[Axis, str]) -> str:
+        op, index = self._op, slots[table.axes[-1]]
+        if len(table.axes) == 2:
+            index = op("Add", op("Mul", slots[table.axes[0]], table.values.shape[1]), index)
+        return op("Gather", table.values.reshape(-1, table.values.shape[-1]), index)
+
+    def _linear(self, table: Linear) -> str:
+        op, x = self._op, self._block(table.columns.tolist())
+        holes = op("IsNaN", x)
+        if table.threshold is not None:
+            x = op.cast(op("Greater", x, float(table.threshold)), np.float64)
+        for operator, operand in (("Max", table.low), ("Min", table.high), ("Sub", table.centre)):
+            if operand is not None:
+                x = op(operator, x, operand)
+        scores = op("MatMul", op("Where", holes, 0.0, x), table.slope)
+        if table.intercept is not None:
+            scores = op("Add", scores, op("MatMul", op.cast(op("Not", holes), np.float64), table.intercept))
+        if table.veto is None:
+            return scores
+        return op("Where", op("Greater", self._linear(table.veto), 0.0), -np.inf, scores)
+
+    def _quadratic(self, table: Quadratic) -> str:
+        """The log-normal's own `- x` is the same for every class, and is left out."""
+        op = self._op
+        x = op("Unsqueeze", self._block(table.columns.tolist()), [1])
+        distance = op("Mul", op("Sub", op("Log", x) if table.log else x, table.mean), table.scale)
+        terms = op("Sub", table.peak, op("Mul", distance, distance))
+        return op("ReduceSum", op("Where", op("IsNaN", x), 0.0, terms), [2], keepdims=0)

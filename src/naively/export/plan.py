@@ -1,0 +1,110 @@
+"""What both exports start from: a model's tables sorted by shape, once it is known that they can go."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from naively.arrays import Floats
+from naively.columns.keys import is_numeral, key_of, listed
+from naively.errors import ModelError
+from naively.model.scorer import Scorer
+from naively.tables.axes import Axis, CategoryAxis
+from naively.tables.linear import Linear
+from naively.tables.lookup import Lookup
+from naively.tables.quadratic import SMALLEST_POSITIVE, Quadratic
+
+LARGEST = float(np.finfo(np.float64).max)
+
+
+class Plan:
+    """`labels` are the classes to report. They may include some that were declared and have no rows."""
+
+    def __init__(self, scorer: Scorer, form: str, labels: Sequence[Any] | None = None) -> None:
+        self.schema, self.base, self.form = scorer.schema, scorer.base, form
+        if len(texts := self.schema.columns_of("text")):
+            raise ModelError(
+                f"The model reads {listed(map(self.schema.name, texts))} as text, and {form} has no way to "
+                "cut text into the same tokens, so the answers would differ.\n"
+                'Score with naively itself, or train with the family "ignore" for each text column.'
+            )
+        self.lookups = [table for table in scorer.tables if isinstance(table, Lookup)]
+        self.linears = [table for table in scorer.tables if isinstance(table, Linear)]
+        self.quadratics = [table for table in scorer.tables if isinstance(table, Quadratic)]
+        if len(self.lookups) + len(self.linears) + len(self.quadratics) < len(scorer.tables):
+            raise ModelError(f"The model has a table with no form in {form}. Score with naively itself.")
+        if not all((values < np.inf).all() for values in self._arrays()):
+            raise ModelError(
+                f"The model has infinite or undefined likelihoods, which have no form in {form}.\n"
+                "Train it with some smoothing."
+            )
+        self.scored_labels: list[Any] = scorer.labels.tolist()
+        self.labels = self.scored_labels if labels is None else list(labels)
+        places = {key_of(label): place for place, label in enumerate(self.scored_labels)}
+        self.places = [places.get(key_of(label)) for label in self.labels]
+        """Each label's place among the scores, or None if its probability is always zero."""
+
+    def _arrays(self) -> Iterator[Floats]:
+        yield self.base
+        yield from (table.values for table in self.lookups)
+        yield from (table.slope for table in self.linears)
+        for table in self.quadratics:
+            yield from (table.mean, table.scale, table.peak)
+
+    @property
+    def axes(self) -> list[Axis]:
+        return list(dict.fromkeys(axis for lookup in self.lookups for axis in lookup.axes))
+
+    def least_numbers(self) -> dict[int, float]:
+        """For each column that is read as a number, the least that the model accepts."""
+        least = {axis.column: -LARGEST for axis in self.axes if not isinstance(axis, CategoryAxis)}
+        bounds = [(table.columns, 0.0 if table.only_counts else -LARGEST) for table in self.linears]
+        bounds += [(table.columns, SMALLEST_POSITIVE if table.log else -LARGEST) for table in self.quadratics]
+        for columns, bound in bounds:
+            for column in columns.tolist():
+                least[column] = max(least.get(column, bound), bound)
+        return dict(sorted(least.items()))
+
+    def limit(self, what: str, needed: int, most: int) -> None:
+        if needed > most:
+            raise ModelError(
+                f"The model is too large for {self.form}: it needs {needed:,} {what}, and the limit is "
+                f"{most:,}.\nTrain it on fewer columns or classes, or score with naively itself."
+            )
+
+    def limit_numbers(self, most: int) -> None:
+        self.limit("numbers", sum(values.size for values in self._arrays()), most)
+
+
+def plain_labels(labels: Sequence[Any]) -> list[Any]:
+    """The labels in one type that every engine has: as they are if that is possible, or else as text."""
+    types = set(map(type, labels))
+    fits = all(abs(label) < 2**63 for label in labels if type(label) is int)
+    if fits and len(types) == 1 and types <= {bool, int, float}:
+        return list(labels)
+    return [str(label) for label in labels]
+
+
+def spellings(axis: CategoryAxis) -> dict[str, int]:
+    """The slot of each key, and of the other ways in which programs write the same value."""
+    slots = {key: slot for slot, key in enumerate(axis.keys)}
+    for slot, key in enumerate(axis.keys):
+        for other in (key.lower(), key.upper(), f"{key}.0"):
+            if key_of(other) == key:
+                slots[other] = slot
+        if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", key):
+            slots.setdefault(f"{key} 00:00:00", slot)
+    # A lone surrogate is no UTF-8, so no engine can hold a value that has one.
+    return {text: slot for text, slot in slots.items() if not re.search("[\ud800-\udfff]", text)}
+
+
+def numeric_slots(axis: CategoryAxis, truth: bool) -> dict[float, int]:
+    """The slot of each number that the axis knows. With `truth`, 1 and 0 may stand for True and False."""
+    slots = {}
+    if truth:
+        slots = {float(key == "True"): axis.keys.index(key) for key in ("False", "True") if key in axis.keys}
+    for number in (float(key) for key in axis.keys if is_numeral(key)):
+        if abs(number) <= LARGEST and (slot := axis.slot_of_key(key_of(number))) < axis.size:
+            slots[number] = slot
+    return slots

@@ -1,0 +1,150 @@
+"""Each table shape as SQL: what is read from a row, what is derived from that, and what a class adds."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from naively.columns.keys import by_folded
+from naively.export.dialects import Dialect
+from naively.export.expressions import case, chain, search
+from naively.export.plan import LARGEST, Plan, numeric_slots, spellings
+from naively.tables.axes import Axis, CategoryAxis
+from naively.tables.linear import Linear
+from naively.tables.lookup import Lookup
+from naively.tables.quadratic import Quadratic
+
+# PostgreSQL raises an error where a product overflows or underflows, so factors are kept in range.
+# No term passes HUGE, which leaves room to add thousands; one below TINY cannot show in a sum.
+HUGE = 1e304
+TINY = 1e-100
+
+
+class Stage:
+    """The columns of one subquery. An expression that is asked for twice is computed once."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self.names: dict[str, str] = {}
+
+    def __call__(self, expression: str) -> str:
+        return self.names.setdefault(expression, f"{self._prefix}{len(self.names) + 1}")
+
+    def columns(self) -> list[str]:
+        return [f"{expression} AS {name}" for expression, name in self.names.items()]
+
+
+class Terms:
+    """`scores` and `refused` are in terms of the `inputs` stage, which is in terms of the `cells` stage."""
+
+    def __init__(self, plan: Plan, dialect: Dialect, source: str) -> None:
+        self._schema, self._sql, self._source = plan.schema, dialect, source
+        self.cells, self.inputs = Stage("cell"), Stage("input")
+        self.columns_read: set[int] = set()
+        self._slots = {axis: self.inputs(self._slot(axis)) for axis in plan.axes}
+        self._never = dialect.number(-math.inf)
+        self.scores = [self._score(plan, place) for place in range(len(plan.base))]
+        faults = [
+            f"{self._number(column)} NOT BETWEEN {dialect.exact(least)} AND {dialect.number(LARGEST)}"
+            for column, least in plan.least_numbers().items()
+        ]
+        self.refused = self.inputs(case([(chain(" OR ", faults), "1")] if faults else [], "0"))
+
+    def _cell(self, column: int) -> str:
+        self.columns_read.add(column)
+        # Unqualified, a name that SQLite cannot find would be taken for a string.
+        return f"{self._source}.{self._sql.name(self._schema.name(column))}"
+
+    def _number(self, column: int) -> str:
+        role, cell = self._schema.role(column), self._cell(column)
+        if role.kind == "date":
+            return self.cells(self._sql.as_days(cell))
+        return self.cells(self._sql.as_number(cell, role.kind == "flag" or role.family == "bernoulli"))
+
+    def _slot(self, axis: Axis) -> str:
+        if isinstance(axis, CategoryAxis):
+            return self._category_slot(axis)
+        x = self._number(axis.column)
+        found = search(x, list(map(self._sql.exact, axis.edges.tolist())), list(map(str, range(axis.size))))
+        return case([(f"{x} IS NULL", str(axis.size))], found)
+
+    def _category_slot(self, axis: CategoryAxis) -> str:
+        """By exact text, then by loose text, then by number: the order in which the library tries."""
+        sql, cell = self._sql, self._cell(axis.column)
+        key = self.cells(sql.as_key(cell))
+        exact = {text: slot for text, slot in spellings(axis).items() if sql.can_hold(text)}
+        loose = {form: slot for form, slot in by_folded(axis.keys).items() if axis.keys[slot] in exact}
+        found = str(axis.size + 1)
+        if numbers := numeric_slots(axis, truth=not sql.has_booleans):
+            branches = [(sql.exact(number), str(slot)) for number, slot in numbers.items()]
+            found = case(branches, found, of=self.cells(sql.as_numeral(cell)))
+        branches = [(sql.text(form), str(slot)) for form, slot in (loose | {"": axis.size}).items()]
+        found = case(branches, found, of=sql.loosened(f"coalesce({key}, '') COLLATE {sql.collation}"))
+        branches = [
+            (sql.text(text), str(slot))
+            for text, slot in exact.items()
+            if not (
+                text.isascii() and text.isprintable() and loose.get(text.lower().replace(" ", "")) == slot
+            )
+        ]
+        return case(branches, found, of=f"{key} COLLATE {sql.collation}")
+
+    def _score(self, plan: Plan, place: int) -> str:
+        terms = [term for table in plan.quadratics for term in self._quadratic(table, place)]
+        for table in plan.linears:
+            terms += self._linear(table, place)
+            if table.veto is not None and (vetoes := list(self._linear(table.veto, place))):
+                terms.append(case([(f"{chain(' + ', vetoes)} > 0", self._never)], "0"))
+        terms += [self._lookup(table, place) for table in plan.lookups]
+        return chain("\n    + ", [*terms, self._sql.number(plan.base[place])])
+
+    def _lookup(self, table: Lookup, place: int) -> str:
+        index = self._slots[table.axes[-1]]
+        if len(table.axes) == 2:
+            index = f"{self._slots[table.axes[0]]} * {table.values.shape[1]} + {index}"
+        return self._sql.pick(index, table.values[..., place].ravel().tolist())
+
+    def _linear(self, table: Linear, place: int) -> Iterator[str]:
+        number = self._sql.number
+        for row, slopes in enumerate(table.slope):
+            slope = slopes[place] if abs(slopes[place]) > TINY * np.abs(slopes).max() else 0.0
+            intercept = 0.0 if table.intercept is None else table.intercept[row, place]
+            if slope or intercept:
+                term = f"{self.inputs(self._linear_input(table, row))} * {number(slope)}"
+                yield f"coalesce({term}{f' + {number(intercept)}' if intercept else ''}, 0)"
+
+    def _linear_input(self, table: Linear, row: int) -> str:
+        x, exact = self._number(int(table.columns[row])), self._sql.exact
+        if table.threshold is not None:
+            cut = exact(table.threshold)
+            x = case([(f"{x} > {cut}", exact(1)), (f"{x} <= {cut}", exact(0))])
+            if table.low is None and table.high is None and table.centre is None:
+                return x
+        slopes = table.slope[row]
+        steepest = float(np.abs(slopes).max()) or 1.0
+        reach = HUGE / 10 ** math.ceil(math.log10(max(steepest, 1)))
+        low = -reach if table.low is None else max(table.low[row], -reach)
+        high = reach if table.high is None else min(table.high[row], reach)
+        centre = 0.0 if table.centre is None else table.centre[row]
+        moved = f"{x} - {exact(centre)}" if centre else x
+        bound = {end: self._sql.number(end) if abs(end) == reach else exact(end) for end in (low, high)}
+        branches = [
+            (f"{x} < {bound[low]}", self._sql.number(low - centre)),
+            (f"{x} > {bound[high]}", self._sql.number(high - centre)),
+        ]
+        if (slopes % 1).any():
+            branches.append((f"abs({moved}) < {self._sql.number(TINY / steepest)}", "0"))
+        return case(branches, moved)
+
+    def _quadratic(self, table: Quadratic, place: int) -> Iterator[str]:
+        """The log-normal's own `- x` is the same for every class, and is left out."""
+        sql = self._sql
+        curves = (part[place].tolist() for part in (table.mean, table.scale, table.peak))
+        for column, mean, scale, peak in zip(table.columns.tolist(), *curves, strict=True):
+            x = self._number(column)
+            x = self.inputs(case([(f"{x} > 0", f"ln({x})")]) if table.log else x)
+            gap, branches, term = f"({x} - {sql.exact(mean)})", [(f"{x} IS NULL", "0")], sql.number(peak)
+            if scale:
+                branches.append((f"abs{gap} > {sql.number(min(HUGE**0.5 / scale, HUGE))}", self._never))
+                term += f" - power({sql.not_tiny(gap, TINY / scale)} * {sql.number(scale)}, 2)"
+            yield case(branches, term)

@@ -248,8 +248,33 @@ def test_what_is_no_table_is_named(content, message, save):
         read(save(content))
 
 
-def test_a_missing_file_and_a_folder_are_named(tmp_path):
+def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(DataError, match=r"Cannot read .*absent\.csv: No such file"):
         read(tmp_path / "absent.csv")
-    with pytest.raises(DataError, match="Cannot read"):
-        read(tmp_path)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "ndjson"])
+def test_a_column_name_is_never_a_pattern(form, save):
+    names = ["*", "^a$", "^.*$", "^$", "^b$", "^c$", "^d$"]
+    table = pl.DataFrame(dict(zip(names, TABLE, strict=True)))
+    frame = read(save(written(getattr(table, f"write_{form}"))))
+    assert (frame.columns, frame.rows()) == (names, TABLE.rows())
+
+
+def test_a_folder_of_documents_is_a_table(tmp_path):
+    files = {
+        "ham/b/1.txt": "café".encode("cp1252"),
+        "ham/.hidden": b"x",
+        "spam/2": "née".encode("utf-16"),
+        "README": b"x",
+    }
+    for name, data in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+    assert read(tmp_path).rows() == [("ham/b/1.txt", "café", "ham"), ("spam/2", "née", "spam")]
+    model = Expected([ExpectedColumn("body", "text")], "team")
+    with open_data(tmp_path / "spam", expected=model, keep=["file"]) as source:
+        (batch,) = source.batches()
+    assert (batch.features.to_dicts(), batch.kept.rows()) == ([{"body": "née"}], [("2",)])
+    with pytest.raises(DataError, match="no sub-folders"), open_data(tmp_path / "spam", target=LAST):
+        pass

@@ -62,6 +62,19 @@ def test_a_model_from_a_headerless_file_reads_by_position(save):
         pass
 
 
+@pytest.mark.parametrize(
+    "stored", [{"header": 1}, {"target_position": "2"}, {"missing": [1]}, {"decimal": []}]
+)
+def test_a_damaged_layout_is_refused(stored):
+    with pytest.raises(TypeError):
+        Layout(**stored)
+
+
+def test_of_two_header_rows_the_one_with_the_target_is_taken(save):
+    with open_data(save("X1,X2,Y\nlimit,age,default\n2.5,24,1\n1.5,26,0\n"), target="default") as source:
+        assert source.sample(5).features.to_dicts()[0] == {"limit": 2.5, "age": 24}
+
+
 def test_labels_and_kept_columns_are_as_written(save):
     path = save("id,v,version\n007,1.50,1.10\nNA,2,1.1\n")
     with open_data(path, target="3", keep=["ID", "v"]) as source:

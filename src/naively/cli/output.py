@@ -114,6 +114,8 @@ class _Csv:
         import polars as pl
 
         textual = (pl.String, pl.Categorical, pl.Enum)
+        # Polars would take a name like "^a$" for a pattern.
+        frame = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(frame)])
         texts = [self._inert(column.cast(pl.String)) for column in frame if column.dtype in textual]
         frame.with_columns(texts).write_csv(buffer, include_header=False, separator=self._separator)
 

@@ -8,8 +8,8 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def ahead(items: Iterator[Item], wait: bool) -> Generator[Item, None, None]:
-    """The same items and errors. An early exit should `wait`, unless the thread may be stuck on a pipe."""
+def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """The same items and errors. Closing this waits for the step under way, so it must not be a pipe's."""
     results: queue.SimpleQueue[tuple[Item] | BaseException] = queue.SimpleQueue()
     wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
 
@@ -31,5 +31,4 @@ def ahead(items: Iterator[Item], wait: bool) -> Generator[Item, None, None]:
             yield result[0]
     finally:
         wanted.put(False)
-        if wait:
-            thread.join()
+        thread.join()

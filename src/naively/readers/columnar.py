@@ -9,7 +9,7 @@ import polars as pl
 
 from naively.readers import limits
 from naively.readers.inputs import damaged
-from naively.readers.table import Cells, Chunk, Rows, Table
+from naively.readers.table import Cells, Chunk, Rows, Table, frame_of
 
 _CHUNK_BYTES = 32 * limits.MEGABYTE
 _ROWS_TO_MEASURE = 1000
@@ -45,11 +45,11 @@ class Columnar(Table):
     def _load(self, lines: Rows, rows: Rows | None, _: Collection[str]) -> Cells:
         with self._explained():
             frame = self._scan.slice(int(lines[0]) - 1, len(lines)).collect()
-        cells = Cells(pl.DataFrame([_plain(column) for column in frame]), lines)
+        cells = Cells(_plain_frame(frame), lines)
         return cells if rows is None else cells.take(rows)
 
     def no_cells(self) -> Cells:
-        return Cells(pl.DataFrame([_plain(column) for column in self._scan.clear().collect()]), np.arange(0))
+        return Cells(_plain_frame(self._scan.clear().collect()), np.arange(0))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -57,6 +57,10 @@ class Columnar(Table):
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise damaged(self.source.name, error) from error
+
+
+def _plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame_of([_plain(column.alias("")).alias(column.name) for column in frame], frame.height)
 
 
 def _plain(column: pl.Series) -> pl.Series:
@@ -70,8 +74,8 @@ def _plain(column: pl.Series) -> pl.Series:
         return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype.is_nested():
         as_json = column.to_frame("v").to_struct().struct.json_encode().str.slice(len('{"v":')).str.head(-1)
-        return as_json.set(column.is_null(), None).alias(column.name)
+        return as_json.set(column.is_null(), None)
     if dtype == pl.Binary:
         texts = [None if data is None else data.decode(errors="backslashreplace") for data in column]
-        return pl.Series(column.name, texts, pl.String)
+        return pl.Series(texts, dtype=pl.String)
     return column.cast(pl.String) if dtype in (pl.Null, pl.Time) else column

@@ -117,7 +117,7 @@ class Text:
             else:
                 self._encoding = self._encoding or "utf-8"
                 return piece
-        return codecs.charmap_decode(piece, "strict", _WINDOWS_1252)[0].encode()
+        return _from_windows(piece).encode()
 
     def _undecodable(self, error: UnicodeError, line: int) -> DataError:
         if isinstance(error, UnicodeDecodeError):
@@ -126,6 +126,23 @@ class Text:
             f"{self.source.name}, line {line:,}: these bytes are not {(self._encoding or 'utf-8').upper()}.\n"
             "Save the file in one encoding throughout, or name its encoding with --encoding."
         )
+
+
+def decode_document(data: bytes, encoding: str | None, name: str) -> str:
+    """One whole file as text. Unless an encoding is named, any bytes are taken for something."""
+    try:
+        text = data.decode(encoding or _evident_encoding(data[:4096]) or "utf-8")
+    except UnicodeError:
+        if encoding:
+            raise DataError(
+                f"{name} is not {encoding.upper()}.\nCheck --encoding, or leave it out."
+            ) from None
+        text = data.decode(errors="replace") if _mostly_utf8(data) else _from_windows(data)
+    return text.removeprefix("\ufeff")
+
+
+def _from_windows(data: bytes) -> str:
+    return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
 
 
 def count_bytes(data: bytes, byte: bytes) -> int:

@@ -77,7 +77,7 @@ def _fitness(text: str, dialect: Dialect) -> float:
         plausible = even >= 0.8 or (len(rows) < 10 and len(full) >= max(2, len(rows) - 1))
     else:
         plausible = even > 0.6 or sum(len(row) > 1 for row in rows) >= 0.9 * len(rows)
-    cells = [cell.strip(" ") for row in full[:30] for cell in row[:200]]
+    cells = [cell.strip() for row in full[:30] for cell in row[:200]]
     whole = sum(not _BADLY_CUT.search(cell) or looks_numeric(cell) for cell in cells) / len(cells)
     return even + whole / 2 if plausible else 0
 

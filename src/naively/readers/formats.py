@@ -41,6 +41,10 @@ def open_tables(inputs: Sequence[Input], hints: Hints) -> list[Table]:
 
 
 def _open(source: Input, hints: Hints) -> Table:
+    if source.is_folder:
+        from naively.readers.folder import Folder
+
+        return Folder(source, hints).open()
     start, notes = source.peek(64), list[str]()
     if not start:
         raise DataError(f"{source.name} is empty.\nCheck the export that made it.")

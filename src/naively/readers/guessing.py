@@ -71,11 +71,11 @@ def _as_plain_numbers(texts: pl.Series, options: ReadOptions, whole: bool) -> Pa
     if options.missing is not None or options.date_format or options.decimal == ",":
         return None
     numbers = texts.cast(pl.Float64, strict=False)
-    if (
-        not 0 < numbers.count() == texts.count()
-        or math.isnan(numbers.sum())
-        or texts.str.contains(_CODE).any()
-    ):
+    if not 0 < numbers.count() == texts.count() or not math.isfinite(numbers.sum()):
+        return None
+    if (numbers.to_numpy() % 1 > 0).any():
+        return Parsing("number")
+    if texts.str.contains(_CODE).any():
         return None
     integers = whole and texts.cast(pl.Int64, strict=False).count() == texts.count()
     return Parsing("integer" if integers else "number")
@@ -87,7 +87,8 @@ def _nearly_all(values: pl.Series) -> bool:
         return True
     found = values.drop_nulls()
     measured = found.dtype != pl.Float64 or (found != found.floor()).any()
-    return values.null_count() <= max(1, len(values) // 100) and found.n_unique() >= (3 if measured else 8)
+    few = max(1, min(5, len(values) // 100), len(values) // 500)
+    return values.null_count() <= few and found.n_unique() >= (3 if measured else 8)
 
 
 def _as_dates(cells: Sequence[pl.Series], options: ReadOptions, whole: bool) -> Parsing | None:

@@ -45,8 +45,10 @@ class Heading:
                 rows.append((line, cells))
             elif len(cells) >= self.required and not any(map(str.strip, cells[width:])):
                 rows.append((line, (cells + [""] * width)[:width]))
-            elif any(map(str.strip, cells)) and not cells[0].startswith("#"):
-                faults.append(Fault(line, _ragged(cells, table.names), "Fix the row, check --separator"))
+            elif any(map(str.strip, cells)) and not cells[0].startswith(("#", "```")):
+                faults.append(
+                    Fault(line, _ragged(cells, table.names), "Fix the row, check --separator and --skip-rows")
+                )
         if width == 1:
             rows = [(line, cells) for line, cells in rows if cells[0]]
         return self.without_filler(text_cells(table.names, rows, faults))
@@ -54,18 +56,18 @@ class Heading:
     def without_filler(self, cells: Cells) -> Cells:
         """Drop the rows that have no value, or that repeat the header, as joined files do."""
         frame = cells.frame
-        blank = _rows_equal_to(frame, [""] * frame.width)
-        repeats = _rows_equal_to(frame, self.written) if frame.width > 1 and self.written else []
+        blank = _rows_equal_to(cells, [""] * frame.width)
+        repeats = _rows_equal_to(cells, self.written) if frame.width > 1 and self.written else []
         if filler := blank + repeats:
             cells = replace(cells.take(np.delete(np.arange(frame.height), filler)), blank_rows=len(filler))
         return _without_totals(cells)
 
 
-def _rows_equal_to(frame: pl.DataFrame, texts: Sequence[str]) -> list[int]:
+def _rows_equal_to(cells: Cells, texts: Sequence[str]) -> list[int]:
     """Narrowed a column at a time, so that the first column usually settles it."""
     rows = None
-    for name, text in zip(frame.columns, texts, strict=True):
-        column = frame.get_column(name) if rows is None else frame.get_column(name).gather(rows)
+    for name, text in zip(cells.frame.columns, texts, strict=True):
+        column = cells.column(name) if rows is None else cells.column(name).gather(rows)
         if column.dtype == pl.String:
             equal = column.str.strip_chars().fill_null("") == text
         elif text:
@@ -99,7 +101,8 @@ def read_heading(table: Table, grid: Sequence[Sequence[str]]) -> Heading:
     first, body = rows[titles], [row for row in rows[titles + 1 :] if len(row) == width]
     if titles:
         table.notes.append(f"{titles} title row{'s' * (titles > 1)} skipped (--skip-rows)")
-    if _lacks_row_name_heading(first, body, hints):
+    if _lacks_first_name(first, body, hints):
+        table.notes.append("no name for the first column")
         first = ["", *first]
     table.header = _is_header(first, body, hints) if hints.options.header is None else hints.options.header
     if hints.options.header is None:
@@ -119,7 +122,11 @@ def _without_totals(cells: Cells) -> Cells:
     if frame.height < 3 or frame.dtypes[0] != pl.String or not _TOTAL.fullmatch(frame.item(-1, 0) or ""):
         return cells
     word, *others = ("" if cell is None else str(cell).strip() for cell in frame.row(-1))
-    if all(others) or not all(map(looks_numeric, filter(None, others))) or (frame[:, 0] == word).sum() > 1:
+    if (
+        all(others)
+        or not all(map(looks_numeric, filter(None, others)))
+        or (frame.to_series() == word).sum() > 1
+    ):
         return cells
     fault = Fault(int(cells.lines[-1]), "this looks like a row of totals, not of data.", "Remove it")
     return replace(cells.take(np.arange(frame.height - 1)), faults=[*cells.faults, fault])
@@ -141,12 +148,15 @@ def _header_cells(row: list[str], width: int) -> list[str]:
     return (row + [""] * width)[: max(width, _filled_width(row))]
 
 
-def _lacks_row_name_heading(first: list[str], body: list[list[str]], hints: Hints) -> bool:
-    """R's write.table names every column but the first, which holds a different name on each row."""
+def _lacks_first_name(first: list[str], body: list[list[str]], hints: Hints) -> bool:
+    """A header one cell short leaves out the first column, as R's write.table does for its row names."""
     if not body or len(first) != len(body[0]) - 1 or hints.options.header is False:
         return False
-    distinct = len({row[0] for row in body}) == len(body)
-    return distinct and any(row[-1] for row in body) and _is_header(["", *first], body, hints)
+    filled = sum(bool(row[-1]) for row in body)
+    # A last column with gaps may instead be remarks that nobody gave a name.
+    if not filled or (filled < len(body) and len({row[0] for row in body}) < len(body)):
+        return False
+    return bool(hints.options.header) or _is_header(["", *first], body, hints)
 
 
 def _count_titles(rows: list[list[str]], width: int, hints: Hints) -> int:
@@ -156,6 +166,11 @@ def _count_titles(rows: list[list[str]], width: int, hints: Hints) -> int:
     named = [_known_names(row, hints) for row in top]
     if max(named) > max(1, min(500, len(hints.names)) / 2):
         return named.index(max(named))
+    if isinstance(hints.target, str) and not hints.target.isdecimal():
+        # Of two rows of headings, the one that names the target is the header.
+        holding = [index for index, row in enumerate(top) if hints.target in row and len(row) == width]
+        if holding == [1] and _header_odds(top[0], rows[2:]) > 3 and _header_odds(top[1], rows[2:]) > 3:
+            return 1
     used = max((sum(map(bool, row)) for row in rows if len(row) == width), default=width)
     for index, row in enumerate(top):
         below = [other for other in rows[index + 1 :] if len(other) == width]

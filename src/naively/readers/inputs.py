@@ -45,14 +45,16 @@ class Input:
         self.position = 0
         self._pipe: IO[bytes] | None = None
         self._peeked, self._spent = b"", False
-        with self._explained():
+        with self.explained():
             self._prepare(spool)
 
     def _prepare(self, spool: bool) -> None:
+        self.compression: str | None = None
+        self.is_folder = self._path != "-" and os.path.isdir(self._path)
         if self._path != "-" and os.path.isfile(self._path):
             with open(self._path, "rb") as file:
                 self.compression = _compression(file.read(10))
-        else:
+        elif not self.is_folder:
             with ExitStack() as opened:
                 stream = (
                     sys.stdin.buffer if self._path == "-" else opened.enter_context(open(self._path, "rb"))
@@ -74,7 +76,7 @@ class Input:
 
     def peek(self, size: int) -> bytes:
         """The first `size` bytes, or all if there are fewer. They are not used up."""
-        with self._explained():
+        with self.explained():
             if self._pipe is None:
                 with self._opened() as (stream, _):
                     return stream.read(size)
@@ -86,7 +88,7 @@ class Input:
         """All the bytes from the start, while `position` follows how much of the file lies behind."""
         if self._spent:
             raise DataError(f"{self.name} can be read only once.\nOpen it with passes=2.")
-        with self._explained():
+        with self.explained():
             if self._pipe is None:
                 with self._opened() as (stream, file):
                     while chunk := stream.read(CHUNK_BYTES):
@@ -103,7 +105,7 @@ class Input:
     def seekable_path(self) -> str:
         """The path of the plain bytes, for formats that are read from their end."""
         if self.compression or self._pipe:
-            with self._explained(), ExitStack() as opened:
+            with self.explained(), ExitStack() as opened:
                 if self._pipe:
                     stream = cast(IO[bytes], _Rejoined(self._peeked, self._pipe))
                 else:
@@ -157,14 +159,15 @@ class Input:
         return names[0]
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except (DataError, MemoryError, ImportError):
             raise
         except Exception as error:  # Each decompressor has its own classes, with no common base.
             if isinstance(error, OSError) and error.strerror:
-                raise DataError(f"Cannot read {self.name}: {error.strerror}.\nCheck the path.") from error
+                name = printable(str(error.filename or self.name))
+                raise DataError(f"Cannot read {name}: {error.strerror}.\nCheck the path.") from error
             raise damaged(self.name, error) from error
 
 

@@ -13,7 +13,9 @@ LAST = -1
 
 
 def _squeezed(name: str) -> str:
-    """One spelling for "Body Mass", "body_mass", "bodyMass" and R's "Body.Mass"."""
+    """One spelling for "Body Mass", "body_mass", "bodyMass" and R's "Body.Mass", and for pandas' blanks."""
+    if unnamed := re.fullmatch("Unnamed: ([0-9]{1,6})", name):
+        return position_name(int(unnamed[1]))
     return re.sub(r"[\s_]|(?<![0-9])[.-]|[.-](?![0-9])", "", folded(name))
 
 

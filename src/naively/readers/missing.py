@@ -12,7 +12,7 @@ MARKERS = (
 NOT_A_NUMBER = frozenset(
     {marker.lower() for marker in MARKERS}
     | {"none", "nil", "missing", "unknown", "n.a.", "n.a", "n.d.", "nd", "(null)", "-nan", "??"}
-    | {"-", "--", "---", "–", "—", ".", "..", "...", "*"}
+    | {"-", "--", "---", "–", "—", ".", "..", "..."}
 )
 
 

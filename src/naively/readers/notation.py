@@ -14,7 +14,7 @@ from naively.readers.table import Cells, Table
 def settle(table: Table, sample: Cells, parsings: dict[str, Parsing]) -> dict[str, Parsing]:
     """`parsings` with their notation filled in. Cells that could be read two ways are an error."""
     texts = {
-        name: sample.frame.get_column(name)
+        name: sample.column(name)
         for name, parsing in parsings.items()
         if parsing.type in ("number", "date", "datetime") and name not in table.declared
     }
@@ -46,7 +46,7 @@ def _numbers(
     settled = {}
     for name, cells in texts.items():
         evident = marks[name] or in_file
-        mark = min(evident) if len(evident) == 1 else _customary_mark(table, sample, cells)
+        mark = min(evident) if len(evident) == 1 else _customary_mark(table, sample, name, cells)
         is_plain = name in plain and mark != ","
         settled[name] = replace(parsings[name], decimal=mark, decimal_is_given=bool(given), plain=is_plain)
     if not given and any(parsing.decimal == "," for parsing in settled.values()):
@@ -58,7 +58,7 @@ def _numbers(
     return settled
 
 
-def _customary_mark(table: Table, sample: Cells, cells: pl.Series) -> str | None:
+def _customary_mark(table: Table, sample: Cells, name: str, cells: pl.Series) -> str | None:
     """The decimal mark where no cell proves it. None leaves a later "1,234" to be refused."""
     if table.separator in (",", None):
         return "."
@@ -74,7 +74,7 @@ def _customary_mark(table: Table, sample: Cells, cells: pl.Series) -> str | None
     if not commas and (remembered or table.separator != ";" or not cells.str.contains("^[0-9]{2,3}$").any()):
         return "."
     raise DataError(
-        f"{_where(table, sample, cells, unsure[0])} could be a fraction or a number in the thousands.\n"
+        f"{_where(table, sample, name, cells, unsure[0])} could be a fraction or a number in the thousands.\n"
         "Say which mark starts the decimals: --decimal comma or --decimal point."
     )
 
@@ -96,8 +96,8 @@ def _dates(
         if len(formats) > 1:
             example = cells.filter(parse_dates(cells, formats[0]).is_not_null())[0]
             raise DataError(
-                f"{_where(table, sample, cells, example)} could have the day or the month first, and no "
-                f"other date settles it.\nPass --date-format {formats[0]} or --date-format {formats[1]}."
+                f"{_where(table, sample, name, cells, example)} could have the day or the month first, "
+                f"and no other date settles it.\nPass --date-format {formats[0]} or --date-format {formats[1]}."
             )
         settled[name] = replace(parsings[name], date_format=formats[0] if formats else given or known or ISO)
     guessed = dict.fromkeys(
@@ -108,6 +108,6 @@ def _dates(
     return settled
 
 
-def _where(table: Table, sample: Cells, cells: pl.Series, cell: str) -> str:
+def _where(table: Table, sample: Cells, name: str, cells: pl.Series, cell: str) -> str:
     line = sample.lines[cells.index_of(cell) or 0]
-    return f"{table.where(line)}: {quoted(cell)} in column {quoted(cells.name)}"
+    return f"{table.where(line)}: {quoted(cell)} in column {quoted(name)}"

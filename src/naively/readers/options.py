@@ -80,6 +80,19 @@ class Layout:
     first_index: int | None = None
     missing: Sequence[str] | None = None
 
+    def __post_init__(self) -> None:
+        """These values come back from a model file, which may be damaged."""
+        position, markers = self.target_position, () if self.missing is None else self.missing
+        if not (
+            isinstance(self.header, bool)
+            and (position is None or (isinstance(position, int) and 0 < position < 1 << 31))
+            and self.decimal in (None, ".", ",")
+            and self.first_index in (None, 0, 1)
+            and isinstance(markers, list | tuple)
+            and all(isinstance(marker, str) for marker in markers)
+        ):
+            raise TypeError("This is not the layout of any file.")
+
 
 @dataclass(frozen=True)
 class ExpectedColumn:

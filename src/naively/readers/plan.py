@@ -28,7 +28,7 @@ class Part:
     parsings: dict[str, Parsing] = field(default_factory=dict)
 
     def cells(self, name: str) -> pl.Series:
-        return self.sample.frame.get_column(self.columns[name])
+        return self.sample.column(self.columns[name])
 
 
 class Plan:
@@ -122,10 +122,8 @@ class Plan:
 
     def _look_into_empty_columns(self) -> None:
         for part in self.parts:
-            table, frame = part.table, part.sample.frame
-            empty = [
-                name for name in table.names if not has_values(frame.get_column(name), self._options.missing)
-            ]
+            table, missing = part.table, self._options.missing
+            empty = [name for name in table.names if not has_values(part.sample.column(name), missing)]
             if empty and table.source.repeatable and not table.typed and not table.declared:
                 part.sample = with_rare_values(table, part.sample, empty)
 
@@ -135,10 +133,10 @@ class Plan:
         names = list(table.names)
 
         def is_stray(name: str) -> bool:
-            return name in table.unnamed and not has_values(part.sample.frame.get_column(name), ())
+            return name in table.unnamed and not has_values(part.sample.column(name), ())
 
         # A headerless row may end in a cell that is merely missing, and the model knows how many it has.
-        least = len(self._hints.expected.columns) if self._hints.expected and not table.header else 1
+        least = 1 if table.header or not self._hints.expected else len(self._hints.names)
         while len(names) > least and is_stray(names[-1]):
             names.pop()
         return [name for name in names if not (table.header and is_stray(name))]
@@ -178,6 +176,8 @@ class Plan:
     def _names_rows(self, name: str) -> bool:
         """Whether this is the index that pandas or R writes in front of a table."""
         table = self._first.table
+        if name == table.row_names:
+            return True
         unnamed = name in table.unnamed or re.fullmatch("Unnamed: 0|rownames", name)
         if name != "__index_level_0__" and not (table.header and name == table.names[0] and unnamed):
             return False
@@ -211,7 +211,7 @@ class Plan:
         for part in self.parts:
             found, real = dict[str, None](), list[str]()
             for name, parsing in part.parsings.items():
-                cells = part.sample.frame.get_column(name)
+                cells = part.sample.column(name)
                 if cells.dtype != pl.String or parsing.verbatim or parsing.plain or parsing.missing == ():
                     continue
                 short = trimmed(cells.filter(cells.str.len_bytes() < 12).unique()).sort()

@@ -77,7 +77,7 @@ class Source:
         self._survey = self._take_survey()
         self._plan = plan = Plan(tables, self._survey, as_text, keep)
         self.names, self.target, self.sparse = plan.names, plan.target, plan.sparse
-        self.parsing, self.row_names = plan.parsing, plan.row_names
+        self.parsing, self.row_names, self.documents = plan.parsing, plan.row_names, tables[0].documents
         sizes = [table.source.size for table in tables]
         self.size = None if None in sizes else sum(size or 0 for size in sizes)
         self.rows = None if self._begun else self._survey.rows
@@ -107,8 +107,8 @@ class Source:
         """Every row in order, in batches that are never empty. `progress` is told the bytes read so far."""
         self.skipped = self._blank_rows = 0
         steps = self._steps()
-        if not self._survey.whole:
-            steps = ahead(steps, wait=not self._begun)
+        if not self._survey.whole and not self._begun:
+            steps = ahead(steps)
             self._cleanup.callback(steps.close)
         with closing(steps):
             for batch, faults, blank_rows, position in steps:
@@ -193,12 +193,14 @@ class Source:
         faults = {fault.line: fault for fault in cells.faults}
         values, good = {}, np.ones(height, np.bool_)
         for name, own in part.columns.items():
-            column, parsing = cells.frame.get_column(own), part.parsings[own]
+            column, parsing = cells.column(own), part.parsings[own]
             values[name], bad = convert(column, parsing)
             if bad is not None:
                 rows = np.flatnonzero(bad.to_numpy() & good)
                 good[rows] = False
-                faults |= self._cell_faults(column.gather(rows), cells.lines[rows].tolist(), parsing)
+                faults |= self._cell_faults(
+                    column.gather(rows).alias(own), cells.lines[rows].tolist(), parsing
+                )
         ordered = [faults[line] for line in sorted(faults)]
         if ordered and not self._options.skip_bad_rows:
             first = ordered[0]
@@ -211,7 +213,7 @@ class Source:
             if self.sparse
             else frame_of([values[name].alias(name) for name in self.names], height)
         )
-        kept = [cells.frame.get_column(own).alias(name) for name, own in part.kept.items()]
+        kept = [cells.column(own).alias(name) for name, own in part.kept.items()]
         if len(self._tables) > 1:
             kept = [column.cast(pl.String) for column in kept]
         batch = Batch(

@@ -115,8 +115,8 @@ def with_rare_values(table: Table, sample: Cells, names: Sequence[str]) -> Cells
     missing, parts = table.hints.options.missing, [sample]
     for chunk in table.chunks():
         cells = chunk.load(None, ())
-        for name in [name for name in names if has_values(cells.frame.get_column(name), missing)]:
-            present = without_missing(trimmed(cells.frame.get_column(name).cast(pl.String)), missing)
+        for name in [name for name in names if has_values(cells.column(name), missing)]:
+            present = without_missing(trimmed(cells.column(name).cast(pl.String)), missing)
             parts.append(_compact(cells.take(np.flatnonzero(present.is_not_null().to_numpy())[:1000])))
             names = [other for other in names if other != name]
         if not names:

@@ -56,6 +56,10 @@ class Cells:
     faults: Sequence[Fault] = ()
     blank_rows: int = 0
 
+    def column(self, name: str) -> pl.Series:
+        """Nameless, because methods of a series take a name like "^a$" for a pattern."""
+        return self.frame.get_column(name).alias("")
+
     def take(self, rows: Rows) -> Cells:
         frame = self.frame[rows] if self.frame.width else pl.DataFrame(height=len(rows))
         matrix = None if self.matrix is None else self.matrix[rows]
@@ -89,6 +93,9 @@ class Table(ABC):
     # Whether strings are known to be strings, so that they need neither guessing nor trimming.
     typed: bool = False
     separator: str | None = None
+    # The columns that a format knows to name its rows, and to hold documents.
+    row_names: str | None = None
+    documents: str | None = None
     # What a row's number is called in messages.
     unit: str = "line"
     # A sparse format's label column, and the index that it gives to its first column.

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from naively.estimators.gaussian import GaussianNB as GaussianNB
     from naively.readers.frames import read as read
     from naively.readers.frames import read_batches as read_batches
+    from naively.readers.frames import read_sparse as read_sparse
 
 _HOMES = {
     "columns.tokens": ["TextOptions"],
@@ -33,7 +34,7 @@ _HOMES = {
     "estimators.categorical": ["CategoricalNB"],
     "estimators.discrete": ["BernoulliNB", "ComplementNB", "MultinomialNB"],
     "estimators.gaussian": ["GaussianNB"],
-    "readers.frames": ["read", "read_batches"],
+    "readers.frames": ["read", "read_batches", "read_sparse"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

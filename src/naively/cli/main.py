@@ -66,7 +66,9 @@ def run(arguments: Sequence[str]) -> int:
         say(f"Error: {_described(error)}")
         return FAULT
     except MemoryError:
-        say("Error: there is not enough memory. Ignore columns with very many values (--family COLUMN=ignore).")
+        say(
+            "Error: there is not enough memory. Ignore columns with very many values (--family COLUMN=ignore)."
+        )
         return FAULT
     return 0
 
@@ -88,7 +90,9 @@ def build_app(only: str | None = None) -> "typer.Typer":
             print(f"naively {__version__}")
             raise typer.Exit
 
-    option: Any = typer.Option(False, "--version", callback=show_version, is_eager=True, help="Show the version.")
+    option: Any = typer.Option(
+        False, "--version", callback=show_version, is_eager=True, help="Show the version."
+    )
 
     @app.callback()
     def _options(version: bool = option) -> None:

@@ -60,6 +60,8 @@ def as_data(x: Any) -> Data:
         return x
     if isinstance(x, np.ndarray):
         return _of_array(x)
+    if isinstance(x, Sparse):
+        return _of_matrix(x)
     if is_sparse(x):
         if x.ndim != 2:
             raise DataError("A sparse input needs two dimensions. Reshape your data with X.reshape(1, -1).")

@@ -77,6 +77,8 @@ def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints
 
 
 def label_cells(y: Any) -> Cells:
+    if isinstance(y, Cells):
+        return y
     if y is None or isinstance(y, str | bytes) or not (hasattr(y, "__iter__") or hasattr(y, "__array__")):
         raise DataError(
             f"Learning requires y to be passed, but the target y is {y!r}.\n"

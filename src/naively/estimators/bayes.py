@@ -20,6 +20,8 @@ from naively.columns.tokens import TextOptions
 from naively.errors import DataError, ModelError, SettingError, quoted, warn
 from naively.estimators.explaining import Explaining
 from naively.estimators.exporting import Exporting
+from naively.explanation.facts import description
+from naively.explanation.listing import listing
 from naively.files import PathLike
 from naively.kernels.threads import limited
 from naively.model import deciding
@@ -165,6 +167,17 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         return np.array([*counts.labels, None], object)[
             deciding.decide(probabilities, informed, matrix, min_confidence)
         ]
+
+    def summary(self, *columns: str) -> str:
+        """The classes, what each column is taken for and is worth, and the tables, as text to print.
+
+        With column names, only those columns' tables, whole.
+        """
+        return listing(self._fitted, columns)
+
+    def describe(self, *columns: str) -> dict[str, Any]:
+        """What `summary` prints, as plain values."""
+        return description(self._fitted, columns)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file of data only, which `naively.load` and the command line open."""

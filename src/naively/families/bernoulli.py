@@ -3,6 +3,7 @@
 import numpy as np
 
 from naively.arrays import Flags, Floats
+from naively.families.family import Description
 from naively.families.multinomial import SumFamily
 from naively.statistics.base import NotLearnedError
 from naively.statistics.sums import ROUNDING, Sums
@@ -57,3 +58,8 @@ class Bernoulli(SumFamily):
         over = np.any(statistic.total > (1 + 1e-6) * self.answered(statistic, class_weight), 0)
         if over.any():
             raise NotLearnedError(column=int(over.argmax()))
+
+    @np.errstate(invalid="ignore")
+    def describe(self, statistic: Sums, class_weight: Floats, alpha: float) -> Description:
+        chances = log_chances(statistic.total, self.answered(statistic, class_weight), alpha)
+        return Description("P(value | class)", ["False", "True"], np.exp(chances))

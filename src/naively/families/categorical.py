@@ -4,7 +4,7 @@ import numpy as np
 
 from naively.arrays import Flags, Floats
 from naively.columns.rows import Rows
-from naively.families.family import Family
+from naively.families.family import Description, Family
 from naively.statistics.base import Classes
 from naively.statistics.categories import Categories
 from naively.statistics.records import Record
@@ -50,3 +50,7 @@ class Categorical(Family[Categories]):
 
     def constant(self, statistic: Categories, class_weight: Floats) -> Flags:
         return np.array([len(statistic) < 2])
+
+    def describe(self, statistic: Categories, class_weight: Floats, alpha: float) -> Description:
+        keys, counts = statistic.table()
+        return Description("P(value | class)", keys, np.exp(log_shares(counts, alpha)).T[:, :, None])

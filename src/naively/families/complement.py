@@ -4,7 +4,9 @@ import numpy as np
 
 from naively.arrays import Floats
 from naively.families.categorical import log_shares
+from naively.families.family import Description
 from naively.families.multinomial import Multinomial
+from naively.statistics.sums import Sums
 
 # Without smoothing, a column that only one class counted is endlessly in its favour. This is the
 # logarithm of the smallest float: it outweighs any real share, and keeps the sums finite.
@@ -25,3 +27,7 @@ class Complement(Multinomial):
 
     def slopes(self, totals: Floats, alpha: float) -> Floats:
         return -complement_log_shares(totals, alpha)
+
+    def describe(self, statistic: Sums, class_weight: Floats, alpha: float) -> Description:
+        shares = np.exp(complement_log_shares(statistic.total, alpha))
+        return Description("of the other classes' counts", ["share"], shares[None])

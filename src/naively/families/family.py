@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from naively.tables.table import Table
 Counted = TypeVar("Counted", bound=Statistic)
 
 _FAMILIES: dict[str, type["Family[Any]"]] = {}
+
+
+class Description(NamedTuple):
+    """`figures[i, class, column]` is the figure called `names[i]`."""
+
+    caption: str
+    names: list[str]
+    figures: Floats
 
 
 class Counter(ABC, Generic[Counted]):
@@ -67,6 +75,10 @@ class Family(Counter[Counted]):
     def constant(self, statistic: Counted, class_weight: Floats) -> Flags:
         """Which columns have at most one value, and so no table."""
         return np.zeros(len(self.columns), bool)
+
+    def describe(self, statistic: Counted, class_weight: Floats, alpha: float) -> Description:
+        """The figures that `show` prints for the columns that are not constant."""
+        return Description("", [], np.zeros((0, len(class_weight), len(self.columns))))
 
     def check(self, statistic: Counted, class_weight: Floats) -> None:
         """Raise `NotLearnedError` if no rows could have left this statistic. Called after forgetting."""

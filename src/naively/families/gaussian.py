@@ -8,7 +8,7 @@ from naively.arrays import Flags, Floats, Ints
 from naively.columns.rows import Rows
 from naively.columns.schema import Kind
 from naively.errors import DataError, quoted
-from naively.families.family import Family
+from naively.families.family import Description, Family
 from naively.statistics.base import Classes
 from naively.statistics.moments import ROUNDING, Moments
 from naively.statistics.records import Record
@@ -83,3 +83,7 @@ class Gaussian(MomentFamily):
         return [
             Quadratic.normal(self.name, self.columns[varied], mean[:, varied], variance[:, varied], self.log)
         ]
+
+    def describe(self, statistic: Moments, class_weight: Floats, alpha: float) -> Description:
+        mean, variance = bell_curves(statistic)
+        return Description("bell curve", ["mean", "deviation"], np.array([mean, np.sqrt(variance)]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from naively.arrays import Flags, Floats
 from naively.columns.rows import Rows
-from naively.families.family import Family
+from naively.families.family import Description, Family
 from naively.statistics.base import Classes
 from naively.statistics.histogram import Histogram
 from naively.statistics.records import Record
@@ -113,3 +113,8 @@ class Kernel(Family[Histogram]):
 
     def constant(self, statistic: Histogram, class_weight: Floats) -> Flags:
         return np.array([len(statistic.cells) < 2])
+
+    def describe(self, statistic: Histogram, class_weight: Floats, alpha: float) -> Description:
+        rows = [row if row.any() else statistic.weight.sum(0) for row in statistic.weight]
+        figures = np.array([_quantiles(statistic.centres(), row, np.array([0.1, 0.5, 0.9])) for row in rows])
+        return Description("smoothed histogram", ["10% below", "median", "90% below"], figures.T[:, :, None])

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from naively.arrays import Floats
 from naively.columns.rows import Rows
+from naively.families.family import Description
 from naively.families.gaussian import Gaussian
 from naively.statistics.base import Classes
 from naively.statistics.moments import Moments
@@ -19,3 +21,8 @@ class LogNormal(Gaussian):
         rows.vet(self.columns, SMALLEST_POSITIVE, ONLY_POSITIVE)
         # Having no zeros, a sparse block is as large as its dense form.
         return Moments.of(np.log(dense(rows.numbers(self.columns)), dtype=np.float64), classes)[0]
+
+    def describe(self, statistic: Moments, class_weight: Floats, alpha: float) -> Description:
+        mean, deviation = super().describe(statistic, class_weight, alpha).figures
+        names = ["median", "mean of log", "deviation of log"]
+        return Description("bell curve of the logarithm", names, np.array([np.exp(mean), mean, deviation]))

@@ -9,7 +9,7 @@ from naively.columns.rows import Rows
 from naively.columns.schema import Schema
 from naively.errors import SettingError, quoted
 from naively.families.categorical import log_shares
-from naively.families.family import Family
+from naively.families.family import Description, Family
 from naively.kernels.counting import ANY_NUMBER
 from naively.statistics.base import Classes, NotLearnedError
 from naively.statistics.records import Record
@@ -67,3 +67,8 @@ class Multinomial(SumFamily):
             raise NotLearnedError(
                 "a class would have no rows left, but still some counts", int(left.argmax())
             )
+
+    def describe(self, statistic: Sums, class_weight: Floats, alpha: float) -> Description:
+        return Description(
+            "of the class's counts", ["share"], np.exp(log_shares(statistic.total, alpha))[None]
+        )

@@ -6,8 +6,9 @@ import numpy as np
 
 from naively.arrays import Floats
 from naively.columns.rows import Rows
+from naively.families.family import Description
 from naively.families.gaussian import MomentFamily, are_constant
-from naively.statistics.base import Classes
+from naively.statistics.base import Classes, NotLearnedError
 from naively.statistics.moments import Moments
 from naively.tables.linear import ONLY_COUNTS, Linear
 from naively.tables.table import Table
@@ -36,3 +37,10 @@ class Poisson(MomentFamily):
         rate = rates(statistic, alpha)[:, varied].T
         table = Linear.of_counts(self.name, self.columns[varied], np.log(rate))
         return [replace(table, intercept=-rate, log_factorial=True)]
+
+    def describe(self, statistic: Moments, class_weight: Floats, alpha: float) -> Description:
+        return Description("events a row", ["rate"], rates(statistic, alpha)[None])
+
+    def check(self, statistic: Moments, class_weight: Floats) -> None:
+        if (negative := np.any(statistic.mean < 0, 0)).any():
+            raise NotLearnedError("they hold more events than the model does", int(negative.argmax()))

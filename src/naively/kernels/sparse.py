@@ -11,7 +11,7 @@ from naively.errors import DataError
 
 @dataclass(frozen=True)
 class Sparse:
-    """Row i holds `data[indptr[i]:indptr[i + 1]]`, in the columns that `indices` gives, each once."""
+    """Row i holds `data[indptr[i]:indptr[i + 1]]`, in the columns that `indices` gives."""
 
     data: Array
     indices: Ints
@@ -19,15 +19,18 @@ class Sparse:
     shape: tuple[int, int]
 
     @classmethod
-    def of(cls, matrix: Any) -> Self:
-        """From any SciPy sparse matrix, which is left as it was."""
+    def of(cls, matrix: Any, summed: bool = True) -> Self:
+        """From any SciPy sparse matrix, which is left as it was.
+
+        Entries that share a cell are `summed`, unless the caller takes them one by one.
+        """
         rows = matrix.tocsr()
         pointers = rows.indptr
         if pointers[0] < 0 or pointers[-1] > len(rows.indices) or (pointers[1:] < pointers[:-1]).any():
             raise DataError(
                 "The sparse matrix is damaged: its row pointers are out of order. Build it again."
             )
-        if not rows.has_canonical_format:
+        if summed and not rows.has_canonical_format:
             rows = rows.copy()
             rows.sum_duplicates()
         data = rows.data.view(np.uint8) if rows.dtype == bool else rows.data

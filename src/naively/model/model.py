@@ -26,7 +26,7 @@ from naively.model.counting import count_rows, naming_columns
 from naively.model.scorer import Scorer
 from naively.settings import Settings
 from naively.statistics.base import NotLearnedError, Statistic
-from naively.statistics.counts import Counts, StatisticError
+from naively.statistics.counts import Counts, Label, StatisticError, label_order
 from naively.statistics.records import Record
 from naively.tables.table import Table
 from naively.tuning.tune import SAMPLE_ROWS, Tuning, prepare_schema, standing_counters, tune
@@ -35,6 +35,10 @@ STALE_FACTOR = 3
 """Tuning is stale once the model holds this many times more rows than when it was tuned."""
 STALE_NEW_CLASSES = 0.25
 """Or once classes that it never saw hold this share of the rows."""
+LATE_ROWS = 100
+"""To tune late, a batch needs this many rows of a class, or half as many as the model holds of it."""
+LATE_UNHEARD = 0.05
+"""Classes that it has too few of may hold this share of the rows."""
 
 
 class Model:
@@ -122,7 +126,6 @@ class Model:
     def batch(self, x: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Labelled]:
         rows = match(x, self.schema)
         labelled, kept = read_labels(y, sample_weight, len(rows))
-        refuse_measurement(labelled)
         return _kept(rows, kept), labelled
 
     def count(self, x: Any, y: Any, sample_weight: Any = None) -> Counts:
@@ -132,21 +135,39 @@ class Model:
     def learn(self, x: Any, y: Any, sample_weight: Any = None) -> None:
         """Add rows. A model in tuned mode that has no tuning yet tunes on them if they are enough."""
         was_stale = self.staleness()
-        self._learn(*self.batch(x, y, sample_weight))
+        rows, labelled = self.batch(x, y, sample_weight)
+        if not set(labelled.keys).issubset(self.counts.keys or labelled.keys):
+            refuse_measurement(labelled)
+        self._learn(rows, labelled)
         if not was_stale and (stale := self.staleness()):
             warn(stale)
 
     def forget(self, x: Any, y: Any, sample_weight: Any = None) -> None:
         self.subtract(self.count(x, y, sample_weight))
 
+    def tune_on(self, x: Any, y: Any, sample_weight: Any = None) -> bool:
+        """Try for a first tuning on a sample of the rows to come. If there is one, go on as after `start`."""
+        tuning, _ = self._tune(*self.batch(x, y, sample_weight))
+        if tuning is not None:
+            self.adopt(tuning)
+        return tuning is not None
+
     def _tune(self, rows: Rows, labelled: Labelled) -> tuple[Tuning | None, Mapping[str, Statistic]]:
-        if self.settings.mode == "plain" or not len(rows):
+        if self.settings.mode == "plain" or not len(rows) or not self._stands_for_all(labelled):
             return None, {}
         if len(rows) <= SAMPLE_ROWS:
             return tune(rows, labelled, self.settings)
-        generator = np.random.default_rng(self.settings.random_state)
-        sample = np.sort(generator.choice(len(rows), SAMPLE_ROWS, replace=False))
+        sample = sample_positions(len(rows), self.settings.random_state)
         return tune(rows.take(sample), labelled.take(sample), self.settings)[0], {}
+
+    def _stands_for_all(self, labelled: Labelled) -> bool:
+        """A late tuning's bins and pairs hold none of the earlier rows, so the batch must speak for them."""
+        if len(self.schema.used) == len(self.schema.columns_of("text")):
+            return True
+        brought = dict(zip(labelled.keys, labelled.tally.weight.tolist(), strict=True))
+        held, new = self.counts.weight, np.array([brought.get(key, 0) for key in self.counts.keys])
+        unheard = held[new < np.minimum(held / 2, LATE_ROWS)].sum()
+        return bool(unheard <= LATE_UNHEARD * (held.sum() + sum(brought.values())))
 
     def _learn(self, rows: Rows, labelled: Labelled) -> None:
         if self.tuning is not None or self.settings.mode == "plain":
@@ -169,6 +190,14 @@ class Model:
         with self.lock:
             settings.prior_of(self.counts.keys, self.counts.weight)
             self.settings, self._scorer = settings, None
+
+    def relabel(self, labels: list[Label]) -> None:
+        """Give the classes labels of another type, with the same keys."""
+        with self.lock:
+            order = np.array(sorted(range(len(labels)), key=lambda i: label_order(labels[i])), np.intp)
+            self.counts, self._scorer = replace(self.counts, labels=labels), None
+            if (np.diff(order) < 0).any():
+                self.counts = self.counts.with_classes(order)
 
     def mark_tuned(self) -> None:
         """Note the rows held now as those that the tuning was made for."""
@@ -249,6 +278,11 @@ class Model:
         from naively.model.record import from_record, to_record
 
         return from_record, (to_record(self),)
+
+
+def sample_positions(length: int, seed: int) -> Ints:
+    """The rising numbers of the rows to tune on, of more than `SAMPLE_ROWS`."""
+    return np.sort(np.random.default_rng(seed).choice(length, SAMPLE_ROWS, replace=False))
 
 
 def _kept(rows: Rows, kept: Ints | None) -> Rows:

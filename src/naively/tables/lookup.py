@@ -65,7 +65,11 @@ class LookupStack:
         codes: Ints = np.empty((len(self._plan), len(rows)), np.int32)
         for term, (first, stride, last) in zip(codes, self._plan, strict=True):
             term[:] = slots[first] * stride + slots[last] if stride else slots[last]
-        add_lookups(codes.T, self._starts, self._lasts, self._packed, out)
+        self.add_slots(codes.T, out)
+
+    def add_slots(self, slots: Ints, out: Floats) -> bool:
+        """Add `slots[row, table]`. One beyond its table is an unseen value; returns whether any is negative."""
+        return add_lookups(slots, self._starts, self._lasts, self._packed, out)
 
     def add_one(self, row: Row, out: Floats) -> None:
         slots = [axis.slot(row) for axis in self._axes]

@@ -1,0 +1,164 @@
+"""Feed a model from files: read them by its schema, and restate its errors with file and line."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from naively.arrays import Floats
+from naively.cli.messages import counted, progress, say
+from naively.columns.keys import listed
+from naively.columns.matching import match
+from naively.columns.rows import Rows
+from naively.columns.schema import IGNORE
+from naively.errors import CellError, DataError, ModelError, quoted
+from naively.model.model import Model
+from naively.readers.options import Expected, ExpectedColumn, Layout, ReadOptions
+from naively.readers.source import LAST, Batch, Source, open_data
+from naively.statistics.categories import Categories
+from naively.statistics.counts import Counts
+
+LAYOUT, WEIGHT = "layout", "weight column"
+
+
+@contextmanager
+def open_for(
+    model: Model,
+    paths: Sequence[Path],
+    reading: ReadOptions,
+    *,
+    labelled: bool = False,
+    target: str | None = None,
+    keep: Sequence[str] = (),
+    allow_missing: bool = False,
+    passes: int = 1,
+) -> Iterator[Source]:
+    """Open files as the model's schema says, with their labels if `labelled`, and say what was guessed."""
+    wanted = (target or LAST) if labelled else None
+    with open_data(paths, reading, _expected(model), target=wanted, keep=keep, passes=passes) as source:
+        say(*source.notes)
+        found = set(source.names)
+        absent = (
+            []
+            if source.sparse
+            else [n for n, role in model.schema if role.family != IGNORE and n not in found]
+        )
+        if absent and not (allow_missing and len(absent) < len(model.schema.used)):
+            remedy = "Check the header" + ("." if allow_missing else ", or pass --allow-missing-columns.")
+            raise DataError(
+                f"The data lacks the model's {'columns' if absent[1:] else 'column'} {listed(absent)}.\n{remedy}"
+            )
+        if absent:
+            say(f"Taking as empty, since the data lacks them: {listed(absent)}.")
+        yield source
+        say(*source.closing_notes())
+
+
+def rows_of(model: Model, batch: Batch) -> Rows:
+    """A batch from `open_for` as the model's rows. Any method of the model or its scorer takes these."""
+    return match(batch.features, model.schema, allow_absent=True)
+
+
+@contextmanager
+def restating(batch: Batch) -> Iterator[None]:
+    """Give the model's complaint about a row of this batch its file and line."""
+    try:
+        yield
+    except CellError as error:
+        raise batch.restated(error) from None
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A batch whose rows all have a label."""
+
+    batch: Batch
+    weights: Floats | None
+
+    @classmethod
+    def of(cls, batch: Batch, weight: str | None) -> "Examples":
+        """`weight` names a column that the source was asked to keep."""
+        assert batch.labels is not None
+        if batch.labels.null_count():
+            batch = batch.filter(batch.labels.is_not_null())
+        return cls(batch, None if weight is None else _weights(batch))
+
+    def count(self, model: Model) -> Counts:
+        with restating(self.batch):
+            return model.count(rows_of(model, self.batch), self.batch.labels, self.weights)
+
+
+def examples(source: Source, doing: str, weight: str | None = None) -> Iterator[Examples]:
+    """One pass over the labelled rows, with a progress bar. Says how many rows had no label."""
+    unlabelled = 0
+    with progress(doing, source.size) as advance:
+        for batch in source.batches(advance):
+            found = Examples.of(batch, weight)
+            unlabelled += len(batch) - len(found.batch)
+            if len(found.batch):
+                yield found
+    if unlabelled:
+        say(f"Skipped {counted(unlabelled, 'row')} without a label.")
+
+
+def weight_column(model: Model, given: str | None) -> str | None:
+    """The column of row weights: the one given, or else the one that the model was trained with."""
+    stored = model.attachments.get(WEIGHT)
+    return given or (stored if isinstance(stored, str) else None)
+
+
+def remember_layout(model: Model, source: Source, weight: str | None) -> None:
+    model.target = source.target
+    model.attachments = model.attachments | {LAYOUT: asdict(source.layout), WEIGHT: weight}
+
+
+def type_labels(model: Model) -> None:
+    """A file's labels are text. Where all spell whole numbers, or True and False, make them those.
+
+    The model's answers in Python then compare equal to the same file read into a frame.
+    """
+    labels = model.counts.labels
+    if all(str(label) in ("True", "False") for label in labels):
+        model.relabel([str(label) == "True" for label in labels])
+    elif all(len(text := str(label)) < 19 and _is_whole(text) for label in labels):
+        model.relabel([int(label) for label in labels])
+
+
+def _is_whole(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and str(int(text)) == text
+
+
+def _weights(batch: Batch) -> Floats:
+    import polars as pl
+
+    column = batch.kept.to_series(0)
+    weights = column.cast(pl.Float64, strict=False).to_numpy()
+    for row in np.flatnonzero(np.isnan(weights))[:1].tolist():
+        raise DataError(
+            f"{batch.where(row)}: the weight {quoted(column[row] or '')} in column {quoted(column.name)} is not a "
+            "number.\nGive every row a weight, with a point as its decimal mark."
+        )
+    return weights
+
+
+def _expected(model: Model) -> Expected:
+    known: dict[int, set[str]] = {}
+    for family in model.families:
+        if isinstance(statistic := model.counts.statistics.get(family.key), Categories):
+            known[int(family.columns[0])] = set(statistic.table()[0])
+    columns = [
+        ExpectedColumn(
+            name, "text" if role.family == IGNORE else role.kind, role.date_format, known.get(j, ())
+        )
+        for j, (name, role) in enumerate(model.schema)
+    ]
+    stored = model.attachments.get(LAYOUT)
+    try:
+        layout = None if stored is None else Layout(**stored)
+    except TypeError:
+        raise ModelError(
+            "The model file is damaged (its note of the data's layout). Train it again."
+        ) from None
+    return Expected(columns, model.target, set(model.counts.keys), layout)

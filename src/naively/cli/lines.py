@@ -1,0 +1,106 @@
+"""Read one document a line, handing each on as soon as it has arrived."""
+
+import codecs
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from io import BufferedReader
+from pathlib import Path
+from typing import cast
+
+import polars as pl
+
+from naively.cli.data import LAYOUT
+from naively.cli.messages import say
+from naively.columns.keys import folded
+from naively.columns.matching import match
+from naively.columns.rows import Rows
+from naively.errors import DataError, SettingError, quoted
+from naively.model.model import Model
+from naively.readers.options import ReadOptions
+
+BLOCK_BYTES = 4 << 20
+LONGEST_LINE = 256 << 20
+# JSON, and the first bytes of gzip, bzip2, xz, zstd, zip, Parquet and Arrow.
+_OTHER_FORMATS = re.compile(
+    rb'\s*(\{\s*"|\[\s*\{)|\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03|PAR1|ARROW1|\xff{4}'
+)
+
+
+def reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: bool | None) -> bool:
+    used = model.schema.used
+    if len(used) != 1 or model.schema.role(used[0]).kind != "text":
+        if wanted:
+            raise SettingError(
+                "--lines is for a model that reads one text and nothing else. Give it a table."
+            )
+        return False
+    if wanted is not None:
+        return wanted
+    if replace(reading, encoding=None) != ReadOptions():
+        return False
+    if not all(str(path) == "-" or (path.suffix.lower() == ".txt" and path.is_file()) for path in paths):
+        return False
+    with _opened(paths[0]) as stream:
+        start = stream.peek(1)[:65536]
+    first = start.decode(_encoding(start, reading), "replace").splitlines()[:1]
+    cells = {folded(cell.strip("\"' ")) for line in first for cell in re.split("[,;\t|]", line)}
+    headerless = not (model.attachments.get(LAYOUT) or {}).get("header", True)
+    labelled = headerless and len(cells) > 1 and not cells.isdisjoint(map(folded, model.counts.keys))
+    if _OTHER_FORMATS.match(start) or folded(model.schema.name(used[0])) in cells or labelled:
+        return False
+    say("Reading one document a line (--no-lines for a table).")
+    return True
+
+
+def line_batches(
+    model: Model, paths: list[Path], reading: ReadOptions, keep: list[str]
+) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    """Rows, and the lines themselves if the text column is to be kept. A blank line gets an answer too."""
+    name = model.schema.name(model.schema.used[0])
+    if others := [column for column in keep if folded(column) != folded(name)]:
+        raise SettingError(
+            f"Lines have no column {quoted(others[0])}. To copy each line, pass --keep {quoted(name)}."
+        )
+    for path in paths:
+        with _opened(path) as stream:
+            for lines in _lines(stream, reading, "standard input" if str(path) == "-" else str(path)):
+                yield match(lines, model.schema), pl.DataFrame({name: lines} if keep else None)
+
+
+def _opened(path: Path) -> AbstractContextManager[BufferedReader]:
+    return nullcontext(cast(BufferedReader, sys.stdin.buffer)) if str(path) == "-" else open(path, "rb")
+
+
+def _encoding(start: bytes, reading: ReadOptions) -> str:
+    return reading.encoding or ("utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+
+
+def _lines(stream: BufferedReader, reading: ReadOptions, name: str) -> Iterator[list[str]]:
+    decoder = codecs.getincrementaldecoder(_encoding(stream.peek(2), reading))()
+    begun: list[str] = []
+    done, after_return, block = 0, False, b"."
+    while block:
+        block = stream.read1(BLOCK_BYTES)
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            line = done + 1 + block[: getattr(error, "start", 0)].count(b"\n")
+            raise DataError(
+                f"{name}, line {line:,}: this is not valid text.\nName its encoding with --encoding."
+            ) from None
+        *lines, rest = re.split("\r\n?|\n", text.removeprefix("\n") if after_return else text)
+        after_return = text.endswith("\r") or (after_return and not text)
+        if lines:
+            lines[0], begun = "".join([*begun, lines[0]]), []
+            done += len(lines)
+            yield lines
+        begun.append(rest)
+        if sum(map(len, begun)) > LONGEST_LINE:
+            raise DataError(
+                f"{name}, line {done + 1:,} is longer than {LONGEST_LINE >> 20} MB. Cut it into documents."
+            )
+    if last := "".join(begun):
+        yield [last]

@@ -1,0 +1,58 @@
+"""Messages and progress, which go to standard error, and JSON, which goes to standard output."""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from naively.errors import NaivelyWarning, printable
+
+SMALLEST_SIZE_WITH_PROGRESS = 16 << 20
+
+
+def say(*messages: str) -> None:
+    for message in messages:
+        print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    """As in "1 row" and "1,200 rows"."""
+    figure = f"{number:,.0f}" if number == round(number) else f"{number:,.2f}"
+    return f"{figure} {noun if number == 1 else plural or noun + 's'}"
+
+
+def print_json(value: Any) -> None:
+    """In ASCII, so that no character in the data can act on a terminal."""
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show each warning once, as a line of text without its place in the code."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            say(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", NaivelyWarning)
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def progress(doing: str, size: int | None) -> Iterator[Callable[[int], object] | None]:
+    """On a terminal, and for a large input, a function that moves a bar to so many bytes."""
+    if not sys.stderr.isatty() or size is None or size < SMALLEST_SIZE_WITH_PROGRESS:
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(doing, total=size)
+        yield lambda done: bar.update(task, completed=done)

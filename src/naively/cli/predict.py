@@ -1,0 +1,178 @@
+"""`naively predict`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+import typer
+
+from naively.cli.data import open_for, restating, rows_of
+from naively.cli.lines import line_batches, reads_lines
+from naively.cli.messages import counted, progress, say
+from naively.cli.options import AllowMissing, DataFiles, ModelFile, Output, numbers, refuse_overwriting
+from naively.cli.output import Escape, To, writing
+from naively.cli.reading import with_reading
+from naively.columns.keys import key_of
+from naively.columns.rows import Rows
+from naively.errors import SettingError, quoted, warn
+from naively.model import deciding
+from naively.model.model import Model
+from naively.readers.options import ReadOptions
+from naively.storage.modelfile import load_model
+
+UNSURE = "unsure"
+SCORES_AT_ONCE = 1 << 22
+
+Keep = Annotated[
+    list[str] | None,
+    typer.Option("--keep", metavar="COLUMN", help="Copy this column to the output. Repeatable."),
+]
+Reasons = Annotated[
+    int, typer.Option("--reasons", metavar="N", min=0, max=100, help="Add each row's N top reasons.")
+]
+MinConfidence = Annotated[
+    float | None,
+    typer.Option(
+        "--min-confidence", metavar="P", min=0, max=1, help=f'Answer "{UNSURE}" below this probability.'
+    ),
+]
+Cost = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--cost",
+        metavar="LABEL=COST",
+        help="What it costs to miss a row of this class, where other mistakes cost 1; "
+        "or TRUE:ANSWER=COST for one kind of mistake. Repeatable.",
+    ),
+]
+Lines = Annotated[
+    bool | None,
+    typer.Option(
+        "--lines/--no-lines",
+        help="For a text model: read one document a line, and answer each as it arrives. "
+        "By default so for standard input and .txt files without a header.",
+        show_default=False,
+    ),
+]
+
+
+@with_reading
+def command(
+    model_file: ModelFile,
+    data: DataFiles,
+    output: Output = None,
+    keep: Keep = None,
+    reasons: Reasons = 0,
+    min_confidence: MinConfidence = None,
+    cost: Cost = None,
+    allow_missing: AllowMissing = False,
+    lines: Lines = None,
+    to: To = None,
+    escape: Escape = True,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Answer for each row: the prediction, its confidence, and the probability of each class.
+
+    Example: naively predict churn.nb customers.csv --keep id --cost yes=5 --reasons 3 -o scores.csv
+    """
+    refuse_overwriting(output, [model_file, *data])
+    model = load_model(model_file)
+    answers = _Answers(model, _costs(cost, model.counts.keys), min_confidence, reasons)
+    with writing(output, to, escape) as write:
+        if reads_lines(model, data, reading, lines):
+            for rows, kept in line_batches(model, data, reading, keep or []):
+                for frame in answers.frames(rows, kept):
+                    write(frame)
+        else:
+            with open_for(model, data, reading, keep=keep or [], allow_missing=allow_missing) as source:
+                hidden = output is None and sys.stdout.isatty()
+                with nullcontext() if hidden else progress("Predicting", source.size) as advance:
+                    for batch in source.batches(advance):
+                        with restating(batch):
+                            for frame in answers.frames(rows_of(model, batch), batch.kept):
+                                write(frame)
+    for message in deciding.unseen_warnings(answers.unseen, answers.rows):
+        warn(message)
+    if output is not None:
+        unsure = f", {answers.unsure:,} of them unsure," if min_confidence is not None else ""
+        say(f"Wrote {counted(answers.rows, 'answer')}{unsure} to {output}.")
+
+
+class _Answers:
+    """Turns rows into the output's frames, and keeps count."""
+
+    def __init__(self, model: Model, costs: Any, min_confidence: float | None, reasons: int) -> None:
+        self._model, self._min_confidence, self._reasons = model, min_confidence, reasons
+        self._costs = deciding.cost_matrix(costs, model.counts.keys)
+        self._names = [str(label) for label in model.scorer.labels.tolist()]
+        typed = model.scorer.labels.dtype.kind in "iuf" and min_confidence is None
+        if min_confidence is not None and UNSURE in self._names:
+            say(
+                f"The model has a class called {quoted(UNSURE)}, so where it is unsure the prediction is left empty."
+            )
+        unsure = None if UNSURE in self._names else UNSURE
+        self._answers = pl.Series("prediction", model.scorer.labels if typed else [*self._names, unsure])
+        self.unseen: Counter[str] = Counter()
+        self.rows = self.unsure = 0
+
+    def frames(self, rows: Rows, kept: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        size = max(1, SCORES_AT_ONCE // len(self._names))
+        for start in range(0, len(rows), size):
+            part = slice(start, start + size)
+            columns = self._columns(rows if len(rows) <= size else rows.take(part))
+            taken = {column.name for column in columns}
+            yield pl.DataFrame([*(_apart(column[part], taken) for column in kept), *columns])
+        self.unseen += deciding.unseen_counts(rows)
+        self.rows += len(rows)
+
+    def _columns(self, rows: Rows) -> list[pl.Series]:
+        scorer = self._model.scorer
+        if self._min_confidence is None:
+            probabilities, informed = scorer.probabilities(rows), np.ones(len(rows), bool)
+        else:
+            probabilities, informed = scorer.probabilities_and_evidence(rows)
+        chosen = deciding.decide(probabilities, informed, self._costs, None)
+        decided = deciding.decide(probabilities, informed, self._costs, self._min_confidence)
+        self.unsure += int(np.count_nonzero(decided == deciding.UNSURE))
+        columns = [
+            self._answers.gather(decided % len(self._answers)),
+            pl.Series("confidence", probabilities[np.arange(len(rows)), chosen]),
+            *(
+                pl.Series(f"p_{name}", column)
+                for name, column in zip(self._names, probabilities.T, strict=True)
+            ),
+        ]
+        if self._reasons:
+            from naively.explanation.batch import top_reasons
+
+            reasons = top_reasons(self._model, rows, chosen, self._reasons)
+            columns += [pl.Series(f"reason_{n}", column, pl.String) for n, column in enumerate(reasons, 1)]
+        return columns
+
+
+def _apart(column: pl.Series, taken: set[str]) -> pl.Series:
+    """A kept column under a name that no answer has."""
+    name = column.name
+    while name in taken:
+        name = f"kept_{name}"
+    taken.add(name)
+    return column.alias(name)
+
+
+def _costs(texts: list[str] | None, keys: list[str]) -> dict[Any, float] | None:
+    costs: dict[Any, float] = {}
+    for name, cost in numbers("--cost", texts, "LABEL=COST or TRUE:ANSWER=COST").items():
+        # A label may itself hold a colon, so every way to read the name is tried.
+        cuts = [(name[:at], name[at + 1 :]) for at, char in enumerate(name) if char == ":"]
+        pairs = [pair for pair in cuts if all(key_of(label) in keys for label in pair)]
+        if len(pairs) > 1:
+            raise SettingError(
+                f"--cost {quoted(name)} can be read in more than one way. Set costs in Python."
+            )
+        costs[name if key_of(name) in keys or not cuts else (pairs or cuts)[0]] = cost
+    return costs or None

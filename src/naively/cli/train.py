@@ -1,0 +1,78 @@
+"""`naively train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from naively.cli.data import examples, open_for, type_labels, weight_column
+from naively.cli.messages import counted, say
+from naively.cli.options import DataFiles, ModelOutput, refuse_overwriting
+from naively.cli.reading import with_reading
+from naively.cli.training import Training, draw_sample, open_for_training, start_model, with_training
+from naively.errors import DataError, SettingError, quoted
+from naively.explanation.listing import overview
+from naively.model.model import Model
+from naively.readers.options import ReadOptions
+from naively.storage.modelfile import load_model, locked, save_model
+
+Like = Annotated[
+    Path | None,
+    typer.Option(
+        "--like",
+        metavar="MODEL",
+        help="Take this model's columns, settings and tuning, so that the two merge exactly.",
+    ),
+]
+
+
+@with_reading
+@with_training
+def command(
+    data: DataFiles, output: ModelOutput, like: Like = None, *, training: Training, reading: ReadOptions
+) -> None:
+    """Train a model on a table, or on a folder of documents with one sub-folder a class.
+
+    Example: naively train tickets.csv --target team -o tickets.nb
+    """
+    if str(output) == "-":
+        raise SettingError("A model cannot go to standard output. Name a file: -o model.nb.")
+    refuse_overwriting(output, [*data, like])
+    model = _train(data, training, reading) if like is None else _train_like(like, data, training, reading)
+    with locked(output):
+        save_model(model, output)
+    say(overview(model), f"Saved the model as {output}.")
+
+
+def _train(data: list[Path], training: Training, reading: ReadOptions) -> Model:
+    with open_for_training(data, reading, training) as source:
+        model = start_model(source, draw_sample(source, training), training)
+        for batch in examples(source, "Training", training.weight):
+            model.add(batch.count(model), shared=False)
+    if len(model.counts.keys) < 2:
+        rows = counted(float(model.counts.weight.sum()), "row")
+        raise DataError(
+            f"The target {quoted(model.target)} is {quoted(model.counts.labels[0])} in all {rows}, so there is nothing "
+            "to tell apart.\nName the column of classes with --target, or add rows of another class."
+        )
+    model.mark_tuned()
+    type_labels(model)
+    return model
+
+
+def _train_like(like: Path, data: list[Path], training: Training, reading: ReadOptions) -> Model:
+    if training.given:
+        raise SettingError(
+            f"With --like, every setting comes from that model. Leave out {', '.join(training.given)}."
+        )
+    other = load_model(like)
+    model, weight = other.empty_like(), weight_column(other, training.weight)
+    keep = [weight] if weight else []
+    with open_for(other, data, reading, labelled=True, target=training.target, keep=keep) as source:
+        for batch in examples(source, "Training", weight):
+            model.add(batch.count(model), shared=False)
+    if not model.counts.keys:
+        raise DataError("No row has a label. Name the column of classes with --target.")
+    if not any(isinstance(label, str) for label in other.counts.labels):
+        type_labels(model)
+    return model

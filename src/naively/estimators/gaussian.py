@@ -1,0 +1,71 @@
+"""The drop-in for scikit-learn's `GaussianNB`."""
+
+from typing import Any
+
+import numpy as np
+
+from naively.arrays import Floats, Matrix
+from naively.columns.schema import Schema
+from naively.errors import DataError, SettingError
+from naively.estimators.dropin import DropIn, check_amount, checked_priors, frozen
+from naively.families.gaussian import are_constant, bell_curves
+from naively.model.scorer import Scorer
+from naively.statistics.base import Classes
+from naively.statistics.moments import Moments
+from naively.tables.quadratic import Quadratic
+
+
+class GaussianNB(DropIn):
+    """A bell curve for each class and column, with scikit-learn's parameters, attributes and numbers.
+
+    `priors` lists the classes' probabilities. `var_smoothing` is the share of the largest column's
+    variance that is added to every variance. The fitted attributes are `classes_`, `class_count_`,
+    `class_prior_`, `theta_`, `var_` and `epsilon_`.
+    """
+
+    _family = "gaussian"
+    _takes_sparse = False
+    _moments: Moments
+
+    def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+
+    def _learn(self, x: Matrix, classes: Classes, first: bool) -> None:
+        check_amount("var_smoothing", self.var_smoothing)
+        self.class_prior_ = self._prior()
+        moments, odd = Moments.of(x, classes)
+        if odd:
+            self._refuse_odd_cells(x)
+        if not first:
+            moments.add(self._moments, np.arange(classes.count))
+        largest = moments.overall()[1].max()
+        if not np.isfinite(largest):
+            raise DataError("X holds numbers too large to square (about 1e150 or more). Scale them down.")
+        self._moments, self.epsilon_ = moments, self.var_smoothing * largest
+        self.theta_, self.var_ = moments.mean.copy(), moments.variance + self.epsilon_
+
+    def _prior(self) -> Floats:
+        if self.priors is None:
+            total = self.class_count_.sum()
+            return self.class_count_ / total if total else np.full(len(self.classes_), 1 / len(self.classes_))
+        priors = checked_priors(self.priors, len(self.classes_))
+        if not np.isclose(priors.sum(), 1):
+            raise SettingError(f"The sum of the priors should be 1, but it is {priors.sum():g}.")
+        return priors
+
+    def _width(self) -> int:
+        return int(np.shape(self.theta_)[1])
+
+    @np.errstate(divide="ignore")
+    def _make_scorer(self, schema: Schema) -> Scorer:
+        mean, variance = frozen(self.theta_), frozen(self.var_)
+        level = ~variance.all(0)
+        if level.any():
+            # Where scikit-learn divides by zero: a constant column is no evidence, and a class
+            # without spread gets the floor that NaiveBayes gives it.
+            level &= are_constant(self._moments)
+            variance = np.where(level, 1, np.where(variance > 0, variance, bell_curves(self._moments)[1]))
+        table = Quadratic.normal(self._family, np.arange(len(schema)), mean, variance)
+        table.scale[:, level] = table.peak[:, level] = 0
+        return Scorer(schema, np.asarray(self.classes_), np.log(frozen(self.class_prior_)), [table])

@@ -1,0 +1,108 @@
+"""What a model holds, as plain facts: its columns, its terms, and notes that deserve a look."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from naively.columns.schema import IGNORE
+from naively.errors import quoted
+from naively.model.importance import entropy, information
+from naively.model.model import Model
+from naively.tables.table import Term
+
+GIVES_AWAY = 0.9
+"""The share of the uncertainty about the class that a column must remove to draw a warning."""
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    name: str
+    kind: str
+    family: str
+    reason: str
+    missing: float
+    used: bool
+
+
+@dataclass(frozen=True)
+class TermSummary:
+    columns: Term
+    name: str
+    shape: str
+    weight: float
+    importance: float | None
+    """This term's share of the evidence of all terms; None where that cannot be read from the counts."""
+    gives_away: bool = False
+
+
+def column_summaries(model: Model) -> list[ColumnSummary]:
+    counts, width = model.counts, len(model.schema)
+    missing, constant = np.zeros(width), np.zeros(width, bool)
+    for family in model.families if counts.keys else ():
+        statistic = counts.statistics[family.key]
+        missing[family.columns] = np.maximum(family.missing(statistic, counts.weight).sum(0), 0)
+        constant[family.columns] = family.constant(statistic, counts.weight)
+    empty = missing >= counts.weight.sum() * (1 - 1e-9)
+    summaries = []
+    for column, (name, role) in enumerate(model.schema):
+        reason, used = role.reason, role.family != IGNORE
+        if used and counts.keys and (empty[column] or constant[column]):
+            reason = "empty, so no evidence" if empty[column] else "constant, so no evidence"
+            used = False
+        summaries.append(
+            ColumnSummary(name, role.kind, role.family, reason, round(float(missing[column]), 6), used)
+        )
+    return summaries
+
+
+def term_summaries(model: Model) -> list[TermSummary]:
+    """The terms of the sum, the most important first."""
+    if not model.counts.keys:
+        return []
+    terms = _plain_terms(model) if model.tuning is None else _tuned_terms(model)
+    total = sum(term.importance or 0 for term in terms) or 1
+    terms = [replace(t, importance=None if t.importance is None else t.importance / total) for t in terms]
+    return sorted(terms, key=lambda term: -(1 if term.importance is None else term.importance))
+
+
+def _name(model: Model, columns: Term) -> str:
+    return " & ".join(model.schema.name(column) for column in columns)
+
+
+def _tuned_terms(model: Model) -> list[TermSummary]:
+    assert model.tuning is not None
+    return [
+        TermSummary(t.columns, _name(model, t.columns), t.shape, t.weight, t.importance, t.gives_away)
+        for t in model.tuning.terms
+    ]
+
+
+def _plain_terms(model: Model) -> list[TermSummary]:
+    share = model.counts.weight / model.counts.weight.sum()
+    terms = []
+    for table in model.scorer.tables:
+        nats = information(table, share)
+        if nats is None:
+            columns = tuple(column for term in table.terms for column in term)
+            name = _name(model, columns) if len(columns) == 1 else f"{len(columns):,} count columns"
+            terms.append(TermSummary(columns, name, table.family, 1.0, None))
+            continue
+        for term, value in zip(table.terms, nats.tolist(), strict=True):
+            gives_away = value > GIVES_AWAY * entropy(share) > 0
+            terms.append(TermSummary(term, _name(model, term), table.family, 1.0, value, gives_away))
+    return terms
+
+
+def notes(model: Model, terms: list[TermSummary]) -> list[str]:
+    found = list(model.tuning.notes) if model.tuning else []
+    if model.settings.mode == "tuned" and model.tuning is None:
+        found.append("There are too few rows to tune on, so the model answers as a plain one.")
+    if model.counts.keys and not model.scorer.tables:
+        found.append("No column carries evidence, so every answer is the prior.")
+    found += filter(None, [model.staleness()])
+    telling = [term.name for term in terms if term.gives_away and len(term.columns) == 1]
+    found += [
+        f"Column {quoted(name)} nearly gives the class away. If it is not known until the class is, ignore it."
+        for name in telling[:3]
+    ]
+    return found

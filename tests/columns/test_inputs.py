@@ -34,7 +34,9 @@ FORMS = {
     ),
     "pandas with an index": lambda: pd.DataFrame(TABLE, index=[5, 5, 3, 2, 1, 0]),
     "polars": lambda: pl.DataFrame(TABLE),
-    "polars categories": lambda: pl.DataFrame(TABLE).cast({"colour": pl.Categorical, "count": pl.Decimal}),
+    "polars categories": lambda: pl.DataFrame(TABLE).cast(
+        {"colour": pl.Categorical, "count": pl.Decimal(5, 1)}
+    ),
     "arrow": lambda: pa.concat_tables([pa.table(TABLE)[:2], pa.table(TABLE)[2:]]),
     "arrow batch": lambda: pa.record_batch(TABLE | {"colour": pa.array(TABLE["colour"]).dictionary_encode()}),
     "dict of lists": lambda: TABLE,

@@ -134,7 +134,7 @@ def test_lookups(layout, k, rng):
     table, codes = rng.normal(size=(12, k)), layout(rng.integers(0, 9, (70, 2)))
     out = np.ones((len(codes) + 1, k))
     assert not add_lookups(codes, np.array([0, 5]), np.array([4, 6]), pack(table), out[:-1])
-    assert_allclose(out[:-1], 1 + table[np.minimum(codes, [4, 6]) + [0, 5]].sum(1))
+    assert_allclose(out[:-1], 1 + table[np.minimum(codes, [4, 6]) + np.array([0, 5])].sum(1))
     assert (out[-1] == 1).all()
 
 

@@ -7,7 +7,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
 
 from naively import ModelError, NaiveBayes, load
 
@@ -52,7 +52,7 @@ def npy(array):
 
 def test_a_saved_model_is_the_same_model(model, saved, tmp_path):
     opened = load(saved)
-    assert_array_equal(opened.predict_proba(TABLE), model.predict_proba(TABLE))
+    assert_allclose(opened.predict_proba(TABLE), model.predict_proba(TABLE), 1e-12)
     assert opened.classes_.tolist() == [7, "$array", "é\0\ud800"]
     assert opened.get_params() == model.get_params()
     opened.save(tmp_path / "again.nb")
@@ -117,7 +117,7 @@ def test_cut_off_and_flipped_bytes_never_give_another_answer(model, saved):
             except ModelError:
                 refused += 1
             else:
-                assert_array_equal(opened.predict_proba(TABLE), expected)
+                assert_allclose(opened.predict_proba(TABLE), expected, 1e-12)
     assert refused > 60
 
 

@@ -18,7 +18,7 @@ from naively.model.model import Model
 from naively.readers.options import Expected, ExpectedColumn, Layout, ReadOptions
 from naively.readers.source import LAST, Batch, Source, open_data
 from naively.statistics.categories import Categories
-from naively.statistics.counts import Counts
+from naively.statistics.counts import Counts, Label
 
 LAYOUT, WEIGHT = "layout", "weight column"
 
@@ -115,19 +115,20 @@ def remember_layout(model: Model, source: Source, weight: str | None) -> None:
 
 
 def type_labels(model: Model) -> None:
-    """A file's labels are text. Where all spell whole numbers, or True and False, make them those.
+    """Give a model's labels the type that they would have in a frame read from the same file."""
+    model.relabel(typed_labels(model.counts.labels))
 
-    The model's answers in Python then compare equal to the same file read into a frame.
-    """
-    labels = model.counts.labels
-    if all(str(label) in ("True", "False") for label in labels):
-        model.relabel([str(label) == "True" for label in labels])
-    elif all(len(text := str(label)) < 19 and _is_whole(text) for label in labels):
-        model.relabel([int(label) for label in labels])
+
+def typed_labels(labels: Sequence[Label]) -> list[Label]:
+    """A file's labels are text. Where all spell whole numbers, or True and False, they become those."""
+    texts = {str(label) for label in labels}
+    if texts <= {"True", "False"}:
+        return [str(label) == "True" for label in labels]
+    return [int(label) for label in labels] if all(map(_is_whole, texts)) else list(labels)
 
 
 def _is_whole(text: str) -> bool:
-    return text.removeprefix("-").isdecimal() and str(int(text)) == text
+    return len(text) < 19 and text.removeprefix("-").isdecimal() and str(int(text)) == text
 
 
 def _weights(batch: Batch) -> Floats:

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "Train and use": ["train", "predict", "evaluate"],
-    "Understand": ["show"],
+    "Understand": ["show", "explain", "query", "sample", "fill", "check", "report"],
     "Keep learning": ["learn", "forget", "merge"],
-    "Put to work": ["export"],
+    "Put to work": ["export", "mail"],
 }
 FAULT, WRONG_CALL, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 

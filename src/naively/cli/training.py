@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from naively.cli.data import Examples, remember_layout, restating
+from naively.cli.data import Examples, remember_layout, restating, typed_labels
 from naively.cli.messages import say
 from naively.cli.options import Target, Weight, assignments, numbers
 from naively.columns.keys import folded, is_numeral
@@ -130,6 +130,8 @@ def open_for_training(paths: Sequence[Path], reading: ReadOptions, training: Tra
     target = training.target or LAST
     with open_data(paths, reading, target=target, as_text=as_text, keep=keep, passes=2) as source:
         say(*source.notes)
+        if training.target is None and not source.sparse:
+            say(f"Taking the last column, {quoted(source.target)}, as the class (--target).")
         yield source
         say(*source.closing_notes())
 
@@ -137,6 +139,8 @@ def open_for_training(paths: Sequence[Path], reading: ReadOptions, training: Tra
 def draw_sample(source: Source, training: Training) -> Batch:
     """A bounded, uniform sample of the labelled rows, whose labels are checked to be classes."""
     sample = Examples.of(source.sample(SAMPLE_ROWS, training.settings.random_state), None).batch
+    if source.rows == 0:
+        raise DataError("The data has a header but no rows. Check that it is the right file.")
     if not len(sample):
         raise DataError(
             f"No row has a label in {quoted(source.target)}. Name the column of classes with --target."
@@ -159,11 +163,11 @@ def start_model(source: Source, sample: Batch, training: Training) -> Model:
         named = dict.fromkeys(source.names, families)
     if unused or not isinstance(families, str):
         families = named | dict.fromkeys(unused, IGNORE)
+    assert sample.labels is not None
+    labels = typed_labels(sample.labels.to_list())
     with restating(sample):
         weights = Examples.of(sample, training.weight).weights
-        model = Model.start(
-            sample.features, sample.labels, weights, replace(training.settings, families=families)
-        )
+        model = Model.start(sample.features, labels, weights, replace(training.settings, families=families))
     if not source.sparse:
         roles = {
             column: replace(

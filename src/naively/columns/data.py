@@ -96,6 +96,10 @@ def cells_of(column: Any) -> Cells:
         import pyarrow
 
         column = pyarrow.chunked_array([column])
+    if type(column).__module__.startswith("pandas") and not nw.dependencies.is_into_series(column):
+        import pandas
+
+        column = pandas.Series(column)
     if nw.dependencies.is_into_series(column):
         from naively.columns.series import cells_of_series
 

@@ -166,8 +166,8 @@ def _parsed_role(values: list[Any], distinct: int, typed: bool) -> Role | None:
         return _FLAGS
     if all(is_numeral(key) or key in ("inf", "-inf") for key in keys):
         # Whole numbers that the user keeps as strings are more likely codes than amounts.
-        as_strings = all(isinstance(value, str | bytes) for value in values)
-        codes = as_strings and all(key.lstrip("+-").isdecimal() for key in keys) and (typed or distinct <= 20)
+        whole = all(isinstance(value, str) and value.strip().lstrip("+-").isdecimal() for value in values)
+        codes = whole and (typed or distinct <= 20)
         return None if codes else _NUMBERS
     try:
         for value in values:

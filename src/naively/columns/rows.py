@@ -186,7 +186,9 @@ def unreadable(schema: Schema, column: int, value: object, row: int) -> CellErro
     try:
         key_of(value)
     except TypeError:
-        problem = f"{where} is a {type(value).__name__}, but each argument must be a string, a number, a flag or a date."
+        problem = (
+            f"{where} is a {type(value).__name__}, but each argument must be a string, a number or a date."
+        )
         return CellTypeError(problem, f"Flatten the column, or {family_hint(name, 'ignore')}.", row)
     wanted = {"flag": "true or false", "date": "a date"}.get(kind, "a number")
     return CellError(

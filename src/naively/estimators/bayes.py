@@ -20,6 +20,7 @@ from naively.columns.tokens import TextOptions
 from naively.errors import DataError, ModelError, SettingError, quoted, warn
 from naively.estimators.explaining import Explaining
 from naively.estimators.exporting import Exporting
+from naively.estimators.reporting import Reporting
 from naively.explanation.facts import description
 from naively.explanation.listing import listing
 from naively.files import PathLike
@@ -33,7 +34,7 @@ from naively.statistics.counts import Label, label_order
 from naively.storage.modelfile import load_model, save_model
 
 
-class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Naive Bayes over categories, numbers, flags, dates, counts and raw text, with no encoding.
 
     >>> model = NaiveBayes(mode="plain").fit(["cheap cheap pills", "see you soon"], ["spam", "ham"])

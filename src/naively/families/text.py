@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -82,7 +83,8 @@ class Text(TokenCounter, Family[TokenCounts]):
 class TextViews(TokenCounter):
     """What tuned mode counts of a text column, from its first row on: which documents have each token."""
 
-    NAMES = ("words", "pairs", "characters")
+    SORTS: ClassVar = {"words": "words", "pairs": "pairs", "characters": "characters", "opening": "words"}
+    """The views, and what sort of token each has."""
 
     def __init__(self, schema: Schema, column: int) -> None:
         self.schema, self.key = schema, f"text views {column}"
@@ -92,4 +94,4 @@ class TextViews(TokenCounter):
     def views(self) -> dict[str, View]:
         words = View(rich=True, stop_words=tuple(self.options.stop_words), once=True)
         pairs, characters = words._replace(low=2, high=2), words._replace(low=3, high=4, characters=True)
-        return dict(zip(self.NAMES, (words, pairs, characters), strict=True))
+        return dict(zip(self.SORTS, (words, pairs, characters, words._replace(opening=True)), strict=True))

@@ -13,6 +13,7 @@ from naively.kernels.choice import compiled_pays
 from naively.kernels.lexicon import GROUP, Lexicon
 from naively.kernels.spans import PADDING, Spans, encoded, pointers
 from naively.kernels.tokenising import (
+    OPENING,
     SHORT,
     Document,
     View,
@@ -71,10 +72,18 @@ class _Line:
     def tokens(self, view: View) -> Spans:
         if view.characters:
             return self._character_grams(view)
+        if view.opening:
+            return self._openings()
         if view.high == 1 and (self._spaceless is None or not view.pairs_characters):
             return self._units
         tokens = self._unit_grams(view)
         return tokens if self._stop is None else tokens.where(self._stop.find(tokens) < 0)
+
+    def _openings(self) -> Spans:
+        rows = self._units.rows
+        long = rows[1:] - rows[:-1] > 2 * OPENING
+        chosen = (rows[:-1][long, None] + np.arange(OPENING)).ravel()
+        return self._units.take(chosen)._replace(rows=OPENING * pointers(long))
 
     def _join(self) -> Spans:
         from naively.kernels.compiled import cutting

@@ -29,7 +29,7 @@ class Features(NamedTuple):
     def of(cls, views: Sequence[Bags], numbers: Sequence[Ints]) -> "Features":
         """Token t of view v is the feature `numbers[v][t]`, or none if that is -1."""
         scales = np.stack([bags.shrinking for bags in views], 1).astype(np.float32)
-        room = pointers(sum(bags.lengths for bags in views) + 1)
+        room = pointers(np.sum([bags.lengths for bags in views], 0) + 1)
         edges = np.repeat(room[:-1, None], len(views) + 1, 1)
         tokens = np.zeros(room[-1], np.int32)
         for view, (bags, named) in enumerate(zip(views, numbers, strict=True)):

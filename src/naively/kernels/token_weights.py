@@ -1,5 +1,6 @@
 """A weight for every token and class, held densely or sparsely, and its sum over documents."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -12,6 +13,7 @@ from naively.kernels.lexicon import GROUP
 from naively.kernels.spans import owners, pointers, ranges
 
 _SMALL_TABLE = 1 << 22
+_TERMS = 8
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,26 @@ def sparse_weights(size: int, classes: int, keys: Array, values: Floats) -> Spar
     starts = pointers(np.bincount(keys >> CLASS_BITS, minlength=size))
     cells = starts, (keys & CLASS_MASK).astype(np.int32), np.ascontiguousarray(values)
     return SparseWeights(np.empty((size, 0)), np.empty((0, classes)), *cells)
+
+
+def sum_terms(
+    layout: SparseWeights, terms: Iterable[Floats], count: int, batches: Iterable[Bags]
+) -> Iterator[Floats]:
+    """For each batch, documents by classes by terms: the shrunken sums of up to 8 values for each cell."""
+    values = np.zeros((len(layout.values), _TERMS))
+    for place, term in enumerate(terms):
+        values[:, place] = term
+    for documents in batches:
+        scales = documents.shrinking
+        sums = np.zeros((len(scales), layout.by_class.shape[1], _TERMS))
+        if compiled_pays(GROUP, len(documents.tokens) * sums[0].size * 1e-8):
+            from naively.kernels.compiled import bags
+
+            bags.add_terms(*documents, scales, layout.starts, layout.classes, values, sums)
+        else:
+            for place in range(count):
+                _add_in_numpy(replace(layout, values=values[:, place]), sums[:, :, place], documents, scales)
+        yield sums[:, :, :count]
 
 
 def with_rows(weights: Weights, tokens: Ints, rows: Floats, size: int) -> Weights:

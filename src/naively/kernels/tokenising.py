@@ -18,6 +18,8 @@ Document: TypeAlias = str | Sequence[str] | None
 SPACE, WORD, MARK, SPACELESS, SYMBOL = " wmsp"
 SHORT = 500
 """The most characters in the line of a short document. Only short ones have character n-grams."""
+OPENING = 32
+"""The units in an opening. A document must be more than twice as long to have one."""
 
 _UNITS = {False: re.compile("w[wm]+|sm*"), True: re.compile("w[wm]*|sm*|p")}
 # Where scripts without spaces begin and end: Thai and Lao, Tibetan and Myanmar, Khmer, the Tai
@@ -37,6 +39,8 @@ class View(NamedTuple):
     """Fold case and Unicode forms fully, and keep one-letter words and punctuation."""
     characters: bool = False
     stop_words: tuple[str, ...] = ()
+    opening: bool = False
+    """Only the first units of a long document, where its title or subject is."""
     once: bool = False
     """Count a token once a document, however often it occurs."""
 
@@ -105,6 +109,8 @@ def _units(document: str | Sequence[str], view: View) -> list[_Unit]:
 def located_tokens(document: Document, view: View) -> list[tuple[str, int, int]]:
     """Each token with its start and end in the folded text, or among a user's own tokens."""
     units = [] if document is None else _units(document, view)
+    if view.opening:
+        units = units[:OPENING] if len(units) > 2 * OPENING else []
     if not units:
         return []
     glued = [

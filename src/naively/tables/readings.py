@@ -31,6 +31,9 @@ class Found(NamedTuple):
     positions: Ints | None
     """Where the bags' tokens are in the vocabulary, if they are numbered otherwise."""
 
+    def in_vocabulary(self, tokens: Ints) -> Ints:
+        return tokens if self.positions is None else self.positions[tokens]
+
 
 class Reading:
     """Weights are worked out for the tokens asked about, until that has cost as much as all of them."""

@@ -1,8 +1,9 @@
 """The table of a text column: a weight for each token and class, under one view or several."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,23 @@ from naively.tables.readings import Found, Reading
 from naively.tables.table import Table, Term
 
 
+class Tempering(NamedTuple):
+    """Evidence is worth less the more there is of it, since a document's tokens repeat one another.
+
+    A document's scores are all multiplied by one factor, which falls as its best class's lead over
+    the average class grows past the `typical` one. With `power` below 1, more is still worth more.
+    """
+
+    typical: float
+    power: float
+
+    def of_leads(self, leads: Floats) -> Floats:
+        return (1.2 / (leads / self.typical + 0.2)) ** self.power
+
+    def of_scores(self, scores: Floats) -> Floats:
+        return self.of_leads(np.maximum.reduce(scores, 1) - np.add.reduce(scores, 1) / scores.shape[1])
+
+
 @dataclass(frozen=True)
 class TextTable(Table):
     """A document scores `constant` plus its tokens' weights under each reading; a missing one scores 0.
@@ -31,6 +49,7 @@ class TextTable(Table):
     """For the Bernoulli model, each class's log chance of a document with none of the tokens."""
     infinite: "TextTable | None" = None
     """Without smoothing, a table whose score is negative where this one's is -inf, and positive for inf."""
+    tempering: Tempering | None = None
     family = "text"
 
     @property
@@ -45,8 +64,15 @@ class TextTable(Table):
     def _views(self) -> list[View]:
         return [reading.view for reading in self.readings]
 
-    def find(self, documents: Sequence[Document]) -> Iterator[Found]:
-        """The documents in the terms of each reading in turn."""
+    def find(self, documents: Sequence[Document]) -> list[Found]:
+        """The documents in the terms of each reading, with the tempering in their scales."""
+        readings = list(self._untempered(documents))
+        if self.tempering is None:
+            return readings
+        factors = self.tempering.of_scores(_summed(readings, np.zeros((len(documents), self.classes))))
+        return [found._replace(scales=found.scales * factors) for found in readings]
+
+    def _untempered(self, documents: Sequence[Document]) -> Iterator[Found]:
         return map(Reading.find, self.readings, cut(documents, self._views))
 
     def add_documents(self, documents: Sequence[Document], out: Floats) -> None:
@@ -56,8 +82,11 @@ class TextTable(Table):
         each(lambda run: self._add_run(documents[run], out[run]), runs)
 
     def _add_run(self, documents: Sequence[Document], out: Floats) -> None:
-        for found in self.find(documents):
-            found.weights.add_to(out, found.bags, found.scales)
+        if self.tempering is None:
+            _summed(self._untempered(documents), out)
+        else:
+            scores = _summed(self._untempered(documents), np.zeros(out.shape))
+            out += scores * self.tempering.of_scores(scores)[:, None]
         if self.constant is not None:
             out[[document is not None for document in documents]] += self.constant
         if self.infinite is not None:
@@ -92,3 +121,9 @@ class TextTable(Table):
             if known.all():
                 break
         return known
+
+
+def _summed(readings: Iterable[Found], scores: Floats) -> Floats:
+    for found in readings:
+        found.weights.add_to(scores, found.bags, found.scales)
+    return scores

@@ -15,6 +15,8 @@ from naively.statistics.vocabulary import Vocabulary
 from naively.tables.readings import Found, Reading
 from naively.tables.text import TextTable
 
+_TOKEN = 2**32 - 1
+
 
 class TokenEvidence(NamedTuple):
     token: str
@@ -64,7 +66,7 @@ def evidence_of(table: TextTable, document: Document) -> TextEvidence:
 
 
 def _finite_evidence(table: TextTable, document: Document) -> TextEvidence:
-    tokens: list[TokenEvidence] = []
+    tokens: dict[tuple[str, str], TokenEvidence] = {}
     unknown: list[str] = []
     sources = origins(document, table.readings[0].view.rich) if isinstance(document, str) else None
     for reading, found in zip(table.readings, table.find([document]), strict=True):
@@ -72,19 +74,20 @@ def _finite_evidence(table: TextTable, document: Document) -> TextEvidence:
         for text, start, end in located_tokens(document, reading.view):
             spans[text].append((start, end) if sources is None else (sources[0][start], sources[1][end - 1]))
         places, times = np.unique(found.bags.tokens[found.bags.tokens >= 0], return_counts=True)
-        texts = _strings(reading, found, places)
+        texts = reading.lexicon.strings(found.in_vocabulary(places))
         contributions = found.weights.of(places) * (times * found.scales[0])[:, None]
         parts = zip(texts, times.tolist(), contributions, reading.vocabulary.counts_of(texts), strict=True)
         known = {text: TokenEvidence(text, reading.name, n, spans[text], *rest) for text, n, *rest in parts}
-        tokens += [known[text] for text in spans if text in known]
+        for text in filter(known.__contains__, spans):
+            # A word of the opening is read twice, and is shown once.
+            if (first := tokens.setdefault((reading.name, text), known[text])) is not known[text]:
+                first.contribution[:] += known[text].contribution
         if reading is table.readings[0]:
             unknown = [text for text in spans if text not in known]
     absent = table.constant is None or document is None
-    return TextEvidence(tokens, unknown, np.zeros(table.classes) if absent else np.array(table.constant))
-
-
-def _strings(reading: Reading, found: Found, places: Ints) -> list[str]:
-    return reading.lexicon.strings(places if found.positions is None else found.positions[places])
+    return TextEvidence(
+        list(tokens.values()), unknown, np.zeros(table.classes) if absent else np.array(table.constant)
+    )
 
 
 def strongest_tokens(
@@ -93,35 +96,47 @@ def strongest_tokens(
     """For each document, the words and pairs that most favour class `toward[row]` over `against[row]`."""
     reasons: list[list[Reason]] = [[] for _ in documents]
     for run in runs_of(documents, characters=(1 << 22) // table.classes):
-        orders = None if table.infinite is None else next(table.infinite.find(documents[run]))
-        for reading, found in zip(table.readings, table.find(documents[run]), strict=True):
-            if reading.view.characters:
+        contest, readings = (
+            (toward[run], against[run]),
+            list(zip(table.readings, table.find(documents[run]), strict=True)),
+        )
+        for reading, found in readings:
+            if reading.view.characters or reading.view.opening:
                 continue
-            rows, places, strengths = _leads(found, toward[run], against[run])
-            if orders is not None:
-                leads = _leads(orders, toward[run], against[run])[2]
-                strengths[leads != 0] = np.inf * leads[leads != 0]
-            order = np.lexsort((-strengths, rows))
+            keys, strengths = _leads(found, *contest)
+            if table.infinite is not None:
+                orders = _leads(table.infinite.find(documents[run])[0], *contest)[1]
+                strengths[orders != 0] = np.inf * orders[orders != 0]
+            for other, again in readings:
+                if other.view.opening and other.name == reading.name:
+                    _add_again(strengths, keys, reading, other, *_leads(again, *contest))
+            rows, order = keys >> 32, np.lexsort((-strengths, keys >> 32))
             best = order[
                 (np.arange(len(rows)) - np.searchsorted(rows, rows) < count) & (strengths[order] > 0)
             ]
-            texts = _strings(reading, found, places[best])
+            texts = reading.lexicon.strings(keys[best] & _TOKEN)
             for row, text, strength in zip(rows[best].tolist(), texts, strengths[best].tolist(), strict=True):
                 reasons[run.start + row].append(Reason(text, reading.name, strength))
     return [sorted(listed, key=lambda reason: -reason.strength)[:count] for listed in reasons]
 
 
-def _leads(found: Found, toward: Ints, against: Ints) -> tuple[Ints, Ints, Floats]:
-    """Row, token and lead for each distinct known token of each document, by row."""
+def _add_again(
+    strengths: Floats, keys: Ints, first: Reading, other: Reading, more_keys: Ints, more: Floats
+) -> None:
+    """Add the leads that another reading gives the same tokens."""
+    wanted = more_keys >> 32 << 32 | first.lexicon.find(other.lexicon.spans().take(more_keys & _TOKEN))
+    shared = np.isin(wanted, keys)
+    strengths[np.searchsorted(keys, wanted[shared])] += more[shared]
+
+
+def _leads(found: Found, toward: Ints, against: Ints) -> tuple[Ints, Floats]:
+    """For each distinct known token of each document, the sorted key `row << 32 | position`, and its lead."""
     known = found.bags.tokens >= 0
     keys, times = np.unique((owners(found.bags.rows) << 32 | found.bags.tokens)[known], return_counts=True)
-    rows, places = keys >> 32, keys & 0xFFFFFFFF
+    rows, places = keys >> 32, keys & _TOKEN
     weights, each = found.weights.of(places), np.arange(len(rows))
-    return (
-        rows,
-        places,
-        (weights[each, toward[rows]] - weights[each, against[rows]]) * times * found.scales[rows],
-    )
+    leads = (weights[each, toward[rows]] - weights[each, against[rows]]) * times * found.scales[rows]
+    return rows << 32 | found.in_vocabulary(places), leads
 
 
 def telling_words(vocabulary: Vocabulary, count: int) -> list[list[tuple[str, float]]]:

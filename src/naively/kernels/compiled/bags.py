@@ -5,6 +5,7 @@ import numpy as np
 from naively.arrays import Array
 from naively.kernels.bags import CLASS_BITS
 from naively.kernels.compiled.jit import kernel
+from naively.kernels.compiled.lanes import WIDTH, load, prefetch, splat, store
 
 u8 = np.uint64
 _BAGS = "const i8[::1], const i4[::1]"
@@ -154,3 +155,19 @@ def add_sparse(
             factor = scale * factors[k]
             for c in range(scores.shape[1]):
                 scores[row, c] += factor * by_class[k, c]
+
+
+@kernel(f"{_BAGS}, const f8[::1], const i8[::1], const i4[::1], const f8[:, ::1], f8[:, :, ::1]")
+def add_terms(
+    rows: Array, tokens: Array, scales: Array, starts: Array, classes: Array, values: Array, sums: Array
+) -> None:
+    """The last axis of `values` and of `sums` is one vector wide."""
+    for row in range(len(rows) - 1):
+        scale, first = splat(scales[row]), row * sums.shape[1]
+        for i in range(rows[row], rows[row + 1]):
+            prefetch(values, WIDTH * starts[max(0, tokens[min(i + 8, len(tokens) - 1)])])
+            token = tokens[i]
+            if token >= 0:
+                for cell in range(starts[token], starts[token + 1]):
+                    at = WIDTH * (first + classes[u8(cell)])
+                    store(sums, at, load(sums, at) + scale * load(values, WIDTH * cell))

@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
+from naively.kernels.compiled.lanes import prefetch
 
 u8 = np.uint64
 _ODD, _OTHER_ODD = u8(0x9E3779B97F4A7C15), u8(0xD6E8FEB86659FD93)
@@ -32,22 +33,7 @@ def _define_eight(_: Any, array: Any, at: Any) -> Any:
     return types.uint64(array, types.uint64), generate
 
 
-def _define_prefetch(_: Any, array: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], shape)
-        builder.call(
-            function, [builder.bitcast(builder.gep(data, [arguments[1]]), byte), *map(flag, (0, 3, 1))]
-        )
-        return context.get_dummy_value()
-
-    return types.none(array, types.int64), generate
-
-
 _eight = intrinsic(_define_eight)
-_prefetch = intrinsic(_define_prefetch)
 
 
 @inline
@@ -94,9 +80,9 @@ def _prepare(
     for i in range(len(starts)):
         low, high = _key(data, u8(starts[i]), u8(ends[i]) - u8(starts[i]), seed)
         run[i, 0], run[i, 1], run[i, 2] = low, high, _home(low, high, seed, mask)
-        _prefetch(slots, np.int64(run[i, 2]))
+        prefetch(slots, np.int64(run[i, 2]))
     for i in range(len(starts)):
-        _prefetch(keys, 2 * np.int64(slots[run[i, 2]]))
+        prefetch(keys, 2 * np.int64(slots[run[i, 2]]))
 
 
 @kernel(f"{_TOKENS}, const u1[::1], const u4[::1], const u8[:, ::1], const i4[::1], i8, u8, i4[::1]")

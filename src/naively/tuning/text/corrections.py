@@ -38,11 +38,16 @@ class Corrector:
     chosen: list[Ints]
     features: Features
     classes: Classes
+    seed: int
 
     @classmethod
-    def of(cls, views: Sequence[Bags], cells: Sequence[Cells], classes: Classes) -> "Corrector":
+    def of(
+        cls, views: Sequence[Bags], sizes: Sequence[int], cells: Sequence[Cells], classes: Classes, seed: int
+    ) -> "Corrector":
         """`cells` and the weights of `classes` are in units of a typical document."""
-        overall = [np.bincount(part.tokens, part.counts) for part in cells]
+        overall = [
+            np.bincount(part.tokens, part.counts, size) for part, size in zip(cells, sizes, strict=True)
+        ]
         every, room = np.concatenate(overall), MOST_WEIGHTS // classes.count
         least = 1.5 if np.count_nonzero(every > 1.5) <= room else np.partition(every, -room - 1)[-room - 1]
         chosen = [np.flatnonzero(counts > least) for counts in overall]
@@ -50,15 +55,15 @@ class Corrector:
         for named, tokens in zip(numbers, chosen, strict=True):
             named[tokens] = np.arange(first, first + len(tokens))
             first += len(tokens)
-        return cls(chosen, Features.of(views, numbers), classes)
+        return cls(chosen, Features.of(views, numbers), classes, seed)
 
-    def train(self, cells: Sequence[Cells], rows: Ints, seed: int) -> Trained:
+    def train(self, cells: Sequence[Cells], rows: Ints) -> Trained:
         """On these rows, whose counts are `cells`."""
         # Of two classes' scores, one is the other's negative.
         width = 1 if self.classes.count == 2 else self.classes.count
-        weights = np.ones(len(self.classes)) if self.classes.weights is None else self.classes.weights
+        weights = np.array(self.classes.weights)
         variances = [self._variances(view, part, rows, weights, width) for view, part in enumerate(cells)]
-        generator = np.random.default_rng(seed)
+        generator = np.random.default_rng(self.seed)
         visits = np.concatenate([generator.permutation(rows) for _ in range(PASSES)])
         slack = SLACK / np.maximum(weights, 1e-12)
         table, intercepts = descend(
@@ -91,7 +96,8 @@ class Corrector:
         return variances
 
     def scores(self, trained: Trained, rows: Ints) -> Floats:
-        scores = np.tile(trained.intercepts, (len(rows), 1))
+        """Without the intercepts."""
+        scores = np.zeros((len(rows), self.classes.count))
         weights = DenseWeights(np.concatenate(trained.tables, dtype=np.float64))
         edges, tokens, scales = self.features
         for view in range(len(self.chosen)):

@@ -1,28 +1,36 @@
 """Held-out evidence: each document is scored by counts that hold neither it nor a copy of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints
+from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.bags import Bags, count_cells
-from naively.kernels.token_weights import SparseWeights, sparse_weights
+from naively.kernels.threads import each, spans
+from naively.kernels.token_weights import DenseWeights, SparseWeights, sparse_weights, sum_terms
 from naively.statistics.base import Classes
 from naively.statistics.cells import Cells
 from naively.statistics.tally import Tally
+from naively.tuning.text.corrections import Corrector
+from naively.tuning.text.stacking import Choices, Recipe
 from naively.tuning.text.terms import Terms
 
 FOLDS = 5
+MOST_CANDIDATES = 100
+"""With more classes than this, a document's loss is judged on `2 * RIVALS` of them."""
+RIVALS = 25
+_SCORES_AT_ONCE = 1 << 19
 
 
 def copies_of(words: Bags, size: int) -> Ints:
     """A number for each document, shared by those that have the same set of words."""
-    marks = np.random.default_rng(0).integers(2**63, size=size + 1, dtype=np.uint64)
-    filled = np.flatnonzero(words.lengths)
-    digests = np.zeros(len(words.lengths), np.uint64)
-    digests[filled] = np.add.reduceat(marks[words.tokens], words.rows[filled])
-    return np.unique(digests, return_inverse=True)[1]
+    # Whole numbers add exactly in any order, up to 8,000 words; longer copies have them in one order.
+    marks = np.random.default_rng(0).integers(2**40, size=(size, 1)).astype(np.float64)
+    digests = np.zeros((len(words.lengths), 1))
+    DenseWeights(marks).add_to(digests, words, np.ones(len(digests)))
+    return np.unique(digests[:, 0], return_inverse=True)[1]
 
 
 def deal_folds(copies: Ints, codes: Ints, seed: int) -> Ints:
@@ -34,15 +42,8 @@ def deal_folds(copies: Ints, codes: Ints, seed: int) -> Ints:
     return folds[copies]
 
 
-def cells_without(bags: Bags, size: int, classes: Classes, held: Ints) -> Cells:
-    weights = np.ones(len(classes)) if classes.weights is None else classes.weights.copy()
-    weights[held] = 0
-    keys, counts = count_cells(bags, size, classes.codes, classes.count, weights)
-    return Cells(keys, Tally(counts))
-
-
 @dataclass(frozen=True)
-class HeldView:
+class _HeldView:
     """The held documents under one view, and the other documents' counts of the tokens in them."""
 
     bags: Bags
@@ -51,7 +52,7 @@ class HeldView:
     size: int
 
     @classmethod
-    def of(cls, bags: Bags, size: int, cells: Cells, classes: int) -> "HeldView":
+    def of(cls, bags: Bags, size: int, cells: Cells, classes: int) -> Self:
         wanted, known = np.zeros(size + 1, np.bool_), np.zeros(size + 1, np.bool_)
         wanted[bags.tokens] = True
         needed = cells.take(np.flatnonzero(wanted[cells.tokens]))
@@ -60,19 +61,106 @@ class HeldView:
         totals = np.bincount(cells.classes, cells.counts, classes).astype(np.float64)
         return cls(Bags(bags.rows, names[bags.tokens]), needed.renamed(names), totals, int(known.sum()))
 
-    def evidence(self, terms: Terms, parts: Sequence[slice], candidates: Ints | None) -> Array:
-        """Terms by documents by classes, or by each document's candidate classes."""
-        width = len(self.totals) if candidates is None else candidates.shape[1]
-        evidence = np.empty((terms.size, len(self.bags.lengths), width), np.float32)
+    def evidence(self, terms: Terms, parts: Sequence[slice], candidates: Ints) -> Array:
+        """Terms by documents by each document's candidate classes."""
+        evidence = np.empty((terms.size, *candidates.shape), np.float32)
         layout = sparse_weights(self.size, len(self.totals), self.cells.keys, self.cells.counts)
-        for term, values in zip(evidence, terms.values(self.cells, self.totals), strict=True):
-            for part in parts:
-                bags = self.bags.part(part)
-                scores = np.zeros((len(bags.lengths), len(self.totals)))
-                replace(layout, values=values).add_to(scores, bags, bags.shrinking)
-                term[part] = scores if candidates is None else np.take_along_axis(scores, candidates[part], 1)
+        sums = sum_terms(
+            layout, terms.values(self.cells, self.totals), terms.size, map(self.bags.part, parts)
+        )
+        for part, found in zip(parts, sums, strict=True):
+            chosen = found[np.arange(len(found))[:, None], candidates[part]]
+            evidence[:, part] = np.moveaxis(chosen, 2, 0)
         return evidence
 
     def weights(self, terms: Terms, weights: Floats) -> SparseWeights:
         values = terms.folded(self.cells, self.totals, weights)
         return sparse_weights(self.size, len(self.totals), self.cells.keys, values)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Some documents, and what all the others teach about them."""
+
+    held: Ints
+    classes: Classes
+    """Of the whole sample, with weights."""
+    terms: Terms
+    views: list[_HeldView]
+    corrections: Floats | None
+    intercepts: Floats
+
+    @classmethod
+    def of(
+        cls,
+        held: Ints,
+        views: Sequence[tuple[Bags, int]],
+        classes: Classes,
+        terms: Terms,
+        corrector: Corrector | None,
+    ) -> Self:
+        """`views` has each view's documents and number of tokens."""
+        weights = np.array(classes.weights)
+        weights[held] = 0
+        cells, held_views = [], []
+        for bags, size in views:
+            keys, counts = count_cells(bags, size, classes.codes, classes.count, weights)
+            cells.append(Cells(keys, Tally(counts)))
+            held_views.append(_HeldView.of(bags.take(held), size, cells[-1], classes.count))
+        if corrector is None:
+            return cls(held, classes, terms, held_views, None, np.zeros(classes.count))
+        trained = corrector.train(cells, np.flatnonzero(weights))
+        return cls(held, classes, terms, held_views, corrector.scores(trained, held), trained.intercepts)
+
+    def choices(self, filled: Flags, seed: int) -> Choices:
+        """The evidence of every term, for those documents that are `filled` with words."""
+        held, count = self.classes.take(self.held), self.classes.count
+        parts = spans(len(held), _SCORES_AT_ONCE // count)
+        if count > MOST_CANDIDATES:
+            candidates, truth = self._candidates(parts, seed), np.zeros_like(held.codes)
+            stands_for = np.repeat([1, count / RIVALS - 1], RIVALS)
+        else:
+            candidates, truth = np.broadcast_to(np.arange(count), (len(held), count)), held.codes
+            stands_for = np.ones(count)
+        class_weight = np.bincount(self.classes.codes, self.classes.weights, count)
+        others = [
+            np.zeros(candidates.shape)
+            if self.corrections is None
+            else np.take_along_axis(self.corrections, candidates, 1),
+            self.intercepts[candidates],
+            np.log(class_weight / class_weight.sum())[candidates],
+        ]
+        by_view = each(lambda view: view.evidence(self.terms, parts, candidates), self.views)
+        evidence = np.concatenate([*by_view, others], dtype=np.float32)
+        # Nothing can be learned from failing to name a class that the other folds lack.
+        usable = np.flatnonzero(filled[self.held] & (self.views[0].totals[held.codes] > 0))
+        return Choices(evidence.take(usable, 1), stands_for, truth[usable], np.array(held.weights)[usable])
+
+    def _candidates(self, parts: Sequence[slice], seed: int) -> Ints:
+        """The true class, its likeliest rivals, and as many drawn from the rest."""
+        rough = [view.weights(self.terms, np.ones(self.terms.size)) for view in self.views]
+        generator, candidates = np.random.default_rng(seed), np.empty((len(self.held), 2 * RIVALS), np.int64)
+        for part in parts:
+            scores = self._sum(rough, part)
+            scores[np.arange(len(scores)), self.classes.codes[self.held[part]]] = np.inf
+            order = np.argpartition(-scores, (0, RIVALS), axis=1)
+            drawn = generator.integers(RIVALS, self.classes.count, (len(scores), RIVALS))
+            candidates[part] = np.hstack([order[:, :RIVALS], np.take_along_axis(order, drawn, 1)])
+        return candidates
+
+    def _sum(self, weights: Sequence[SparseWeights], part: slice) -> Floats:
+        scores = np.zeros((part.stop - part.start, self.classes.count))
+        for view, table in zip(self.views, weights, strict=True):
+            bags = view.bags.part(part)
+            table.add_to(scores, bags, bags.shrinking)
+        return scores
+
+    def scores(self, recipe: Recipe) -> Floats:
+        """What a table with this recipe gives the held documents."""
+        by_view = zip(self.views, np.split(recipe.weights[:-1], len(self.views)), strict=True)
+        scores = self._sum(
+            [view.weights(self.terms, weights) for view, weights in by_view], slice(0, len(self.held))
+        )
+        if self.corrections is not None:
+            scores += recipe.weights[-1] * self.corrections
+        return scores * recipe.tempering.of_scores(scores)[:, None]

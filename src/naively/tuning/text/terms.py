@@ -9,7 +9,7 @@ from naively.arrays import Floats
 from naively.statistics.cells import Cells
 
 SMOOTHINGS = (0.03, 0.3, 3.0)
-OTHER_TERMS = 4
+OTHER_TERMS = 5
 
 
 class Terms(NamedTuple):
@@ -33,7 +33,9 @@ class Terms(NamedTuple):
         share = even / np.bincount(tokens, even)[tokens]
         yield share * overall * trust
         # A token that keeps to few classes counts for more: the sum of squared shares measures that.
-        yield share * commonness * np.bincount(tokens, share * share)[tokens]
+        concentration = np.bincount(tokens, share * share)[tokens]
+        yield share * commonness * concentration
+        yield np.log1p(even / SMOOTHINGS[1]) * concentration
         yield counts * trust
         yield (counts / overall) ** 2 * commonness
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.tuning.split import Split
+from naively.tuning.split import Split, contrasts
 
 RIDGES = (0.01, 1.0)
 MOST_COLUMNS = 400
@@ -79,5 +79,4 @@ class DiscriminantTerm:
         distances += removed / np.maximum(1 - removed * own_gap, 1e-4) * along**2
         if spread.missing is not None:
             distances -= (slopes @ spread.axes.T * spread.means) @ spread.missing[:, :length]
-        evidence: Array = np.float32(-(1 + self.ridge) / 2) * (distances - reach)
-        return evidence
+        return contrasts(np.float32(-(1 + self.ridge) / 2) * distances)

@@ -8,7 +8,7 @@ from naively.arrays import Array, Floats
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tuning.kept import Given
 from naively.tuning.lifts import TableTerm
-from naively.tuning.lookups import TunedLookup
+from naively.tuning.lookups import Roster, TunedLookup
 from naively.tuning.sample import Cut, Standardised
 from naively.tuning.search import Outcome
 from naively.tuning.slopes import TunedSlopes
@@ -23,14 +23,15 @@ def frozen_slopes(outcome: Outcome, numbers: Standardised) -> TunedSlopes | None
         return None
     precision = np.sum([outcome.weight_of(term) * term.precision() for term in terms], 0)
     places = terms[0].spread.places.astype(np.int64)
-    return TunedSlopes(numbers.ranges, numbers.centre, numbers.scale, places, precision, outcome.slopes)
+    correction = outcome.slopes if outcome.slopes.any() else None
+    return TunedSlopes(numbers.ranges, numbers.centre, numbers.scale, places, precision, correction)
 
 
 def frozen_lookups(
     outcome: Outcome, cuts: list[Cut], numbers: Standardised, slopes: TunedSlopes | None
 ) -> tuple[list[TunedLookup], list[TermSummary]]:
     trial, split = outcome.trial, outcome.trial.split
-    classes, prior = np.arange(split.count), split.totals / split.totals.sum()
+    classes, prior = Roster(np.arange(split.count), len(cuts)), split.totals / split.totals.sum()
     sloped = _sloped(outcome, numbers, slopes)
     terms: list[tuple[tuple[Axis, ...], TableTerm]]
     terms = [((cut.fine,), term) for cut, term in zip(cuts, trial.singles, strict=True)]
@@ -73,7 +74,7 @@ def _sloped(
     """Each number column's slopes and standardised values."""
     if slopes is None:
         return {}
-    means = np.zeros_like(slopes.correction)
+    means = np.zeros_like(outcome.slopes)
     means[:, slopes.places] = outcome.trial.discriminants[0].spread.means
     found = slopes.standard_slopes(means, np.arange(len(means)))[0]
     return dict(zip(numbers.ranges.columns.tolist(), zip(found.T, numbers.values, strict=True), strict=True))

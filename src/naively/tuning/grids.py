@@ -13,10 +13,10 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.columns.rows import Rows
 from naively.families.family import Counter
-from naively.kernels.counting import class_sums
 from naively.kernels.threads import spans
 from naively.statistics.base import Classes
 from naively.statistics.categories import count_cells
+from naively.statistics.moments import Moments
 from naively.statistics.records import Record
 from naively.statistics.tally import LenientTally
 from naively.tables.axes import Axis
@@ -82,16 +82,9 @@ class ClippedSums(Counter[LenientTally]):
         x = rows.numbers(self.columns)
         weight, units = np.zeros((2, classes.count, 2 * len(self.columns)))
         for part in spans(len(x), max(16, BLOCK_CELLS // len(self.columns))):
-            positions, some = self._ranges.positions(dense(x[part])), classes.take(part)
-            known = (~np.isnan(positions)).view(np.uint8)
-            present, sums = (
-                class_sums(a, some.codes, some.count, some.weights)[0] for a in (known, positions)
-            )
-            weight += np.hstack([present, present + sums])
-            exact = (
-                present if some.units is None else class_sums(known, some.codes, some.count, some.units)[0]
-            )
-            units += np.tile(exact, 2)
+            moments, _ = Moments.of(self._ranges.positions(dense(x[part])), classes.take(part))
+            weight += np.hstack([moments.weight, moments.weight * (1 + moments.mean)])
+            units += np.tile(moments.tally.exact, 2)
         return LenientTally(weight, units)
 
     def restore(self, record: Record, n_classes: int) -> LenientTally:

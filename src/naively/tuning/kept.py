@@ -22,7 +22,7 @@ from naively.tables.quadratic import Quadratic
 from naively.tables.table import Table
 from naively.tuning.lookups import LARGEST, amount_in
 from naively.tuning.sample import Sample
-from naively.tuning.split import Split
+from naively.tuning.split import Split, contrasts
 
 FOLDS = 5
 COUNT_ALPHAS = (0.02, 0.15, 1.0)
@@ -46,7 +46,7 @@ class Given:
         return cls(np.ascontiguousarray(scores[order].T, np.float32))
 
     def evidence(self, rows: Split) -> Array:
-        return self.scores[:, : len(rows.classes)]
+        return contrasts(self.scores[:, : len(rows.classes)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ def held_out(sample: Sample, family: Family[Any], ways: list[KeptFamily]) -> lis
         held = np.sort(by_class[fold::FOLDS])
         # Each held row keeps all but one unit of its weight, since weights are frequencies.
         weights = np.ones(len(order)) if classes.weights is None else classes.weights.copy()
-        weights[held] -= 1
+        weights[held] -= sample.unit
         taught = np.flatnonzero(weights > 0)
         teachers = replace(classes.take(taught), weights=None if classes.weights is None else weights[taught])
         statistic = family.count(sample.rows.take(taught), teachers).with_classes(np.arange(classes.count))

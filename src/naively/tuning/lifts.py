@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.tuning.binning import Binned
-from naively.tuning.split import Split
+from naively.tuning.split import Split, contrasts
 
 COLUMN_BANDWIDTHS = (0.0, 0.008, 0.02, 0.05, 0.12, 0.25)
 COLUMN_SHRINKS = (1.0, 4.0, 16.0, 64.0)
@@ -55,14 +56,19 @@ def overlap(counts: Floats, shrink: float) -> Floats:
     return OVERLAP * rows / (rows + shrink)
 
 
-def table_evidence(counts: Floats, kernels: Sequence[Array | None], totals: Floats, shrink: float) -> Floats:
-    """The evidence of a column's table, or what a pair's table adds to that of its two columns."""
-    joint = smoothed(counts, kernels)
-    evidence = log_lifts(joint, totals, shrink)
+def smoothed_parts(counts: Floats, kernels: Sequence[Array | None]) -> list[Floats]:
+    """A smoothed table and, if it is a pair's, each of its columns' alone."""
+    parts = [smoothed(counts, kernels)]
     if len(kernels) == 2:
-        first = log_lifts(smoothed(counts.sum(2), kernels[:1]), totals, shrink)
-        second = log_lifts(smoothed(counts.sum(1), kernels[1:]), totals, shrink)
-        evidence -= overlap(joint, shrink) * (first[:, :, None] + second[:, None, :])
+        parts += [smoothed(counts.sum(2), kernels[:1]), smoothed(counts.sum(1), kernels[1:])]
+    return parts
+
+
+def evidence_of(parts: Sequence[Floats], totals: Floats, shrink: float) -> Floats:
+    """From `smoothed_parts`: a column's evidence, or what a pair's adds to that of its two columns."""
+    evidence, *alone = (log_lifts(part, totals, shrink) for part in parts)
+    if alone:
+        evidence -= overlap(parts[0], shrink) * (alone[0][:, :, None] + alone[1][:, None, :])
     return evidence
 
 
@@ -96,27 +102,41 @@ class TableTerm:
 
     def evidence(self, rows: Split) -> Array:
         """For the first rows, each with itself taken out of the counts."""
-        length, shrink = len(rows.classes), self.smoothing.shrink
-        kernels = [axis.kernel(self.smoothing.bandwidth) for axis in self.axes]
-        cells, joint = self.cells[:length], smoothed(self.counts, kernels)
-        table = table_evidence(self.counts, kernels, self.split.totals, shrink)
-        evidence = table.astype(np.float32).reshape(rows.count, -1).take(cells, 1)
-        own = self._left_out(joint, cells)
-        if len(self.axes) == 2:
-            repeated = overlap(joint, shrink).astype(np.float32).take(cells)
-            for place, axis in enumerate(self.axes):
-                margin = smoothed(self.counts.sum(2 - place), [kernels[place]])
-                own -= repeated * self._left_out(margin, axis.codes[:length])
-        evidence.ravel()[rows.own] = own
-        return evidence
+        cells, size = self.cells[: len(rows.classes)], self.counts[0].size
+        units, kinds = rows.kinds
+        if len(units) * rows.count * size > len(cells):
+            return self._left_out(rows.units, rows.classes, cells)
+        # Rows of one weight, class and cell have the same evidence, so each such kind is worked out once.
+        unit, classes, places = np.indices((len(units), rows.count, size)).reshape(3, -1)
+        return self._left_out(units[unit], classes, places).take(kinds * size + cells, 1)
 
-    def _left_out(self, counts: Floats, cells: Ints) -> Array:
-        split, length = self.split, len(cells)
-        table = counts.astype(np.float32).reshape(split.count, -1)
-        count = table.take(split.classes[:length] * table.shape[1] + cells) - split.units[:length]
-        arguments = split.others[:length], table.sum(0).take(cells), float(split.totals.sum())
-        own: Array = np.log(lift(np.maximum(count, 0), *arguments, self.smoothing.shrink))
-        return own
+    @cached_property
+    def _tables(self) -> tuple[Array, list[Array]]:
+        """The evidence, and the smoothed counts that it is made of: the whole, then a pair's two margins."""
+        kernels = [axis.kernel(self.smoothing.bandwidth) for axis in self.axes]
+        parts = smoothed_parts(self.counts, kernels)
+        evidence = evidence_of(parts, self.split.totals, self.smoothing.shrink)
+        return _flat(evidence), [_flat(part) for part in parts]
+
+    def _left_out(self, units: Array, classes: Ints, cells: Ints) -> Array:
+        (table, parts), shrink, totals = self._tables, self.smoothing.shrink, self.split.totals
+        others = np.maximum(totals.astype(np.float32).take(classes) - units, 0)
+
+        def own(counts: Array, slots: Ints) -> Array:
+            count = np.maximum(counts.take(classes * counts.shape[1] + slots) - units, 0)
+            return np.log(lift(count, others, counts.sum(0).take(slots), float(totals.sum()), shrink))
+
+        mine = own(parts[0], cells)
+        if len(self.axes) == 2:
+            firsts, seconds = np.divmod(cells, len(self.axes[1]))
+            mine -= overlap(parts[0], shrink).take(cells) * (own(parts[1], firsts) + own(parts[2], seconds))
+        evidence = table.take(cells, 1)
+        evidence.ravel()[classes * len(cells) + np.arange(len(cells))] = mine
+        return contrasts(evidence)
+
+
+def _flat(table: Floats) -> Array:
+    return table.astype(np.float32).reshape(len(table), -1)
 
 
 def _left_out_gains(counts: Floats, choices: Floats, split: Split, shrinks: Sequence[float]) -> Floats:

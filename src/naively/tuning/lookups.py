@@ -13,11 +13,26 @@ from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.lookup import Lookup
 from naively.tuning.binning import neighbourhood
 from naively.tuning.grids import shape_of
-from naively.tuning.lifts import Smoothing, table_evidence
+from naively.tuning.lifts import Smoothing, evidence_of, smoothed_parts
 from naively.tuning.sample import ordered_slots
 
 LARGEST = 1e30
-NEWCOMER_WEIGHT = 0.3
+NEWCOMER_WEIGHT = 0.5
+NEWCOMER_COLUMNS = 64
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The model's classes now, as the tuning knows them."""
+
+    places: Ints
+    """Each class's place at tuning, or -1 if it came later."""
+    columns: int
+
+    def weights(self, weight: float) -> Floats:
+        """A column's weight was learned for other classes, and a new one may differ where those were alike."""
+        least = NEWCOMER_WEIGHT * min(1, np.sqrt(NEWCOMER_COLUMNS / self.columns))
+        return np.where(self.places < 0, max(weight, least), weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,30 +58,27 @@ class TunedLookup:
     def family(self) -> str:
         return "pair" if len(self.axes) == 2 else "categorical" if self.is_category else "kernel"
 
-    def values(self, counts: Floats, classes: Ints, slots: Ints | None = None) -> Floats:
-        """From counts of shape (classes, *slots). `classes` gives each one's place at tuning, or -1."""
+    def values(self, counts: Floats, classes: Roster, slots: Ints | None = None) -> Floats:
+        """From counts of shape (classes, *slots). `slots` gives each one's place on the frozen axis."""
         masses = [counts.sum((0, 2)), counts.sum((0, 1))] if len(self.axes) == 2 else [counts.sum(0)]
         kernels = [
             neighbourhood(mass, ordered_slots(axis), self.smoothing.bandwidth)
             for mass, axis in zip(masses, self.axes, strict=True)
         ]
         totals = counts.reshape(len(counts), -1).sum(1)
-        # The weights were learned for other classes, and a new one may differ where those were alike.
-        least = NEWCOMER_WEIGHT * (len(self.axes) == 1)
-        weights = np.where(classes < 0, max(self.weight, least), self.weight).reshape(
-            -1, *[1] * len(self.axes)
-        )
-        values: Floats = weights * table_evidence(counts, kernels, totals, self.smoothing.shrink)
+        values = evidence_of(smoothed_parts(counts, kernels), totals, self.smoothing.shrink)
+        values *= self.weight if len(self.axes) == 2 else classes.weights(self.weight)[:, None]
         if self.correction is not None:
-            values += take_classes(self.correction if slots is None else self.correction[:, slots], classes)
+            correction = self.correction if slots is None else self.correction[:, slots]
+            values += take_classes(correction, classes.places)
         return values
 
-    def table(self, counts: Floats, classes: Ints) -> Lookup | None:
+    def table(self, counts: Floats, classes: Roster) -> Lookup | None:
         """From the counts on the frozen axes."""
         return self._lookup(self.axes, counts, classes, None)
 
     def category_table(
-        self, keys: list[str], counts: Floats, missing: Floats, classes: Ints
+        self, keys: list[str], counts: Floats, missing: Floats, classes: Roster
     ) -> Lookup | None:
         """From the counts of the values that the column has now."""
         frozen = self.axes[0]
@@ -77,7 +89,7 @@ class TunedLookup:
         return self._lookup((CategoryAxis(frozen.column, keys),), counts, classes, slots)
 
     def _lookup(
-        self, axes: tuple[Axis, ...], counts: Floats, classes: Ints, slots: Ints | None
+        self, axes: tuple[Axis, ...], counts: Floats, classes: Roster, slots: Ints | None
     ) -> Lookup | None:
         if np.count_nonzero(counts.any(0)) < 2 or not (values := self.values(counts, classes, slots)).any():
             return None

@@ -12,8 +12,6 @@ from naively.tuning.split import Split
 SEARCH_WORK = 150_000_000
 MOST_COLUMNS = 128
 DAMPING = 2.0
-MARG = 2
-EMP = 0
 LEAST_SIGMAS = 1.0
 # Pairs that share a column tend to explain the same errors.
 SHARED_DISCOUNT = 0.8
@@ -30,18 +28,13 @@ def best_pairs(
     """At most `most` new pairs of places in `columns`, best first, for the rows that `scores` covers."""
     probabilities, _ = split.posterior(scores)
     errors, variances = split.errors(probabilities), probabilities * (1 - probabilities) * split.weights
-    if EMP:
-        variances = errors**2 / np.maximum(split.weights, 1e-20)
     # With two classes, one's errors mirror the other's.
     telling = slice(1 if split.count == 2 else 0, None)
     codes = np.array([column.codes[: scores.shape[1]] for column in columns], np.int32)
     gains, chance = pair_gains(codes, max(map(len, columns)), errors[telling], variances[telling], DAMPING)
     # A joint table also explains whatever its columns would alone, which is no reason for a pair.
     alone, chance_alone = gains.diagonal().copy(), chance.diagonal().copy()
-    if MARG == 1:
-        alone = np.maximum(alone, 0)
-    else:
-        chance = np.maximum(chance - chance_alone - chance_alone[:, None], chance / 4)
+    chance = np.maximum(chance - chance_alone - chance_alone[:, None], chance / 4)
     gains = np.triu(gains - alone - alone[:, None], 1)
     gains[gains < LEAST_SIGMAS * np.sqrt(chance + 1e-3)] = 0
     for pair in taken:

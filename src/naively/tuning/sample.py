@@ -11,7 +11,7 @@ from naively.kernels.sparse import Sparse
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, cuts, quantile_edges
 from naively.tuning.grids import Ranges
-from naively.tuning.split import Split, stratified_order
+from naively.tuning.split import FEW_ROWS, Split, stratified_order
 from naively.tuning.trial import Views
 
 FINE_BINS = 64
@@ -21,8 +21,11 @@ MOST_CLASSES = 500
 MOST_SCORES = 3_000_000
 MOST_CELLS = 8_000_000
 MOST_EVIDENCE = 200_000_000
-MOST_WEIGHT = 1e7
-"""Beyond this total, single precision cannot tell one row more or less, nor does it matter."""
+MOST_TERMS_BY_CLASSES = 40_000
+MOST_COUNTS = 8_000_000
+HEAVIEST = 2.0
+"""Many rows that are heavier than this on average are more likely a survey's than true repeats."""
+HEAVIEST_IN_A_SHORT_TABLE = 1e5
 
 
 @dataclass
@@ -33,19 +36,21 @@ class Sample:
     labelled: Labelled
     order: Ints
     split: Split
-    whole: bool
-    """Whether these are all the rows that were offered."""
+    unit: float
+    """The weight that tuning takes for one occurrence of a row."""
 
     @classmethod
     def draw(cls, rows: Rows, labelled: Labelled, width: int, random_state: int) -> "Sample":
-        """As many rows as bounded time and memory allow for `width` terms."""
-        offered, generator = len(rows), np.random.default_rng(random_state)
-        if len(labelled.keys) > MOST_CLASSES:
-            largest = np.argsort(-labelled.tally.weight, kind="stable")[:MOST_CLASSES]
-            kept = np.flatnonzero(np.isin(labelled.classes.codes, largest))
+        """As many classes and rows as bounded time and memory allow for `width` terms."""
+        generator = np.random.default_rng(random_state)
+        most_classes = int(np.clip(MOST_TERMS_BY_CLASSES // width, 10, MOST_CLASSES))
+        if len(labelled.keys) > most_classes:
+            # The classes of randomly drawn rows: mostly large ones, but not so much so as to mislead.
+            turns = generator.exponential(size=len(labelled.keys)) / labelled.tally.weight
+            kept = np.flatnonzero(np.isin(labelled.classes.codes, np.argsort(turns)[:most_classes]))
             rows, labelled = rows.take(kept), labelled.take(kept)
         order, count = stratified_order(labelled.classes.codes, generator), len(labelled.keys)
-        most = max(200, min(MOST_SCORES // count, MOST_CELLS // width, MOST_EVIDENCE // (width * count)))
+        most = max(FEW_ROWS, min(MOST_SCORES // count, MOST_CELLS // width, MOST_EVIDENCE // (width * count)))
         if len(order) > most:
             firsts = np.unique(labelled.classes.codes[order], return_index=True)[1]
             kept = np.sort(order[np.union1d(np.arange(most), firsts)])
@@ -53,9 +58,11 @@ class Sample:
             order = stratified_order(labelled.classes.codes, generator)
         classes = labelled.classes
         weights = np.ones(len(order)) if classes.weights is None else classes.weights[order]
-        weights = (weights * min(1, MOST_WEIGHT / weights.sum())).astype(np.float32)
+        heaviest = HEAVIEST_IN_A_SHORT_TABLE if len(order) < FEW_ROWS else HEAVIEST
+        unit = max(1.0, float(weights.mean()) / heaviest)
+        weights = (weights / unit).astype(np.float32)
         split = Split(classes.codes[order].astype(np.intp), count, weights, np.zeros_like(weights))
-        return cls(rows, labelled, order, split, len(rows) == offered)
+        return cls(rows, labelled, order, split, unit)
 
     def binned(self, axis: Axis, slots: Ints) -> Binned:
         mass = np.bincount(slots, self.split.whole, axis.size + 2).astype(np.float64)
@@ -103,9 +110,14 @@ def cut_category(sample: Sample, column: int) -> Cut:
     return Cut(axis, paired, Views(fine, view, view))
 
 
-def cut_number(sample: Sample, column: int) -> Cut:
+def fine_bins(columns: int, classes: int) -> int:
+    """Fewer than usual where the model's counts would otherwise outgrow memory."""
+    return int(np.clip(MOST_COUNTS // max(1, columns * classes), 8, FINE_BINS))
+
+
+def cut_number(sample: Sample, column: int, bins: int) -> Cut:
     is_flag = sample.rows.schema.role(column).kind == "flag"
-    edges = np.array([0.5]) if is_flag else quantile_edges(sample.rows.number(column), FINE_BINS)
+    edges = np.array([0.5]) if is_flag else quantile_edges(sample.rows.number(column), bins)
     axis = BinAxis(column, edges)
     fine = sample.binned(axis, axis.slots(sample.rows).take(sample.order))
     paired, view = _coarser(axis, fine, PAIRED_BINS)

@@ -9,12 +9,14 @@ import numpy as np
 from naively.arrays import Array, Floats
 from naively.tuning.corrections import Correction, Descent
 from naively.tuning.lifts import TableTerm
-from naively.tuning.split import Split, trial_splits
+from naively.tuning.split import Split, contrasts, trial_splits
 from naively.tuning.trial import Problem, Term, Trial
-from naively.tuning.weights import Penalty, Weighed, contrasts, scores_of, weigh
+from naively.tuning.weights import Penalty, Weighed, scores_of, weigh
 
 MOST_STEPS = 80
-PATIENCE = 4
+PATIENCE = 8
+HASTY_PATIENCE = 2
+"""For large samples, whose held-out loss has little noise."""
 STEP_WORK = 4_000_000_000
 TRUST = 10.0
 """How firmly a trial's own weights are held against the verdict of a few held-out rows."""
@@ -43,7 +45,7 @@ def search(problem: Problem, everything: Split) -> Outcome:
     trials = [Trial(problem, split) for split in trial_splits(everything)]
     balance = _judge(trials, [trial.parts for trial in trials])
     descents = [_descent(trial, balance) for trial in trials]
-    steps, corrections = _best_step(descents)
+    steps, corrections = _best_step(descents, MOST_STEPS * problem.by_class)
     parts = [
         np.array([contrasts(descent.base - descent.split.log_prior), contrasts(correction.scores)])
         for descent, correction in zip(descents, corrections, strict=True)
@@ -64,7 +66,7 @@ def _descent(trial: Trial, balance: Weighed) -> Descent:
     return Descent(trial.correctable, trial.problem.numbers, trial.split, scores)
 
 
-def _best_step(descents: Sequence[Descent]) -> tuple[int, list[Correction]]:
+def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Correction]]:
     """Descend in all trials at once until the held-out rows stop gaining."""
 
     def held_out_loss(corrections: Sequence[Correction]) -> float:
@@ -72,12 +74,12 @@ def _best_step(descents: Sequence[Descent]) -> tuple[int, list[Correction]]:
 
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]
-    best = 0
-    for step in range(1, 1 + min(MOST_STEPS, STEP_WORK // max(descent.work for descent in descents))):
+    best, patience = 0, PATIENCE if len(descents[0].split.classes) < ROWS_TO_SPARE else HASTY_PATIENCE
+    for step in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
         if held_out_loss(latest) < 0.999 * held_out_loss(kept) - 0.1:
             best, kept = step, latest
-        elif step >= best + PATIENCE + best // 4:
+        elif step >= best + patience + best // 4:
             break
     return best, kept
 

@@ -25,14 +25,15 @@ class TunedSlopes:
     """Which of the columns `precision` covers."""
     precision: Floats
     """The weighted inverse of their covariance within a class."""
-    correction: Floats
+    correction: Floats | None
     """Of shape (tuned classes, columns)."""
 
     def standard_slopes(self, means: Floats, classes: Ints) -> tuple[Floats, Floats]:
         """Slopes and intercepts of shape (classes, columns), from standardised class means."""
         slope = np.zeros_like(means)
         slope[:, self.places] = means[:, self.places] @ self.precision
-        return slope + take_classes(self.correction, classes), -slope * means / 2
+        intercept = -slope * means / 2
+        return slope if self.correction is None else slope + take_classes(self.correction, classes), intercept
 
     def table(self, present: Floats, positions: Floats, classes: Ints) -> Linear:
         """From the weight of each class's values in each column, and their mean positions."""
@@ -60,11 +61,14 @@ class TunedSlopes:
         low, high = (array_in(record, name, (width,), least=-1e170, below=1e170) for name in ("low", "high"))
         require((high - low > 1e-141).all(), "a slope's range is empty")
         places = array_in(record, "places", (None,), np.int64, 0, width)
+        correction = None
+        if record["correction"] is not None:
+            correction = array_in(record, "correction", (n_classes, width), least=-LARGEST, below=LARGEST)
         return cls(
             Ranges(columns, low, high),
             array_in(record, "centre", (width,), least=-1, below=2),
             array_in(record, "scale", (width,), least=1e-4, below=2),
             places,
             array_in(record, "precision", (len(places), len(places)), least=-LARGEST, below=LARGEST),
-            array_in(record, "correction", (n_classes, width), least=-LARGEST, below=LARGEST),
+            correction,
         )

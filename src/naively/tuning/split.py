@@ -36,6 +36,12 @@ class Split:
         return units
 
     @cached_property
+    def kinds(self) -> tuple[Array, Ints]:
+        """The distinct `units`, and each row's place in a table of those by classes."""
+        units = np.unique(self.units)
+        return units, np.searchsorted(units, self.units) * self.count + self.classes
+
+    @cached_property
     def totals(self) -> Floats:
         return np.bincount(self.classes, self.weights, self.count).astype(np.float64)
 
@@ -80,6 +86,12 @@ class Split:
         errors: Array = probabilities * self.weights
         errors.ravel()[self.own] -= self.weights
         return errors
+
+
+def contrasts(evidence: Array) -> Array:
+    """Evidence relative to the first class, which then needs no row of its own."""
+    relative: Array = evidence[1:] - evidence[0]
+    return relative
 
 
 def stratified_order(classes: Ints, rng: np.random.Generator) -> Ints:

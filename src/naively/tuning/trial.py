@@ -11,11 +11,11 @@ from naively.tuning.binning import Binned
 from naively.tuning.discriminant import RIDGES, DiscriminantTerm, Spread
 from naively.tuning.lifts import TableTerm
 from naively.tuning.pairs import best_pairs, searchable
-from naively.tuning.split import Split
-from naively.tuning.weights import Penalty, Weighed, contrasts, weigh
+from naively.tuning.split import Split, contrasts
+from naively.tuning.weights import Penalty, Weighed, weigh
 
 OWN_WEIGHTS = 128
-ROWS_A_WEIGHT = 4
+ROWS_A_WEIGHT = 12
 EVIDENCE_CELLS = 12_000_000
 WEIGHING_ROWS = 20_000
 PAIRS_A_ROUND = 16
@@ -28,7 +28,7 @@ PAIR_COST = 2.0
 
 class Term(Protocol):
     def evidence(self, rows: Split) -> Array:
-        """Log odds for the sample's first rows, none of which has had a say in its own."""
+        """The `contrasts` of the sample's first rows, none of which has had a say in its own."""
 
 
 @dataclass
@@ -50,6 +50,8 @@ class Problem:
     """Terms that are only to be weighed."""
     most_pairs: int
     shrink: float | None
+    by_class: bool
+    """Whether classes may have corrections of their own, which is unfair if the sample lacks some."""
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Pool:
         total = self.terms[0].evidence(rows)
         for term in self.terms[1:]:
             total = total + term.evidence(rows)
-        return contrasts(total)
+        return total
 
 
 class Trial:

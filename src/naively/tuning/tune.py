@@ -1,5 +1,6 @@
 """What the model asks of tuning: from a sample of rows to a `Tuning`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,10 +18,12 @@ from naively.tuning.freezing import frozen_lookups, frozen_slopes, given_summary
 from naively.tuning.kept import LEAST_ALPHA, Given, KeptFamily, held_out, readings
 from naively.tuning.sample import (
     PAIRED_BINS,
+    Cut,
     Sample,
     Standardised,
     cut_category,
     cut_number,
+    fine_bins,
     learnable_columns,
 )
 from naively.tuning.search import Outcome, search
@@ -81,7 +84,8 @@ def _tune_table(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tun
     families = list(readings(rows, categories + numbers, settings))
     width = len(categories) + len(numbers) + sum(len(way.weights) for _, ways in families for way in ways)
     sample = Sample.draw(rows, labelled, max(1, width), settings.random_state)
-    cuts = [cut_category(sample, column) for column in categories] + [cut_number(sample, c) for c in numbers]
+    bins = fine_bins(len(numbers), len(labelled.keys))
+    cuts = [cut_category(sample, c) for c in categories] + [cut_number(sample, c, bins) for c in numbers]
     cuts.sort(key=lambda cut: cut.fine.column)
     standardised = Standardised.of(sample, numbers)
     scored = [held_out(sample, family, ways) for family, ways in families]
@@ -90,12 +94,8 @@ def _tune_table(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tun
     if not cuts and not given:
         return None, {}
 
-    count, most_pairs = sample.split.count, _most_pairs(settings, len(cuts), len(labelled.keys))
-    shrink = None if settings.alpha is None else min(max(settings.alpha, LEAST_ALPHA) * count, 1e20)
-    views = [cut.views for cut in cuts]
-    outcome = search(
-        Problem(views, standardised.values, standardised.missing, given, most_pairs, shrink), sample.split
-    )
+    problem = _problem(cuts, standardised, given, settings, len(labelled.keys), sample)
+    outcome = search(problem, sample.split)
 
     slopes = frozen_slopes(outcome, standardised)
     lookups, terms = frozen_lookups(outcome, cuts, standardised, slopes)
@@ -106,9 +106,27 @@ def _tune_table(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tun
     terms += [given_summary(outcome, [term], (text.column,), "text") for text, term in texts]
     terms.sort(key=lambda term: -term.importance)
     columns = [replace(text, weight=outcome.weight_of(term)) for text, term in texts]
-    notes = _notes(sample, len(labelled.keys), len(texts))
-    tuning = Tuning(list(sample.labelled.keys), outcome.bias, lookups, slopes, kept, columns, terms, notes)
-    return tuning, counted if sample.whole else {}
+    bias = outcome.bias if problem.by_class else np.zeros(len(labelled.keys))
+    notes = _notes(sample, labelled, len(texts))
+    tuning = Tuning(list(labelled.keys), bias, sample.unit, lookups, slopes, kept, columns, terms, notes)
+    return tuning, counted if sample.rows is rows else {}
+
+
+def _problem(
+    cuts: list[Cut],
+    numbers: Standardised,
+    given: list[Given],
+    settings: Settings,
+    classes: int,
+    sample: Sample,
+) -> Problem:
+    asked = AUTO_PAIRS if settings.interactions == "auto" else min(settings.interactions, MOST_PAIRS)
+    pairs = min(asked, math.comb(len(cuts), 2), PAIR_CELLS // (classes * (PAIRED_BINS + 2) ** 2))
+    shrink = None
+    if settings.alpha is not None:
+        shrink = float(np.clip(settings.alpha * sample.split.count / sample.unit, LEAST_ALPHA, 1e12))
+    views, by_class = [cut.views for cut in cuts], sample.split.count == classes
+    return Problem(views, numbers.values, numbers.missing, given, pairs, shrink, by_class)
 
 
 def _tune_texts(sample: Sample, settings: Settings) -> tuple[list[tuple[TunedTextColumn, Given]], Counted]:
@@ -121,13 +139,6 @@ def _tune_texts(sample: Sample, settings: Settings) -> tuple[list[tuple[TunedTex
             texts.append((TunedTextColumn(column, tuned.tuning, 1.0), Given.of(tuned.held_out, sample.order)))
             counted.update(tuned.counted)
     return texts, counted
-
-
-def _most_pairs(settings: Settings, columns: int, classes: int) -> int:
-    asked = AUTO_PAIRS if settings.interactions == "auto" else settings.interactions
-    return min(
-        asked, MOST_PAIRS, columns * (columns - 1) // 2, PAIR_CELLS // (classes * (PAIRED_BINS + 2) ** 2)
-    )
 
 
 def _weighed(outcome: Outcome, ways: list[KeptFamily], evidence: list[list[Given]]) -> list[KeptFamily]:
@@ -145,14 +156,14 @@ def _family_summaries(
     ]
 
 
-def _notes(sample: Sample, classes: int, tuned_texts: int) -> list[str]:
-    notes, weight = [], float(sample.labelled.tally.weight.sum())
+def _notes(sample: Sample, offered: Labelled, tuned_texts: int) -> list[str]:
+    notes, weight, classes = [], float(offered.tally.weight.sum()), len(offered.keys)
     if weight < THIN_ROWS:
         notes.append(f"Tuned on only {weight:,.0f} rows, so the weights and probabilities are rough.")
     if sample.split.count < classes:
-        notes.append(f"Tuned on the {sample.split.count:,} largest of the {classes:,} classes.")
-    if not sample.whole:
-        notes.append(f"Tuned on {len(sample.order):,} rows, as many as its bound on time and memory allows.")
+        notes.append(f"The weights were learned on {sample.split.count:,} of the {classes:,} classes.")
+    if len(sample.order) < len(offered):
+        notes.append(f"Tuned on {len(sample.order):,} rows, as many as the bound on time and memory allows.")
     if tuned_texts < len(sample.rows.schema.columns_of("text")):
         notes.append("A text column had too few documents to be weighed, and gives no evidence.")
     return notes

@@ -18,7 +18,7 @@ from naively.statistics.tally import LenientTally
 from naively.tables.table import Table
 from naively.tuning.grids import ClippedSums, Grids
 from naively.tuning.kept import KeptFamily, folded
-from naively.tuning.lookups import LARGEST, TunedLookup, amount_in, axis_in, axis_record
+from naively.tuning.lookups import LARGEST, Roster, TunedLookup, amount_in, axis_in, axis_record
 from naively.tuning.slopes import TunedSlopes
 from naively.tuning.summaries import TermSummary
 
@@ -53,6 +53,8 @@ class Tuning:
 
     classes: list[str]
     bias: Floats
+    unit: float = 1.0
+    """The weight that counts as one row in smoothing."""
     lookups: list[TunedLookup] = field(default_factory=list)
     slopes: TunedSlopes | None = None
     kept: list[KeptFamily] = field(default_factory=list)
@@ -92,10 +94,11 @@ class Tuning:
         for text in self.texts:
             if text.weight > 0:
                 tables.append(text.tuning.table(schema, text.column, counts, text.weight))
-                bias += text.tuning.bias_of(counts.keys) if text.alone else 0
+                bias += text.tuning.bias_of(counts) if text.alone else 0
         return bias, tables
 
-    def _lookup_tables(self, counts: Counts, classes: Ints) -> list[Table]:
+    def _lookup_tables(self, counts: Counts, places: Ints) -> list[Table]:
+        classes = Roster(places, sum(len(lookup.axes) == 1 for lookup in self.lookups))
         grids = self._grids.tables(counts.get(self._grids.key, LenientTally)) if self._grids else {}
         tables = []
         for lookup in self.lookups:
@@ -103,9 +106,9 @@ class Tuning:
                 keys, known = counts.get(f"categorical {lookup.columns[0]}", Categories).table()
                 missing = counts.weight - known.sum(1)
                 missing[missing < 1e-9 * counts.weight] = 0
-                tables.append(lookup.category_table(keys, known, missing, classes))
+                tables.append(lookup.category_table(keys, known / self.unit, missing / self.unit, classes))
             else:
-                tables.append(lookup.table(grids[lookup.axes], classes))
+                tables.append(lookup.table(grids[lookup.axes] / self.unit, classes))
         return [table for table in tables if table is not None]
 
     def to_record(self) -> Record:
@@ -114,6 +117,7 @@ class Tuning:
         return {
             "classes": self.classes,
             "bias": self.bias,
+            "unit": self.unit,
             "axes": [axis_record(axis) for axis in axes],
             "lookups": [lookup.to_record(numbers) for lookup in self.lookups],
             "slopes": self.slopes and self.slopes.to_record(),
@@ -125,12 +129,14 @@ class Tuning:
 
     @classmethod
     def from_record(cls, record: Record, schema: Schema) -> Self:
-        classes = strings_in(record, "classes")
+        classes, unit = strings_in(record, "classes"), value_in(record, "unit", float)
+        require(1 <= unit < np.inf, "the unit of weight is out of range")
         axes = [axis_in(axis, schema) for axis in value_in(record, "axes", list)]
         families = {family.key: family for family in families_of(schema)}
         return cls(
             classes,
             array_in(record, "bias", (len(classes),), least=-LARGEST, below=LARGEST),
+            unit,
             [TunedLookup.from_record(part, axes, len(classes)) for part in value_in(record, "lookups", list)],
             None
             if record["slopes"] is None

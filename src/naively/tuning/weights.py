@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats
-from naively.tuning.split import Split
+from naively.tuning.split import Split, contrasts
 
 MOST_STEPS = 12
 BIAS_PULL = 1.0
@@ -27,12 +27,6 @@ class Weighed:
     bias: Floats
     scores: Array
     loss: float
-
-
-def contrasts(evidence: Array) -> Array:
-    """Evidence relative to the first class, which then needs no row of its own."""
-    relative: Array = evidence[1:] - evidence[0]
-    return relative
 
 
 def scores_of(evidence: Array, split: Split, weights: Floats, bias: Floats) -> Array:

@@ -3,14 +3,17 @@
 import html
 import math
 import re
+import textwrap
 from dataclasses import dataclass
 
 from naively.errors import printable
 from naively.explanation.figures import counted, from_log, percent, times
 from naively.explanation.layout import padded, shortened, widest, wrapped
+from naively.explanation.wording import PAIR_NOTE
 
 PRIOR = "the prior"
 BAR = 12
+LONGEST_NAME = 48
 LONGEST_TEXT = 1200
 MOST_MARKED = 12
 # Blue and orange stay apart under every common kind of colour blindness.
@@ -31,6 +34,7 @@ class Chart:
     texts: dict[str, list[tuple[str, float]]]
     skipped: list[str]
     possible: bool
+    has_pairs: bool
 
     @property
     def contested(self) -> bool:
@@ -85,6 +89,8 @@ class Chart:
             notes.append(
                 f"Multiplied together: odds of {odds} for {self.classes[0]} against {self.classes[1]}."
             )
+        if self.has_pairs:
+            notes.append(PAIR_NOTE)
         if self.skipped:
             more = f"; and {len(self.skipped) - 5:,} more" * (len(self.skipped) > 5)
             notes.append(f"No evidence: {'; '.join(shortened(cell, 80) for cell in self.skipped[:5])}{more}.")
@@ -102,9 +108,9 @@ def as_text(chart: Chart, colour: bool = False) -> str:
 
 
 def _bars(chart: Chart, colour: bool) -> list[str]:
-    names = [printable(shortened(text, 64)) for text, _ in chart.lines]
+    names = [_name_lines(printable(text)) for text, _ in chart.lines]
     first, second = (printable(shortened(label, 30)) for label in chart.classes)
-    width = widest(names)
+    width = widest(line for name in names for line in name)
     lines = [f"  {padded(f'for {second}', width + 2 + BAR, right=True)}│for {first}"]
     for name, (_, strength), length in zip(names, chart.lines, chart.lengths(), strict=True):
         bar = "█" * round(BAR * length)
@@ -112,8 +118,17 @@ def _bars(chart: Chart, colour: bool) -> list[str]:
         left, right = left.rjust(BAR), right.ljust(BAR)
         if colour:
             left, right = _painted(left, False), _painted(right, True)
-        lines.append(f"  {padded(name, width)}  {left}│{right} {printable(chart.effect(strength))}")
+        lines.append(f"  {padded(name[0], width)}  {left}│{right} {printable(chart.effect(strength))}")
+        lines += [f"  {padded(rest, width + 2 + BAR)}│" for rest in name[1:]]
     return lines
+
+
+def _name_lines(text: str) -> list[str]:
+    """A long pair is broken between its halves."""
+    first, joint, second = text.partition(" and ")
+    if len(text) > LONGEST_NAME and joint and len(first) <= LONGEST_NAME:
+        return [first, shortened(f"  and {second}", LONGEST_NAME)]
+    return textwrap.wrap(text, LONGEST_NAME, subsequent_indent="  ", max_lines=2, placeholder="…") or [""]
 
 
 def _painted(text: str, favours: bool) -> str:

@@ -194,6 +194,7 @@ class Explanation:
     def _chart(self, row: int, n: int, toward: Any = None, against: Any = None) -> chart.Chart:
         first, second = self.contest(row, toward, against)
         reasons, n = self.reasons(row, None, toward, against), whole_number("n", n)
+        pairs = {term_name(self._scorer.schema, term) for term in self.term_columns if len(term) == 2}
         return chart.Chart(
             self.target,
             (self._keys[first], self._keys[second]),
@@ -204,6 +205,7 @@ class Explanation:
             self.highlights(row, toward, against),
             list(self._reasoner.skipped(self._one(row)).values()),
             possible=bool((self.scores[row] > -np.inf).any()),
+            has_pairs=any(reason.term in pairs for reason in reasons[:n]),
         )
 
     def _words(self, one: Rows, first: int, second: int) -> Iterator[tuple[TextTable, Words]]:

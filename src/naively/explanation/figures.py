@@ -22,7 +22,8 @@ def from_log(logarithm: float, digits: int = 3) -> str:
     if math.isinf(logarithm):
         return "0" if logarithm < 0 else "∞"
     if abs(logarithm) < 700:
-        return figure(math.exp(logarithm), digits)
+        number = math.exp(logarithm)
+        return f"{number:#.{digits}g}".removesuffix(".") if 1e-4 <= number < 9.5 else figure(number, digits)
     exponent, rest = divmod(logarithm / _LOG_TEN, 1)
     return f"{figure(10**rest, digits)}e{exponent:+.12g}" if abs(exponent) < 1e12 else f"10^({exponent:.3g})"
 
@@ -39,7 +40,7 @@ def percent(probability: float) -> str:
 def times(log_odds: float) -> str:
     """What a reason does to the odds."""
     size = abs(log_odds)
-    shown = f"{math.exp(size):.2f}" if size < 0.14 else from_log(size, 2)
+    shown = f"{math.exp(size):.2f}" if size < 0.093 else from_log(size, 2)
     if 13.8 < size < 700:
         shown = f"{math.exp(size):.0e}".replace("e+0", "e+")
     return f"{'÷' if log_odds < 0 else '×'}{shown}"

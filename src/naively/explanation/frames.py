@@ -13,4 +13,9 @@ def library_of(x: Any) -> Any:
 
 
 def frame_of(columns: Mapping[str, Any], library: Any = "polars") -> Any:
-    return nw.from_dict(columns, backend=library).to_native()
+    """A column of nothing but None is text, as it would be with other rows."""
+    frame = nw.from_dict(columns, backend=library)
+    if not frame.implementation.is_pandas_like():
+        blank = [name for name, column in columns.items() if all(cell is None for cell in column)]
+        frame = frame.with_columns(*(frame.get_column(name).cast(nw.String) for name in blank))
+    return frame.to_native()

@@ -14,11 +14,14 @@ from naively.columns.schema import Schema
 from naively.explanation.figures import exact, figure
 from naively.model.model import Model
 from naively.statistics.histogram import Histogram
+from naively.statistics.moments import Moments
+from naively.statistics.sums import Sums
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.lookup import Lookup
 from naively.tables.table import Term
 
 MISSING = "missing"
+PAIR_NOTE = "A pair (… and …) is what two values say together, beyond what each says alone."
 
 
 def target_name(model: Model) -> str:
@@ -42,10 +45,20 @@ def token_words(token: str, view: str) -> str:
     return f"the {'word' if any(map(str.isalnum, bare)) else 'mark'} '{bare}'"
 
 
-def histogram_of(model: Model, column: int) -> Histogram | None:
-    """Kernel columns have one, and so has every number column in tuned mode."""
-    statistic = model.counts.statistics.get(f"kernel {column}")
-    return statistic if isinstance(statistic, Histogram) else None
+def are_whole(model: Model, column: int) -> bool:
+    """Whether a column's numbers, or dates, all seem whole: in each class they and their squares sum so."""
+    family = next(family for family in model.families if column in family.columns)
+    statistic = model.counts.statistics[family.key]
+    if isinstance(statistic, Histogram):
+        return not statistic.shift and bool((statistic.centres() % 1 == 0).all())
+    if not isinstance(statistic, Moments) or family.name == "lognormal":
+        return isinstance(statistic, Sums) and bool((statistic.total % 1 == 0).all())
+    place = np.searchsorted(family.columns, column)
+    weight, mean = statistic.weight[:, place], statistic.mean[:, place]
+    gap = mean - np.rint(mean)
+    sums = np.array([weight * gap, statistic.squares[:, place] + weight * gap**2])
+    slack = 1e-6 + 1e-13 * (np.abs(sums) + weight * np.abs(mean))
+    return bool((np.abs(sums - np.rint(sums)) <= slack).all() and sums[1].max() > 0.5)
 
 
 class Wording:
@@ -66,15 +79,13 @@ class Wording:
         """A short label for each slot, those of missing cells and unknown values included."""
         if isinstance(axis, CategoryAxis):
             return [*axis.keys, MISSING, "never seen" if axis.complete else "other"]
+        if self._schema.role(axis.column).kind == "flag" and axis.size == 2:
+            return ["False", "True", MISSING, "other"]
         if axis not in self._slots:
             ranges = itertools.pairwise([-math.inf, *axis.edges.tolist(), math.inf])
-            values = self._learned(axis.column)
-            whole = len(values) > 0 and bool((values == np.rint(values)).all())
-            self._slots[axis] = [
-                *(self._range(axis.column, *ends, whole) for ends in ranges),
-                MISSING,
-                "other",
-            ]
+            whole = self._is_whole(axis)
+            labels = [self._range(axis.column, *ends, whole) for ends in ranges]
+            self._slots[axis] = [*labels, MISSING, "other"]
         return self._slots[axis]
 
     def phrases(self, term: Term, rows: Rows, which: Ints | slice = slice(None)) -> Array:
@@ -115,30 +126,26 @@ class Wording:
             return self.cell_phrases(column, numbers)
         slots, labels = bins.slots(rows)[which], self.slots(bins)
         phrases = _each_distinct(slots, lambda slot: f"{name} {labels[slot]}")
-        plain = np.isnan(numbers) | (numbers == self._lone_values(bins)[slots])
+        # A lowest bin that holds a zero mostly holds nothing else, and "0 or less" would mislead.
+        plain = np.isnan(numbers) | ((numbers == 0) & (slots == 0))
+        if self._is_whole(bins):
+            single = np.concatenate([[False], np.diff(np.ceil(bins.edges)) == 1, [False] * 3])
+            plain |= single[slots] | (numbers != np.rint(numbers))
         phrases[plain] = self.cell_phrases(column, numbers[plain])
         return phrases
 
-    def _learned(self, column: int) -> Floats:
-        """The column's distinct values, if they are few enough to be known exactly."""
-        histogram = histogram_of(self._model, column)
-        return np.zeros(0) if histogram is None or histogram.shift else histogram.centres()
-
-    def _lone_values(self, bins: BinAxis) -> Floats:
-        """The value of each bin that holds just one, which says more than the bin's edges do."""
-        values = self._learned(bins.column)
-        slots = np.searchsorted(bins.edges, values, "right")
-        lone = np.full(bins.size + 2, np.nan)
-        lone[slots] = np.where(np.bincount(slots)[slots] == 1, values, np.nan)
-        return lone
+    def _is_whole(self, bins: BinAxis) -> bool:
+        return bool(np.diff(np.ceil(bins.edges)).all()) and are_whole(self._model, bins.column)
 
     def _range(self, column: int, low: float, high: float, whole: bool) -> str:
         date = self._schema.role(column).kind == "date"
         if math.isinf(low) and math.isinf(high):
             return "any"
-        if whole and np.ceil(low) < np.ceil(high):
-            low, high = float(np.ceil(low)), float(np.ceil(high)) - math.isfinite(low)
-        first, last = (self._edge(column, edge, high - low) for edge in (low, high))
+        if whole:
+            low, high = float(np.ceil(low)), float(np.ceil(high)) - 1
+        first, last = (self._edge(column, edge, 0 if whole else high - low) for edge in (low, high))
+        if math.isinf(low) and whole:
+            return f"{last} or {'earlier' if date else 'less'}"
         if math.isinf(low):
             return f"{'before' if date else 'below'} {last}"
         if math.isinf(high):

@@ -1,0 +1,113 @@
+"""`naively fill`."""
+
+import datetime
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+import typer
+
+from naively.cli.data import open_for, restating, rows_of
+from naively.cli.messages import say
+from naively.explanation.figures import counted
+from naively.cli.options import ModelFile, Output, refuse_overwriting
+from naively.cli.output import Escape, To, writing
+from naively.cli.reading import with_reading
+from naively.columns.data import cells_of
+from naively.columns.keys import folded, key_of
+from naively.errors import DataError, quoted
+from naively.explanation.filling import Patch, filled_frame, patched, patches
+from naively.model.model import Model
+from naively.readers.options import ReadOptions
+from naively.readers.parsing import Parsing
+from naively.readers.source import Batch, Source, open_data
+from naively.storage.modelfile import load_model
+
+DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A table, or - for standard input.")]
+Labels = Annotated[
+    bool,
+    typer.Option(
+        "--labels/--no-labels",
+        help="Use a row's label as evidence, if the data has labels. Never do so for rows that will test a model.",
+    ),
+]
+
+
+@with_reading
+def command(
+    model_file: ModelFile,
+    data: DataFile,
+    output: Output = None,
+    labels: Labels = False,
+    to: To = None,
+    escape: Escape = True,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Copy a table, with each missing cell filled in from the rest of its row.
+
+    Example: naively fill patients.nb patients.csv -o complete.csv
+    """
+    refuse_overwriting(output, [model_file, data])
+    model, filled = load_model(model_file), Counter[str]()
+    with _repeatable(data) as path, writing(output, to, escape) as write:
+        with open_data(path, reading) as whole:
+            if whole.sparse:
+                raise DataError("A sparse file leaves out zeros, not missing cells. Give a table.")
+            names = whole.names
+        with open_for(model, [path], reading, labelled=labels, keep=names, allow_missing=True) as source:
+            for batch in source.batches():
+                with restating(batch):
+                    write(_filled(model, source, batch, filled))
+    where = ", ".join(f"{count:,} in {quoted(name)}" for name, count in filled.most_common(8))
+    say(f"Filled in {counted(filled.total(), 'cell')}{': ' * bool(where)}{where}{', …' * (len(filled) > 8)}.")
+
+
+@contextmanager
+def _repeatable(path: Path) -> Iterator[Path]:
+    """The data is opened twice: once to learn all its columns, and once as the model reads it."""
+    if str(path) != "-" and (path.is_file() or path.is_dir() or not path.exists()):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="naively-") as folder:
+        copy = Path(folder, "standard input" if str(path) == "-" else path.name)
+        with open(copy, "wb") as file:
+            if str(path) == "-":
+                shutil.copyfileobj(sys.stdin.buffer, file)
+            else:
+                with open(path, "rb") as pipe:
+                    shutil.copyfileobj(pipe, file)
+        yield copy
+
+
+def _filled(model: Model, source: Source, batch: Batch, filled: Counter[str]) -> pl.DataFrame:
+    frame, columns = batch.kept, {}
+    places = {folded(name): place for place, name in enumerate(frame.columns)}
+    for patch in patches(model, rows_of(model, batch), batch.labels):
+        name = model.schema.name(patch.column)
+        place = frame.columns.index(name) if name in frame.columns else places.get(folded(name))
+        if name in source.names and place is not None:
+            if (column := frame.to_series(place)).dtype == pl.String:
+                patch = Patch(
+                    patch.column, patch.rows, [_written(v, source.parsing[name]) for v in patch.values]
+                )
+            columns[place] = patched(cells_of(column), patch)
+            filled[name] += len(patch.rows)
+    result: pl.DataFrame = filled_frame(frame, columns)
+    return result
+
+
+def _written(value: Any, parsing: Parsing) -> str | None:
+    """In the notation of the column's other cells."""
+    if isinstance(value, datetime.datetime) and parsing.date_format:
+        return str(pl.Series([value]).dt.replace_time_zone("UTC").dt.strftime(parsing.date_format)[0])
+    if isinstance(value, float) and parsing.type == "number":
+        text = key_of(value if value.is_integer() else float(f"{value:.7g}")) or ""
+        return text.replace(".", parsing.decimal or ".")
+    return key_of(value)

@@ -1,0 +1,98 @@
+"""Tuned mode's factors for one row, beside the counts and the weights that they come from."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from naively.arrays import Floats
+from naively.columns.texts import documents_of
+from naively.explanation.factors import Factor, Sheet, Worked, fraction
+from naively.explanation.layout import Block, Grid
+from naively.explanation.reasons import lead
+from naively.explanation.wording import PAIR_NOTE, token_words
+from naively.statistics.categories import Categories
+from naively.statistics.tally import LenientTally
+from naively.tables.axes import Axis, CategoryAxis
+from naively.tables.table import Term
+from naively.tables.text import TextTable
+from naively.tables.text_evidence import evidence_of
+from naively.tuning.grids import Grids
+
+MOST_WORDS = 12
+_HOW = (
+    "This model is tuned, so a factor is not a bare fraction. It starts from the counts below, which are smoothed "
+    "and raised to the power of a weight: 1 takes the evidence once, and less discounts what other columns repeat. "
+    "Learned corrections come on top. Only the ratios between classes matter. A model in plain mode shows the "
+    "textbook's fractions."
+)
+
+
+def tuned_likelihoods(sheet: Sheet, terms: Mapping[Term, Floats]) -> Worked:
+    tuning, texts = sheet.model.tuning, {(table.column,): table for table in sheet.reasoner.texts}
+    assert tuning is not None
+    weights = {
+        term: f"{summary.weight:.2f}"
+        for summary in tuning.terms
+        for term in ([summary.columns] if summary.shape == "pair" else [(c,) for c in summary.columns])
+    }
+    grids = _grids(sheet)
+    counts: list[list[str]] = []
+    lines: list[list[str]] = []
+    for term, logs in terms.items():
+        if term in texts:
+            _add_words(sheet, texts[term], logs, counts, lines)
+            continue
+        if shares := _shares(sheet, term, grids):
+            counts.append([sheet.phrase(*term), *shares])
+        lines.append([sheet.phrase(*term), weights.get(term, ""), *sheet.factor(logs).texts])
+    if not lines:
+        return ["The row has no value that the model can use."], []
+    blocks: list[Block] = [_HOW]
+    if any(len(term) == 2 for term in terms):
+        blocks.append(PAIR_NOTE)
+    if counts:
+        blocks.append(Grid([["rows of each class that have", *sheet.names], *counts]))
+    weighed = any(line[1] for line in lines)
+    table = [["factor for", "weight", *sheet.names], *lines]
+    blocks.append(Grid(table if weighed else [[line[0], *line[2:]] for line in table]))
+    return blocks, [Factor(line[2:]) for line in lines]
+
+
+def _grids(sheet: Sheet) -> dict[Term, tuple[tuple[Axis, ...], Floats]]:
+    for counter in sheet.model.counters():
+        if isinstance(counter, Grids):
+            tables = counter.tables(sheet.model.counts.get(counter.key, LenientTally))
+            return {tuple(axis.column for axis in axes): (axes, counts) for axes, counts in tables.items()}
+    return {}
+
+
+def _shares(sheet: Sheet, term: Term, grids: Mapping[Term, tuple[tuple[Axis, ...], Floats]]) -> list[str]:
+    """Each class's rows in this row's cell of the term's table, over all its rows."""
+    if term in grids:
+        axes, counts = grids[term]
+    elif isinstance(statistic := sheet.counted(term[0])[1], Categories):
+        keys, known = statistic.table()
+        missing = np.maximum(np.round(sheet.model.counts.weight - known.sum(1), 9), 0)
+        axes, counts = (CategoryAxis(term[0], keys),), np.column_stack([known, missing, 0 * missing])
+    else:
+        return []
+    slots = tuple(int(axis.slots(sheet.one)[0]) for axis in axes)
+    return [fraction(counts[label][slots], counts[label].sum()) for label in sheet.shown]
+
+
+def _add_words(
+    sheet: Sheet, table: TextTable, logs: Floats, counts: list[list[str]], lines: list[list[str]]
+) -> None:
+    tokens = evidence_of(table, documents_of(sheet.one, table.column)[0]).tokens
+    tokens = [token for token in tokens if token.view != "characters"]
+    first, second = sheet.contest
+    tokens.sort(key=lambda token: -abs(float(lead(token.contribution[first], token.contribution[second]))))
+    weight = sheet.model.counts.weight
+    for token in tokens[:MOST_WORDS]:
+        words = token_words(token.token, token.view) + sheet.reasoner.place_of(table)
+        counts.append([words, *(fraction(token.learned[c], weight[c]) for c in sheet.shown)])
+        lines.append([words, "", *sheet.factor(token.contribution).texts])
+        logs = logs - token.contribution
+    if np.abs(logs).max() > 1e-9:
+        rest = f"other words and spellings{sheet.reasoner.place_of(table)}"
+        lines.append([rest, "", *sheet.factor(logs).texts])

@@ -1,8 +1,8 @@
 """Join models that were trained apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from naively.columns.keys import listed
+from naively.columns.keys import folded, listed
 from naively.columns.schema import Role, Schema
 from naively.errors import ModelError, quoted
 from naively.model.model import Model
@@ -12,37 +12,51 @@ _LIKE = "Train each part like the first: model.empty_like() in Python, or train 
 _PLAIN = "Or merge their counts alone, into a plain model: plain=True, or --plain."
 
 
-def merge(models: Sequence[Model], plain: bool = False) -> Model:
-    """A new model that holds the rows of all. With `plain`, tunings are left behind."""
-    if plain:
-        models = [model.as_plain() for model in models]
-    first = next((model for model in models if model.tuning is not None), models[0])
-    for other in models:
-        _check_agreement(first, other)
-    merged = first.empty_like()
-    for model in models:
-        with model.lock:
+class MismatchError(ModelError):
+    """Two models do not count the same things."""
+
+
+def merge(models: Iterable[Model], plain: bool = False) -> Model:
+    """A new model that holds the rows of all, of which it needs one at a time.
+
+    With `plain`, tunings are left behind.
+    """
+    merged: Model | None = None
+    for given in models:
+        with given.lock:
+            model = given.as_plain() if plain else given
+            merged = merged or model.empty_like()
+            _check_agreement(merged, model)
+            if merged.tuning is None:
+                merged.tuning, merged.tuned_on = model.tuning, model.tuned_on
             merged.add(model.counts)
         merged.target = merged.target or model.target
+        merged.attachments = model.attachments | merged.attachments
+    assert merged is not None
     return merged
 
 
 def _check_agreement(a: Model, b: Model) -> None:
     if difference := _schema_difference(a.schema, b.schema):
-        raise ModelError(f"The models' columns disagree: {difference}.\n{_LIKE}")
+        raise MismatchError(f"The models' columns disagree: {difference}.\n{_LIKE}")
+    if a.target and b.target and folded(a.target) != folded(b.target):
+        raise MismatchError(f"One model predicts {quoted(a.target)} and another {quoted(b.target)}.\n{_LIKE}")
     if a.settings.mode != b.settings.mode:
-        raise ModelError(f"One model is plain and another is tuned.\n{_LIKE} {_PLAIN}")
-    same_counters = {c.key for c in a.counters(a.tuning)} == {c.key for c in b.counters(a.tuning)}
-    if not same_counters or (
-        a.tuning and b.tuning and not same_record(a.tuning.to_record(), b.tuning.to_record())
-    ):
-        raise ModelError(
+        raise MismatchError(f"One model is plain and another is tuned.\n{_LIKE} {_PLAIN}")
+    for tuned, other in (a, b), (b, a):
+        if tuned.tuning and tuned.tuning.counters(a.schema) and not other.tuning and other.counts.keys:
+            raise MismatchError(
+                f"One model is tuned, and another had too few rows to tune on, so it lacks that tuning's counts.\n"
+                f"{_LIKE} {_PLAIN}"
+            )
+    if a.tuning and b.tuning and not same_record(a.tuning.to_record(), b.tuning.to_record()):
+        raise MismatchError(
             f"The models were tuned apart, so their weights and pairs do not match.\n{_LIKE} {_PLAIN}"
         )
     for name in ("alpha", "priors"):
         mine, theirs = (getattr(model.settings, name) for model in (a, b))
         if mine != theirs and not (name == "alpha" and _same_plain_alpha(a, b)):
-            raise ModelError(f"One model has {name} {quoted(mine)} and another {quoted(theirs)}.\n{_LIKE}")
+            raise MismatchError(f"One model has {name} {quoted(mine)} and another {quoted(theirs)}.\n{_LIKE}")
 
 
 def _same_plain_alpha(a: Model, b: Model) -> bool:

@@ -25,6 +25,9 @@ class NotLearnedError(DataError):
 class RoundedAwayError(NotLearnedError):
     """What would remain after subtracting is lost in rounding error."""
 
+    def __init__(self, detail: str = "rounding error would swamp what remains", column: int = 0) -> None:
+        super().__init__(detail, column)
+
 
 @dataclass(frozen=True)
 class Classes:

@@ -1,32 +1,45 @@
-"""Weight, mean and spread of number columns in each class."""
+"""Weight, mean and spread of number columns in each class.
+
+Subtracting moments cancels digits. So from the first subtraction on, each cell carries an estimate
+of its rounding error. That tells a spread of exactly zero from a small one, and both from one that
+is lost.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from naively.arrays import Floats, Ints, Matrix
-from naively.kernels.moments import Summary, class_moments, combine
+from naively.arrays import Flags, Floats, Ints, Matrix
+from naively.kernels.moments import ROWS_PER_SUM, Summary, class_moments, combine
 from naively.statistics.base import Classes, NotLearnedError, RoundedAwayError, Statistic, take_classes
-from naively.statistics.records import Record, array_in
+from naively.statistics.records import Record, array_in, require, value_in
 from naively.statistics.tally import Tally
 
-ROUNDING = 8 * float(np.finfo(np.float64).eps)
-# The largest rounding error that subtracting may leave, as a share of the variance that remains.
-TOLERATED = 1e-3
+EPSILON = float(np.finfo(np.float64).eps)
+ROUNDING = 8 * EPSILON
+MOST_ADDITIONS = 2**53
+NOTHING = 16
+"""A remainder within this many times its estimated error is zero."""
+TOLERATED = 1e-2
+"""The largest estimated error that subtracting may leave, as a share of what remains."""
+HIDDEN = 1e-4
+"""The largest variance that may pass for none, as a share of the column's and of the squared value."""
 
 
 @dataclass
 class Moments(Statistic):
     """Arrays of shape (classes, columns). `squares` is the sum of squared deviations from the mean.
 
-    `noise` estimates the rounding error that subtracting has left in `squares`; until then it is None.
+    `errors[:, 0]` estimates the rounding error of `weight * mean`, and `errors[:, 1]` that of
+    `squares`. Until something is subtracted it is None, and follows from the number of `additions`.
     """
 
     tally: Tally
     mean: Floats
     squares: Floats
-    noise: Floats | None = None
+    errors: Floats | None = None
+    additions: int = 0
 
     @classmethod
     def of(cls, x: Matrix, classes: Classes) -> tuple[Self, bool]:
@@ -58,75 +71,120 @@ class Moments(Statistic):
     def add(self, other: Self, classes: Ints) -> None:
         mine = Summary(self.weight[classes], self.mean[classes], self.squares[classes])
         both = combine(mine, Summary(other.weight, other.mean, other.squares))
+        if self.errors is not None or other.errors is not None:
+            self.errors = self._errors()
+            ours, theirs = self.errors[classes], other._errors()
+            # Two sets of equal values, whose means differ by rounding alone, still have no spread.
+            blur = _per_row(ours[:, 0], mine.weight) + _per_row(theirs[:, 0], other.weight)
+            alike = np.abs(other.mean - mine.mean) <= NOTHING * blur
+            both.squares[alike & (mine.squares == 0) & (other.squares == 0)] = 0
+            moves = _moved(ours, both.mean - mine.mean), _moved(theirs, both.mean - other.mean)
+            self.errors[classes] = np.hypot(*moves)
         self.mean[classes], self.squares[classes] = both.mean, both.squares
         self.tally.add(other.tally, classes)
-        if other.noise is not None:
-            self.noise = np.zeros_like(self.mean) if self.noise is None else self.noise
-            self.noise[classes] += other.noise
+        self.additions = min(self.additions + other.additions + 1, MOST_ADDITIONS)
+        if self.errors is not None:
+            self.errors[classes] = np.hypot(self.errors[classes], self._rounding()[classes])
+            self._level()
 
+    @np.errstate(over="ignore", invalid="ignore")
     def minus(self, other: Self, classes: Ints) -> Self:
         tally = self.tally.minus(other.tally, classes)
-        left = type(self)(tally, self.mean.copy(), self.squares.copy(), np.zeros_like(self.mean))
-        assert left.noise is not None
-        whole, weight = self.weight[classes], tally.weight[classes]
-        gap = np.where(other.weight > 0, self.mean[classes] - other.mean, 0)
-        ratio = other.weight / np.where(weight > 0, weight, np.inf)
-        mean = self.mean[classes] + gap * ratio
-        squares = self.squares[classes] - other.squares - gap * gap * ratio * whole
+        whole, weight, rows = self.weight[classes], tally.weight[classes], tally.exact[classes]
+        touched = other.weight > 0
+        gap = np.where(touched, self.mean[classes] - other.mean, 0)
+        step = gap * _per_row(other.weight, weight)
+        mean = self.mean[classes] + step
+        squares = self.squares[classes] - other.squares - gap * step * whole
 
-        # The gap is only as exact as the means that it is the difference of.
-        blur = ROUNDING * (np.abs(self.mean[classes]) + np.sqrt(self.variance[classes]))
-        noise = np.sqrt(self.tally.exact[classes]) * ROUNDING * self.squares[classes]
-        noise += (2 * np.abs(gap) + blur) * blur * ratio * whole + 2 * blur * np.sqrt(
-            whole * self.squares[classes]
-        )
-        noise = np.where(other.weight > 0, noise, 0) + (0 if self.noise is None else self.noise[classes])
+        all_errors = self._errors()
+        errors = np.hypot(all_errors[classes], other._errors())
+        errors[:, 0] = np.hypot(errors[:, 0], EPSILON / 4 * weight * np.abs(mean))
+        if tally.units is not None or other.tally.units is not None:
+            # A rounded sum of weights is like a very light row at the old mean.
+            errors[:, 0] += EPSILON * np.sqrt(self.tally.exact[classes]) * whole * np.abs(step)
+        errors = _moved(errors, step)
+        drift, noise = errors[:, 0], errors[:, 1]
 
-        # With nothing left, what is forgotten must be all there was; with one value, no spread remains.
-        slack = 1e3 * noise
-        unlike = np.where(tally.exact[classes] <= 1, np.abs(squares) > slack, squares < -slack)
-        unlike |= (weight == 0) & (
-            np.abs(gap) > 1e3 * (blur + np.sqrt(noise / np.where(whole > 0, whole, 1)))
-        )
+        # With nothing left, what is forgotten must be all there was; with one row, no spread remains.
+        slack = 1e3 * noise + 1e-7 * self.squares[classes]
+        unlike = np.where(rows <= 1, np.abs(squares), -squares) > slack
+        unlike |= (rows == 0) & (np.abs(gap) * whole > 1e3 * drift)
         if unlike.any():
             raise NotLearnedError("their numbers do not fit those that were learned", _first_column(unlike))
 
-        flat = (squares <= noise) | (tally.exact[classes] <= 1)
-        mean = np.where((weight == 0) | (flat & (np.abs(mean) <= blur * (1 + ratio))), 0, mean)
-        left.mean[classes], left.squares[classes] = mean, np.where(flat, 0, squares)
-        left.noise[:] = 0 if self.noise is None else self.noise
-        left.noise[classes] = np.where(weight > 0, noise, 0)
-        left._check_digits()
+        # A value that is repeated rounds the same way each time, so its errors do not average out.
+        repeated = EPSILON * np.minimum(self.tally.exact[classes], ROWS_PER_SUM) * self.squares[classes]
+        flat = touched & ((squares <= NOTHING * (noise + repeated)) | (rows <= 1))
+        zero = flat & ((np.abs(mean) * weight <= NOTHING * drift) | (rows == 0))
+        left = type(self)(tally, self.mean.copy(), self.squares.copy(), all_errors)
+        left.mean[classes], left.squares[classes] = np.where(zero, 0, mean), np.where(flat, 0, squares)
+        kept = np.stack([~zero, ~flat], 1) * errors
+        all_errors[classes] = np.where(touched[:, None], kept, all_errors[classes])
+        level = left._level()
+
+        # Equal values are believed if the spread that rounding could hide is small beside both the
+        # value and the column's spread. Zeros have no size, and are judged against 1.
+        blur = _per_row(drift, weight)
+        hidden = _per_row(np.maximum(np.abs(squares), noise) * (rows > 1), weight) + blur**2 / TOLERATED
+        unsure = np.where(zero, blur > HIDDEN, hidden > HIDDEN * mean**2)
+        unsure |= ~level & (hidden > HIDDEN * left.overall()[1])
+        if (lost := touched & np.where(flat, unsure, ~(noise <= TOLERATED * squares))).any():
+            raise RoundedAwayError(column=_first_column(lost))
         return left
 
-    def _check_digits(self) -> None:
-        """Refuse a spread that is mostly rounding error, unless that is nothing on the column's scale."""
-        assert self.noise is not None
-        mean, variance = self.overall()
-        doubt = self.noise / np.where(self.weight > 0, self.weight, 1)
-        level = variance <= doubt.max(0, initial=0)
-        scale = np.where(level, 1e-4 * mean**2, variance)
-        scale = np.where(self.squares > 0, self.variance, scale)
-        lost = (doubt > TOLERATED * scale) & (scale > 0)
-        if lost.any():
-            raise RoundedAwayError("rounding error would swamp what remains", _first_column(lost))
-        # Classes that now differ by rounding alone belong to a constant column.
-        self.mean = np.where(level & ~self.squares.any(0) & (self.weight > 0), mean, self.mean)
+    def _rounding(self) -> Floats:
+        """The errors of summing these rows once."""
+        terms = np.sqrt(self.tally.exact)
+        size = self.weight * (np.abs(self.mean) / 4 + terms * np.sqrt(self.variance))
+        return EPSILON * np.stack([size, terms * self.squares], 1)
+
+    def _errors(self) -> Floats:
+        """The estimated errors, in a new array."""
+        if self.errors is not None:
+            return self.errors.copy()
+        errors = self._rounding()
+        # Each addition rounded the mean, at a time when it may have been a deviation away.
+        earlier = EPSILON * np.sqrt(self.additions) / 4 * self.weight * np.abs(self.mean)
+        return np.hypot(errors, np.stack([earlier, earlier * np.sqrt(self.variance)], 1))
+
+    def _level(self) -> Flags:
+        """Find the columns whose values differ by rounding alone, and make them constant."""
+        assert self.errors is not None
+        held = self.weight > 0
+        blur = np.where(held, _per_row(self.errors[:, 0], self.weight), np.inf)
+        surest = np.take_along_axis(self.mean, blur.argmin(0)[None], 0)
+        level: Flags = ((self.squares == 0) & (np.abs(self.mean - surest) <= NOTHING * blur)).all(0)
+        np.copyto(self.mean, surest, where=level & held)
+        return level
 
     def with_classes(self, order: Ints) -> Self:
-        noise = None if self.noise is None else take_classes(self.noise, order)
+        errors = None if self.errors is None else take_classes(self.errors, order)
         mean, squares = take_classes(self.mean, order), take_classes(self.squares, order)
-        return type(self)(self.tally.with_classes(order), mean, squares, noise)
+        return type(self)(self.tally.with_classes(order), mean, squares, errors, self.additions)
 
     def to_record(self) -> Record:
-        return {"mean": self.mean, "squares": self.squares, "noise": self.noise, **self.tally.to_record()}
+        rounding = {"errors": self.errors, "additions": self.additions}
+        return {"mean": self.mean, "squares": self.squares, **rounding, **self.tally.to_record()}
 
     @classmethod
     def from_record(cls, record: Record, shape: tuple[int, int]) -> Self:
-        noise = None if record["noise"] is None else array_in(record, "noise", shape, least=0)
+        errors, additions = record["errors"], value_in(record, "additions", int)
+        require(0 <= additions <= MOST_ADDITIONS, "the number of additions is out of range")
+        if errors is not None:
+            errors = array_in(record, "errors", (shape[0], 2, shape[1]), least=0)
         mean, squares = array_in(record, "mean", shape), array_in(record, "squares", shape, least=0)
-        return cls(Tally.from_record(record, shape), mean, squares, noise)
+        return cls(Tally.from_record(record, shape), mean, squares, errors, additions)
 
 
-def _first_column(cells: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]) -> int:
+def _per_row(values: Floats, weight: Floats) -> Floats:
+    return values / np.where(weight > 0, weight, np.inf)
+
+
+def _moved(errors: Floats, step: Floats) -> Floats:
+    """The errors once the mean has moved by `step`, which carries an error of the sum into the squares."""
+    return np.stack([errors[:, 0], np.hypot(errors[:, 1], 2 * step * errors[:, 0])], 1)
+
+
+def _first_column(cells: Flags) -> int:
     return int(np.flatnonzero(cells.any(0))[0])

@@ -8,11 +8,13 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints, Matrix
 from naively.kernels.counting import ANY_NUMBER, class_sums
 from naively.kernels.sparse import Sparse
-from naively.statistics.base import Classes, NotLearnedError, Statistic, take_classes
+from naively.statistics.base import Classes, NotLearnedError, RoundedAwayError, Statistic, take_classes
 from naively.statistics.records import Record, array_in
 from naively.statistics.tally import Tally
 
 ROUNDING = 1e-11
+MOST_RESIDUE = 0.1
+"""Beside what remains, or beside one count. The true error is some thousand times less than the residue."""
 
 
 @dataclass
@@ -21,11 +23,15 @@ class Sums(Statistic):
 
     A batch of a few sparse rows holds only the columns that it `touches`, so that counting and
     adding it take no time in proportion to the width. A model's own sums are always whole.
+
+    Fractions do not subtract exactly, and leave a residue in proportion to the largest total that
+    they were taken from. `peak` holds that total, and is None while there is no residue.
     """
 
     total: Floats
     missing: Tally | None = None
     touches: tuple[Ints, int] | None = None
+    peak: Floats | None = None
 
     @classmethod
     def of(
@@ -57,20 +63,29 @@ class Sums(Statistic):
         if other.missing is not None:
             self.missing = self.missing or Tally(np.zeros_like(self.total))
             self.missing.add(other.missing, cells)
+        if other.peak is not None:
+            self.peak = np.zeros_like(self.total) if self.peak is None else self.peak
+            self.peak[cells] += other.peak
 
     def minus(self, other: Self, classes: Ints) -> Self:
         other = other if other.is_whole() else other.with_classes(np.arange(len(classes)))
-        total = self.total.copy()
-        left = total[classes] - other.total
-        # Whole numbers subtract exactly; others leave a residue in proportion to what was there.
-        residue = np.where(left == np.rint(left), 0, ROUNDING * total[classes])
+        total, peak = self.total.copy(), np.zeros_like(self.total) if self.peak is None else self.peak.copy()
+        before = total[classes]
+        left = before - other.total
+        exact = (before % 1 == 0) & (other.total % 1 == 0) & (before <= 2**53) | (other.total == 0)
+        largest = np.maximum(peak[classes], np.where(exact, 0, before))
+        residue = np.where(other.total > 0, ROUNDING * largest, 0)
         if (wrong := left < -1e3 * residue).any():
             raise NotLearnedError(column=int(np.argwhere(wrong)[0, 1]))
-        total[classes] = np.where(left > residue, left, 0)
+        if (lost := residue > MOST_RESIDUE * np.maximum(left, 1)).any():
+            raise RoundedAwayError(column=int(np.argwhere(lost)[0, 1]))
+        some = left > residue
+        total[classes], peak[classes] = np.where(some, left, 0), np.where(some, largest, 0)
         missing = self.missing and self.missing.apply(np.copy)
         if other.missing is not None:
             missing = (missing or Tally(np.zeros_like(total))).minus(other.missing, classes)
-        return type(self)(total, missing if missing and missing.weight.any() else None)
+        missing = missing if missing and missing.weight.any() else None
+        return type(self)(total, missing, peak=peak if peak.any() else None)
 
     def with_classes(self, order: Ints) -> Self:
         def arranged(values: Floats) -> Floats:
@@ -80,15 +95,17 @@ class Sums(Statistic):
             whole[:, self.touches[0]] = take_classes(values, order)
             return whole
 
-        return type(self)(arranged(self.total), self.missing and self.missing.apply(arranged))
+        peak = None if self.peak is None else arranged(self.peak)
+        return type(self)(arranged(self.total), self.missing and self.missing.apply(arranged), peak=peak)
 
     def to_record(self) -> Record:
-        return {"total": self.total, "missing": self.missing and self.missing.to_record()}
+        return {"total": self.total, "missing": self.missing and self.missing.to_record(), "peak": self.peak}
 
     @classmethod
     def from_record(cls, record: Record, shape: tuple[int, int]) -> Self:
         missing = None if record["missing"] is None else Tally.from_record(record["missing"], shape)
-        return cls(array_in(record, "total", shape, least=0), missing)
+        peak = None if record["peak"] is None else array_in(record, "peak", shape, least=0)
+        return cls(array_in(record, "total", shape, least=0), missing, peak=peak)
 
 
 def _holes(values: Array) -> Array:

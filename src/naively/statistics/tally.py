@@ -6,12 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from naively.arrays import Floats, Ints
+from naively.arrays import Flags, Floats, Ints
 from naively.kernels.counting import count_codes
 from naively.statistics.base import Classes, NotLearnedError, Statistic, take_classes
 from naively.statistics.records import Record, array_in, require
 
 ROUNDING = 1e-6
+"""A remainder of up to this share of a count may be rounding error."""
+LOST = 1e-13
+"""One of less than this share can be nothing else."""
 
 
 @dataclass
@@ -54,14 +57,21 @@ class Tally(Statistic):
     def minus(self, other: Self, classes: Any) -> Self:
         before = self.weight[classes]
         weight, units = before - other.weight, self.exact[classes] - other.exact
-        wrong = (units < 0) | np.where(units == 0, np.abs(weight) > ROUNDING * before, weight <= 0)
+        if (units < 0).any():
+            raise NotLearnedError(column=_first_column(units < 0))
+        # A row weighs more than nothing, and at most its units.
+        wrong = (weight < -ROUNDING * before) | (weight > units + ROUNDING * before)
+        if self.units is not None or other.units is not None:
+            wrong |= (units > 0) & (weight <= LOST * before)
         if wrong.any():
-            column = int(np.argwhere(wrong)[0][-1])
-            if (units < 0).any():
-                raise NotLearnedError(column=column)
-            raise NotLearnedError("their weights differ from those that were learned", column)
+            raise NotLearnedError("their weights differ from those that were learned", _first_column(wrong))
+        return self._with(classes, weight, units)
+
+    def _with(self, classes: Any, weight: Floats, units: Floats) -> Self:
+        """A copy with these remainders. Where no fractional weight is left, they are exact again."""
+        whole = (units == 0) | (np.abs(weight - units) <= LOST * self.weight[classes])
         left = type(self)(self.weight.copy(), self.exact.copy())
-        left.weight[classes], left.exact[classes] = np.where(units == 0, 0, weight), units
+        left.weight[classes], left.exact[classes] = np.where(whole, units, weight), units
         return type(self)(left.weight) if np.array_equal(left.weight, left.exact) else left
 
     def with_classes(self, order: Ints) -> Self:
@@ -84,8 +94,10 @@ class LenientTally(Tally):
     """A tally that may not have seen every row. Subtracting stops at zero, and is never refused."""
 
     def minus(self, other: Self, classes: Any) -> Self:
-        left = type(self)(self.weight.copy(), self.exact.copy())
-        weight, units = left.weight[classes] - other.weight, left.exact[classes] - other.exact
+        weight, units = self.weight[classes] - other.weight, self.exact[classes] - other.exact
         some = (weight > 0) & (units > 0)
-        left.weight[classes], left.exact[classes] = weight * some, units * some
-        return type(self)(left.weight) if np.array_equal(left.weight, left.exact) else left
+        return self._with(classes, np.where(some, weight, 0), np.where(some, units, 0))
+
+
+def _first_column(cells: Flags) -> int:
+    return int(np.argwhere(cells)[0][-1])

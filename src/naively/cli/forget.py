@@ -1,0 +1,48 @@
+"""`naively forget`."""
+
+from naively.cli.changing import changing, class_changes, holdings, require_rows
+from naively.cli.data import examples, open_for, weight_column
+from naively.cli.messages import say
+from naively.cli.options import AllowMissing, DataFiles, ModelFile, Target, Weight
+from naively.cli.reading import with_reading
+from naively.explanation.figures import counted
+from naively.model.counting import naming_columns
+from naively.readers.options import ReadOptions
+from naively.statistics.counts import Counts
+
+
+@with_reading
+def command(
+    model_file: ModelFile,
+    data: DataFiles,
+    target: Target = None,
+    weight: Weight = None,
+    allow_missing: AllowMissing = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Take rows out of a model file. Give them the values, labels and weights that they were learned with.
+
+    If they cannot have been learned, the file stays as it was.
+
+    Example: naively forget tickets.nb withdrawn.csv
+    """
+    with changing(model_file) as model:
+        before, weight = list(model.counts.keys), weight_column(model, weight)
+        # One subtraction of the total rounds less than one a batch, and copies the model only once.
+        total, rows, keep = Counts.empty(), 0, [weight] if weight else []
+        with (
+            open_for(
+                model, data, reading, labelled=True, target=target, keep=keep, allow_missing=allow_missing
+            ) as source,
+            naming_columns(model.counters(), model.schema),
+        ):
+            for batch in examples(source, "Forgetting", weight):
+                total.add(batch.count(model))
+                rows += len(batch.batch)
+        require_rows(rows)
+        model.subtract(total)
+    say(f"Forgot {counted(rows, 'row')}. {model_file} now holds {holdings(model)}.")
+    say(*class_changes(before, model.counts.keys))
+    if model.tuning is not None:
+        say("The tuning is kept, and with it what it drew from these rows. To erase that too, train again.")

@@ -1,7 +1,11 @@
 """An evaluation as tables of text: what `evaluate` prints, and what the report sets in HTML."""
 
-from naively.errors import quoted, shortened
-from naively.evaluation.results import Evaluation, amount, decimal, percent
+import math
+
+from naively.errors import quoted
+from naively.evaluation.results import Evaluation
+from naively.explanation import figures
+from naively.explanation.layout import shortened
 from naively.explanation.listing import aligned
 
 MOST_CLASSES = 30
@@ -9,8 +13,21 @@ WEAKEST_CLASSES = 15
 MOST_MISTAKES = 15
 WIDEST_LABEL = 40
 WIDEST_MATRIX = 100
+UNDEFINED = "-"
 
 Cells = list[list[str]]
+
+
+def percent(share: float) -> str:
+    return UNDEFINED if math.isnan(share) else figures.percent(share)
+
+
+def amount(rows: float) -> str:
+    return f"{rows:,.0f}" if rows == round(rows) else f"{rows:,.2f}"
+
+
+def decimal(value: float) -> str:
+    return UNDEFINED if math.isnan(value) else f"{value:.3f}"
 
 
 def headline_table(result: Evaluation) -> Cells:

@@ -1,0 +1,74 @@
+"""`naively evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from naively.cli.crossvalidation import cross_validate
+from naively.cli.messages import print_json, say
+from naively.cli.options import AllowMissing, DataFiles, Json
+from naively.cli.reading import with_reading
+from naively.cli.scoring import LooseLabels, open_to_score, score_source
+from naively.cli.training import Training, open_for_training, with_training
+from naively.errors import SettingError, printable
+from naively.explanation.figures import counted
+from naively.explanation.scores import score_listing
+from naively.readers.options import ReadOptions
+from naively.storage.modelfile import load_model
+
+DEFAULT_FOLDS = 5
+
+SavedModel = Annotated[
+    Path | None, typer.Option("--model", metavar="MODEL", help="Score this model on the data.")
+]
+FoldCount = Annotated[
+    int | None,
+    typer.Option(
+        "--folds",
+        metavar="N",
+        min=2,
+        help=f"Cross-validate in N folds; {DEFAULT_FOLDS} unless --model is given.",
+    ),
+]
+
+
+@with_reading
+@with_training
+def command(
+    data: DataFiles,
+    model_file: SavedModel = None,
+    folds: FoldCount = None,
+    as_json: Json = False,
+    loose_labels: LooseLabels = False,
+    allow_missing: AllowMissing = False,
+    *,
+    training: Training,
+    reading: ReadOptions,
+) -> None:
+    """Measure how good the answers are, by cross-validation or for a saved model.
+
+    Example: naively evaluate test.csv --model churn.nb
+    """
+    if model_file is None:
+        if loose_labels or allow_missing:
+            flag = "--loose-labels" if loose_labels else "--allow-missing-columns"
+            raise SettingError(f"{flag} matches the data to a saved model. Name one with --model.")
+        folds = folds or DEFAULT_FOLDS
+        with open_for_training(data, reading, training) as source:
+            result = cross_validate(source, training, folds).result()
+        subject = f"{folds}-fold cross-validation of a {training.settings.mode} model"
+    else:
+        if clashing := ["--folds"] * (folds is not None) + training.given:
+            raise SettingError(
+                f"With --model nothing is trained. Leave out {', '.join(clashing)}, or leave out --model."
+            )
+        model = load_model(model_file)
+        with open_to_score(model, data, reading, training.target, training.weight, allow_missing) as source:
+            result = score_source(model, source, training.weight, loose_labels)
+        subject = printable(str(model_file))
+    say(*result.notes())
+    if as_json:
+        print_json({"target": source.target, "folds": folds} | result.to_json())
+    else:
+        print(f"{subject} on {counted(result.rows, 'row')}\n\n{score_listing(result)}")

@@ -1,0 +1,75 @@
+"""`naively report`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from naively.cli.data import restating, rows_of
+from naively.cli.messages import say
+from naively.cli.options import AllowMissing, ModelFile, Target, Weight, refuse_overwriting
+from naively.cli.reading import with_reading
+from naively.cli.scoring import LooseLabels, open_to_score, score_source
+from naively.errors import SettingError
+from naively.files import replacing
+from naively.readers.options import ReadOptions
+from naively.storage.modelfile import load_model
+
+Data = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[DATA...]", help="Labelled rows to score it on, best ones that it did not learn."
+    ),
+]
+Page = Annotated[
+    Path, typer.Option("-o", "--output", metavar="FILE", help="The page to write, or - for standard output.")
+]
+Title = Annotated[str | None, typer.Option("--title", metavar="TEXT", help="The page's heading.")]
+
+
+@with_reading
+def command(
+    model_file: ModelFile,
+    data: Data = None,
+    *,
+    output: Page,
+    title: Title = None,
+    target: Target = None,
+    weight: Weight = None,
+    loose_labels: LooseLabels = False,
+    allow_missing: AllowMissing = False,
+    reading: ReadOptions,
+) -> None:
+    """Write one HTML page that shows a model, and with data how well it does.
+
+    Example: naively report churn.nb test.csv -o report.html
+    """
+    # Matplotlib is slow to import, and the list of commands imports this module.
+    from naively.explanation.assumption import MOST_ROWS
+    from naively.report.findings import Findings, Mistakes, assumption_of
+    from naively.report.page import page
+
+    if not data and (target or weight or loose_labels or allow_missing or reading != ReadOptions()):
+        raise SettingError(
+            "The flags for reading data need data. Name a file after the model, or leave them out."
+        )
+    refuse_overwriting(output, [model_file, *(data or [])])
+    model, findings = load_model(model_file), None
+    if data:
+        mistakes = Mistakes(model)
+        with open_to_score(model, data, reading, target, weight, allow_missing, passes=2) as source:
+            scores = score_source(
+                model, source, weight, loose_labels, lambda batch: mistakes.watcher(batch.where)
+            )
+            with restating(sample := source.sample(MOST_ROWS)):
+                assumption = assumption_of(model, rows_of(model, sample), sample.labels, loose_labels)
+        say(*scores.notes())
+        findings = Findings(scores, mistakes.worst, assumption)
+    html = page(model, findings, title).encode()
+    if str(output) == "-":
+        sys.stdout.buffer.write(html)
+        return
+    with replacing(output) as file:
+        file.write(html)
+    say(f"Wrote the report to {output}.")

@@ -1,0 +1,78 @@
+"""Score a saved model on labelled files. `evaluate` and `report` share this."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from naively.cli.data import Examples, open_for, restating, rows_of, weight_column
+from naively.cli.messages import progress, say
+from naively.errors import quoted, warn
+from naively.evaluation.results import Evaluation
+from naively.evaluation.scorecard import Scorecard, Watcher
+from naively.model import deciding
+from naively.model.model import Model
+from naively.readers.options import ReadOptions
+from naively.readers.source import Batch, Source
+
+LooseLabels = Annotated[
+    bool,
+    typer.Option(
+        "--loose-labels",
+        help="Match labels that differ from the model's only in quotes or closing punctuation.",
+    ),
+]
+
+
+def open_to_score(
+    model: Model,
+    paths: Sequence[Path],
+    reading: ReadOptions,
+    target: str | None,
+    weight: str | None,
+    allow_missing: bool,
+    passes: int = 1,
+) -> AbstractContextManager[Source]:
+    if weight is None and (learned := weight_column(model, None)):
+        say(
+            f"Each row counts once. The model learned with weights; to use them here, pass --weight {quoted(learned)}."
+        )
+    keep = [weight] if weight else []
+    return open_for(
+        model,
+        paths,
+        reading,
+        labelled=True,
+        target=target,
+        keep=keep,
+        allow_missing=allow_missing,
+        passes=passes,
+    )
+
+
+def score_source(
+    model: Model,
+    source: Source,
+    weight: str | None,
+    loose_labels: bool,
+    watch: Callable[[Batch], Watcher] | None = None,
+) -> Evaluation:
+    card = Scorecard(model.counts.keys, loose_labels)
+    unseen, seen = Counter[str](), 0
+    with progress("Scoring", source.size) as advance:
+        for batch in source.batches(advance):
+            found = Examples.of(batch, weight)
+            card.truth.unlabelled += len(batch) - len(found.batch)
+            if len(found.batch):
+                with restating(found.batch):
+                    rows = rows_of(model, found.batch)
+                    card.score(
+                        model, rows, found.batch.labels, found.weights, watch(found.batch) if watch else None
+                    )
+                unseen, seen = unseen + deciding.unseen_counts(rows), seen + len(rows)
+    for message in deciding.unseen_warnings(unseen, seen):
+        warn(message)
+    return card.result()

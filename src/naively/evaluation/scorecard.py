@@ -1,0 +1,99 @@
+"""Sum up a model's answers on labelled rows, a batch at a time and in flat memory."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from naively.arrays import Flags, Floats, Ints
+from naively.columns.labels import read_weights
+from naively.columns.rows import Rows
+from naively.errors import DataError, ModelError
+from naively.evaluation.confusion import Confusion
+from naively.evaluation.ranking import Ranking
+from naively.evaluation.results import Calibration, Decided, Evaluation
+from naively.evaluation.truth import Truth
+from naively.kernels.threads import spans
+from naively.model.deciding import UNSURE, decide
+from naively.model.model import Model
+
+THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+CALIBRATION_BINS = 10
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+"""As in scikit-learn, so that one impossible row does not make the log loss infinite."""
+SCORES_PER_BLOCK = 1 << 21
+
+Watcher: TypeAlias = Callable[[Rows, Floats, Ints], object]
+"""Is shown each block of scored rows, with their probabilities and true classes."""
+
+
+class Scorecard:
+    def __init__(self, keys: list[str], loose_labels: bool = False) -> None:
+        if not keys:
+            raise ModelError(
+                "The model holds no rows, so there is nothing to score. Let it learn some first."
+            )
+        self.truth = Truth(keys, loose_labels)
+        self._places = {key: place for place, key in enumerate(keys)}
+        self._confusion, self._ranking = Confusion(len(keys)), Ranking(len(keys))
+        self._loss = 0.0
+        # Rows, right answers and, for the bins, summed confidence.
+        self._bins = np.zeros((3, CALIBRATION_BINS))
+        self._decided = np.zeros((2, len(THRESHOLDS)))
+
+    def score(
+        self, model: Model, rows: Rows, y: Any, sample_weight: Any = None, watch: Watcher | None = None
+    ) -> None:
+        """Let a model answer rows. It may lack some of the classes, as the model of one fold may."""
+        weights = read_weights(sample_weight, len(rows))
+        truth = self.truth.codes(y, weights)
+        if len(truth) != len(rows):
+            raise DataError(
+                f"X has {len(rows):,} rows but y has {len(truth):,} labels. Give one label a row."
+            )
+        weights = np.ones(len(rows)) if weights is None else weights
+        if len(known := np.flatnonzero((truth >= 0) & (weights > 0))) < len(truth):
+            rows, truth, weights = rows.take(known), truth[known], weights[known]
+        keys = self.truth.keys
+        places = None if model.counts.keys == keys else [self._places[key] for key in model.counts.keys]
+        for part in spans(len(rows), max(1, SCORES_PER_BLOCK // len(keys))):
+            block = rows.take(part)
+            probabilities, informed = model.scorer.probabilities_and_evidence(block)
+            if places is not None:
+                own, probabilities = probabilities, np.zeros((len(block), len(keys)))
+                probabilities[:, places] = own
+            self.add(probabilities, truth[part], informed, weights[part])
+            if watch is not None:
+                watch(block, probabilities, truth[part])
+
+    def add(self, probabilities: Floats, truth: Ints, informed: Flags, weights: Floats) -> None:
+        """Take in (rows, classes) probabilities, and each row's true class, whether it had evidence, and weight."""
+        each, answers = np.arange(len(truth)), probabilities.argmax(1)
+        confidence, right = probabilities[each, answers], answers == truth
+        self._confusion.add(truth, answers, weights)
+        self._ranking.add(probabilities, truth, weights)
+        self._loss -= np.log(np.maximum(probabilities[each, truth], LEAST_PROBABILITY)) @ weights
+        bins = np.minimum((confidence * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+        self._bins += [np.bincount(bins, weights * of, CALIBRATION_BINS) for of in (1, right, confidence)]
+        for place, threshold in enumerate(THRESHOLDS):
+            sure = decide(confidence[:, None], informed, None, threshold) != UNSURE
+            self._decided[:, place] += weights[sure].sum(), weights[sure & right].sum()
+
+    def result(self) -> Evaluation:
+        rows = float(self._confusion.actual.sum())
+        if not rows:
+            raise self.truth.nothing_to_score()
+        filled, right, confidence = self._bins[:, self._bins[0] > 0]
+        return Evaluation(
+            truth=self.truth,
+            confusion=self._confusion,
+            log_loss=float(self._loss / rows),
+            curves=dict(self._ranking.curves()),
+            auc_is_exact=self._ranking.is_exact,
+            calibration=Calibration(filled, confidence / filled, right / filled),
+            decided=[
+                Decided(threshold, sure / rows, good / sure if sure else math.nan)
+                for threshold, sure, good in zip(THRESHOLDS, *self._decided.tolist(), strict=True)
+            ],
+        )

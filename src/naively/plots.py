@@ -1,0 +1,135 @@
+"""The report's plots. Each takes a fitted `NaiveBayes`, draws on `ax` or on a new figure, and returns the axes."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from naively.columns.keys import listed
+from naively.errors import DataError, ModelError, SettingError, quoted, warn
+from naively.estimators.bayes import NaiveBayes
+from naively.evaluation.results import Evaluation
+from naively.explanation.explanation import class_position, whole_number
+from naively.explanation.wording import term_name
+from naively.model.model import Model
+from naively.model.summary import column_summaries, term_summaries
+from naively.report import model_plots, score_plots
+from naively.report.distributions import Distributions
+from naively.report.findings import scores_of
+
+__all__ = ["calibration", "confusion", "distribution", "importance", "pair", "priors", "roc", "words"]
+
+
+def priors(model: NaiveBayes, *, top: int = 20, ax: Axes | None = None) -> Axes:
+    """The probability of each of the `top` commonest classes before any evidence."""
+    inner, top = _inner(model), whole_number("top", top)
+    return model_plots.priors(_axes(ax), inner, top)
+
+
+def importance(model: NaiveBayes, *, top: int = 20, ax: Axes | None = None) -> Axes:
+    """The share of the evidence that each of the `top` columns and pairs gives."""
+    terms, top = term_summaries(_inner(model)), whole_number("top", top)
+    if all(term.importance is None for term in terms):
+        raise ModelError("The model has no term that can be rated. For text and counts, use plots.words.")
+    return model_plots.importance(_axes(ax), terms, top)
+
+
+def distribution(
+    model: NaiveBayes, column: str | int, *, classes: Sequence[Any] | None = None, ax: Axes | None = None
+) -> Axes:
+    """One column, by name or position, in each class: bars, bell curves, a histogram or, for many, a heat map."""
+    inner = _inner(model)
+    place = _position(inner, column)
+    summary = column_summaries(inner)[place]
+    if summary.kind == "text" or not summary.used:
+        why = "It is text; use plots.words" if summary.used else f"It is not used ({summary.reason})"
+        raise DataError(f"Column {quoted(summary.name)} has no distribution to draw. {why}.")
+    labels = [classes] if isinstance(classes, str) else [] if classes is None else list(classes)
+    codes = [class_position(inner.counts.keys, label) for label in labels] or None
+    return model_plots.distribution(_axes(ax), inner, place, Distributions(inner).of(place), codes)
+
+
+def pair(
+    model: NaiveBayes,
+    first: str | int | None = None,
+    second: str | int | None = None,
+    *,
+    label: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """What a tuned model's pair of columns adds for one class. By default its most important pair."""
+    inner = _inner(model)
+    tables = model_plots.pair_tables(inner, term_summaries(inner))
+    wanted = {_position(inner, column) for column in (first, second) if column is not None}
+    if not tables:
+        raise ModelError("The model has no pairs. Only tuned mode adds them, and only where they help.")
+    if not (found := [table for table in tables if wanted <= set(table.terms[0])]):
+        names = listed(term_name(inner.schema, table.terms[0]) for table in tables)
+        raise DataError(f"The model has no such pair. Its pairs are {names}.")
+    code = None if label is None else class_position(inner.counts.keys, label)
+    return model_plots.pair(_axes(ax), inner, found[0], code)
+
+
+def words(
+    model: NaiveBayes, label: Any, *, column: str | int | None = None, top: int = 15, ax: Axes | None = None
+) -> Axes:
+    """The words that mark one class, in the first text column or in the one given."""
+    inner = _inner(model)
+    tables, code = model_plots.word_tables(inner), class_position(inner.counts.keys, label)
+    if column is not None:
+        tables = [table for table in tables if (_position(inner, column),) in table.terms]
+    if not tables:
+        subject = "The model has no" if column is None else f"Column {quoted(column)} holds no"
+        raise ModelError(f"{subject} text or counts of words. For other columns, use plots.distribution.")
+    found = model_plots.telling(inner, tables[0], whole_number("top", top))[code]
+    return model_plots.words(_axes(ax), inner.counts.keys[code], found)
+
+
+def confusion(model: NaiveBayes, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """How many rows of each true class got each answer."""
+    result = _scores(model, X, y)
+    return score_plots.confusion(_axes(ax), result)
+
+
+def roc(model: NaiveBayes, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """The ROC curve of each class against the rest; of two classes, that of the second."""
+    result = _scores(model, X, y)
+    return score_plots.roc(_axes(ax), result)
+
+
+def calibration(model: NaiveBayes, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """How often answers are right, against the confidence that they were given with."""
+    result = _scores(model, X, y)
+    return score_plots.calibration(_axes(ax), result)
+
+
+def _inner(model: NaiveBayes) -> Model:
+    if not isinstance(model, NaiveBayes):
+        raise ModelError(f"The plots take a fitted naively.NaiveBayes, not a {type(model).__name__}.")
+    if not model._fitted.counts.keys:
+        raise ModelError("The model holds no rows, so there is nothing to draw. Let it learn some first.")
+    return model._fitted
+
+
+def _position(model: Model, column: str | int) -> int:
+    if not isinstance(column, Integral):
+        return model.schema.position(str(column))
+    if not 0 <= int(column) < len(model.schema):
+        raise SettingError(f"There is no column {column}. Pass a name, or 0 to {len(model.schema) - 1}.")
+    return int(column)
+
+
+def _scores(model: NaiveBayes, x: Any, y: Any) -> Evaluation:
+    result = scores_of(_inner(model), x, y)
+    if notes := result.notes():
+        warn(" ".join(notes))
+    return result
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.figure(layout="constrained").add_subplot()

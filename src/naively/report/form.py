@@ -1,0 +1,176 @@
+"""A table model's tables as data for `form.js`, which scores the page's form with them."""
+
+import base64
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from naively.arrays import Array
+from naively.columns.parsing import from_days, to_flag
+from naively.model.model import Model
+from naively.report.canvas import tag
+from naively.report.distributions import Curves, Distributions
+from naively.statistics.categories import Categories
+from naively.tables.axes import Axis, BinAxis
+from naively.tables.linear import Linear
+from naively.tables.lookup import Lookup
+from naively.tables.quadratic import Quadratic
+from naively.tables.table import Table
+
+MOST_BYTES = 2_400_000
+MOST_FIELDS = 500
+MOST_CLASSES = 10_000
+WIDEST_NAME = 80
+BYTES_A_NUMBER = 4 * 4 / 3
+"""Of a lookup: float32, in base64. Its scores are first taken from the best class's, so few digits are lost."""
+
+Json = dict[str, Any]
+
+
+def form_data(model: Model, distributions: Distributions, ranked: list[int]) -> Json | None:
+    """Fields for as many of the `ranked` columns as fit. The others count as missing."""
+    if len(model.counts.keys) > MOST_CLASSES:
+        return None
+    choices = {
+        int(family.columns[0]): statistic.table()[0]
+        for family in model.families
+        if isinstance(statistic := model.counts.statistics[family.key], Categories)
+    }
+    columns = _affordable(model, ranked, choices)
+    if not columns:
+        return None
+    writer = _Writer({column: place for place, column in enumerate(columns)}, choices, len(model.counts.keys))
+    for table in model.scorer.tables:
+        writer.add(table)
+    return {
+        "classes": [tag(key, WIDEST_NAME) for key in model.counts.keys],
+        "base": _packed(model.scorer.base),
+        "rest": _packed(writer.rest),
+        "fields": [_field(model, distributions, column, choices.get(column)) for column in columns],
+        "axes": writer.axes,
+        "tables": writer.tables,
+    }
+
+
+def _affordable(model: Model, ranked: list[int], choices: dict[int, list[str]]) -> list[int]:
+    classes, tables = len(model.counts.keys), model.scorer.tables
+    lookups: dict[int, list[Lookup]] = defaultdict(list)
+    curves = np.zeros(len(model.schema), np.intp)
+    for table in tables:
+        if isinstance(table, Lookup):
+            for axis in table.axes:
+                lookups[axis.column].append(table)
+        elif isinstance(table, Linear | Quadratic):
+            curves[table.columns] += 1
+    chosen: dict[int, None] = {}
+    left = float(MOST_BYTES - len(json.dumps([key[:WIDEST_NAME] for key in model.counts.keys])))
+    for column in [column for column in ranked if column in lookups or curves[column]][: 4 * MOST_FIELDS]:
+        # A curve or a line is at most four float64 numbers a class.
+        cost = 200 + curves[column] * (200 + 8 * classes * BYTES_A_NUMBER)
+        keys = choices.get(column, [])
+        cost += len(json.dumps([key[:WIDEST_NAME] for key in keys]))
+        for table in lookups[column]:
+            slots = [axis.size + 2 for axis in table.axes if axis.column == column or axis.column in chosen]
+            cost += 100 + (math.prod(slots) * classes + 2 * sum(slots) + len(keys)) * BYTES_A_NUMBER
+        if cost <= left and len(chosen) < MOST_FIELDS:
+            chosen[column], left = None, left - cost
+    return list(chosen)
+
+
+def _field(model: Model, distributions: Distributions, column: int, choices: list[str] | None) -> Json:
+    """A control, which starts at the column's commonest or middle value."""
+    found, role = distributions.of(column), model.schema.role(column)
+    field: Json = {"name": tag(model.schema.name(column), WIDEST_NAME)}
+    if choices is not None:
+        start = choices.index(str(found.typical))
+        return field | {
+            "type": "choice",
+            "choices": [tag(key, WIDEST_NAME) for key in choices],
+            "start": start,
+        }
+    number = to_flag(found.typical)
+    if role.kind == "flag":
+        return field | {"type": "choice", "choices": ["False", "True"], "start": int(number > 0)}
+    if role.kind == "date":
+        brief = (
+            found.edges[-1] - found.edges[0] < 30 if isinstance(found, Curves) else not number.is_integer()
+        )
+        moment = from_days(number).isoformat(timespec="seconds")
+        return field | {
+            "type": "datetime-local" if brief else "date",
+            "start": moment[: None if brief else 10],
+        }
+    if isinstance(found, Curves) and (width := found.edges[1] - found.edges[0]) > 0:
+        number = round(number, 1 - math.floor(math.log10(width))) or number * (role.family == "lognormal")
+    return field | {"type": "number", "start": number}
+
+
+class _Writer:
+    """Writes tables with each column known by the place of its field. A choice's value is its own place."""
+
+    def __init__(self, fields: dict[int, int], choices: dict[int, list[str]], classes: int) -> None:
+        self._fields, self._choices = fields, choices
+        self._numbered: dict[Axis, int] = {}
+        self.axes: list[Json] = []
+        self.tables: list[Json] = []
+        self.rest: Array = np.zeros(classes)
+        """What the columns without a field add by being missing."""
+
+    def add(self, table: Table) -> None:
+        if isinstance(table, Lookup):
+            self._add_lookup(table)
+        elif isinstance(table, Linear | Quadratic):
+            for place in np.flatnonzero(np.isin(table.columns, list(self._fields))).tolist():
+                record = _line(table, place) if isinstance(table, Linear) else _curve(table, place)
+                self.tables.append(record | {"fields": [self._fields[int(table.columns[place])]]})
+
+    def _add_lookup(self, table: Lookup) -> None:
+        axes = [axis for axis in table.axes if axis.column in self._fields]
+        values = table.values[tuple(slice(None) if axis in axes else axis.size for axis in table.axes)]
+        if axes:
+            fields = [self._fields[axis.column] for axis in axes]
+            record: Json = {"shape": "lookup", "fields": fields, "axes": [*map(self._number, axes)]}
+            self.tables.append(record | {"values": _scores(values)})
+        else:
+            self.rest += values
+
+    def _number(self, axis: Axis) -> int:
+        if axis not in self._numbered:
+            self._numbered[axis] = len(self.axes)
+            if isinstance(axis, BinAxis):
+                self.axes.append({"size": axis.size, "edges": _packed(axis.edges)})
+            else:
+                keys: Iterable[str] = self._choices.get(axis.column, ["False", "True"])
+                self.axes.append({"size": axis.size, "slots": [*map(axis.slot_of_key, keys)]})
+        return self._numbered[axis]
+
+
+def _line(table: Linear, place: int) -> Json:
+    """The factorial of a Poisson count is left out, being the same for every class."""
+    limits = {name: getattr(table, name) for name in ("low", "high", "centre")}
+    return {
+        "shape": "line",
+        "slope": _packed(table.slope[place]),
+        "intercept": None if table.intercept is None else _packed(table.intercept[place]),
+        "threshold": table.threshold,
+        "counts": table.only_counts,
+        "veto": table.veto and _line(table.veto, place),
+    } | {name: float(of[place]) for name, of in limits.items() if of is not None and math.isfinite(of[place])}
+
+
+def _curve(table: Quadratic, place: int) -> Json:
+    arrays = {name: _packed(getattr(table, name)[:, place]) for name in ("mean", "scale", "peak")}
+    return {"shape": "curve", "log": table.log, **arrays}
+
+
+def _scores(values: Array) -> str:
+    best = values.max(-1, keepdims=True)
+    return _packed(values - np.where(np.isfinite(best), best, 0), "<f4")
+
+
+def _packed(values: Array, dtype: str = "<f8") -> str:
+    return base64.b64encode(np.asarray(values, dtype).tobytes()).decode()

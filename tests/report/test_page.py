@@ -1,0 +1,110 @@
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from naively import DataError, NaiveBayes, NaivelyWarning
+from naively.evaluation import scorecard
+from naively.report import page
+from naively.report.findings import findings_of
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.texts = [], [], []
+        self.feed(path.read_text("utf-8"))
+        self.ids = [value for name, value in self.attributes if name == "id"]
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.texts.append((self.lasttag, data.strip()))
+
+    def text_of(self, tag):
+        return [text for owner, text in self.texts if owner == tag and text]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "report.html"
+
+
+@pytest.fixture
+def few_plots(monkeypatch):
+    monkeypatch.setattr(page, "PLOTTED_COLUMNS", 2)
+    monkeypatch.setattr(page, "PLOTTED_PAIRS", 1)
+
+
+def test_a_full_page_needs_nothing_else(path, mixed, tuned, few_plots):
+    tuned.report(path, *mixed)
+    found = Page(path)
+    assert {"try", "scores", "weights", "distributions", "pairs", "assumption", "mistakes"} <= set(found.ids)
+    links = [value for name, value in found.attributes if name in ("href", "src", "xlink:href")]
+    assert all(link.startswith("data:") or link[1:] in found.ids for link in links)
+    assert not re.search(r"https?://|@import|url\((?!#)", path.read_text("utf-8"))
+    assert f"{tuned.score(*mixed):.1%}" in found.text_of("b")
+    assert found.tags.count("polyline") == 3 * 8
+
+
+def test_names_and_values_stay_text(path):
+    names = ["</script><x>", "$x$", r"$\frac{$", "_天気", "<!--"]
+    table = pd.DataFrame({"</title><x>": names * 4, "note": [f"<x> {name} a b c" for name in names] * 4})
+    labels = [*names, *names, *names, *names[::-1]]
+    model = NaiveBayes("plain", families={"</title><x>": "categorical", "note": "text"})
+    model.fit(table, pd.Series(labels, name="<x>\x1b\ud800", dtype=object)).report(path, table, labels)
+    found = Page(path)
+    assert "x" not in found.tags
+    assert found.tags.count("script") == 2
+    assert set(names) <= set(found.text_of("text"))
+    assert found.text_of("h1") == [r"Predicting <x>\x1b\ud800"]
+
+
+def test_a_text_model_has_words_and_no_form(path):
+    texts, labels = ["cheap pills", "cheap loans", "see you soon", "see mum"], ["spam", "spam", "ham", "ham"]
+    with pytest.warns(NaivelyWarning, match='never saw: "eggs"'):
+        NaiveBayes("plain").fit(texts, labels).report(path, ["so cheap", "see", "x"], ["ham", "ham", "eggs"])
+    found = Page(path)
+    assert "script" not in found.tags
+    assert {"cheap", "see"} <= set(found.text_of("span"))
+    assert "cheap" in found.text_of("mark")
+
+
+def test_the_mistakes_are_the_most_confident_in_any_blocks(mixed, tuned, monkeypatch):
+    monkeypatch.setattr(scorecard, "SCORES_PER_BLOCK", 600)
+    table, labels = mixed
+    confidence = tuned.predict_proba(table).max(1) * (tuned.predict(table) != labels.to_numpy())
+    rows = np.argsort(-confidence)[:8]
+    mistakes = findings_of(tuned._fitted, table, labels).mistakes
+    assert [(m.where, m.true) for m in mistakes] == [(f"row {row} (from 0)", labels[row]) for row in rows]
+    assert all(mistake.reasons[0].strength > 0 for mistake in mistakes)
+
+
+@pytest.mark.parametrize(("columns", "classes"), [(500, 5), (60, 150)])
+def test_large_models_make_small_pages(path, few_plots, columns, classes):
+    generator = np.random.default_rng(0)
+    x, y = generator.integers(150, size=(600, columns)), np.arange(600) % classes
+    NaiveBayes("plain", families="categorical").fit(x, y).report(path)
+    # The plots that were left out may take a megabyte.
+    assert 2e6 < path.stat().st_size < 4e6
+
+
+def test_sparse_counts_and_models_without_evidence(path, few_plots):
+    x = sparse.random_array((40, 5000), density=0.01, rng=0).tocsr()
+    NaiveBayes("plain").fit(x, np.arange(40) % 2).report(path)
+    assert {"words", "try"} <= set(Page(path).ids)
+    NaiveBayes().fit([[1.0], [1.0]], ["a", "a"]).report(path, [[1.0]], ["a"])
+    assert "No column carries evidence, so every answer is the prior." in Page(path).text_of("p")
+
+
+def test_bad_data_leaves_no_file(path, mixed, tuned):
+    with pytest.raises(DataError, match="Pass both X and y"):
+        tuned.report(path, mixed[0])
+    with pytest.raises(DataError, match="900 rows but y has 5"):
+        tuned.report(path, mixed[0], mixed[1][:5])
+    assert not path.exists()

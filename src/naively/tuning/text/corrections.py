@@ -12,6 +12,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import Bags
+from naively.kernels.lexicon import Lexicon
 from naively.kernels.margins import Features, descend
 from naively.kernels.spans import pointers, ranges
 from naively.kernels.token_weights import DenseWeights
@@ -22,6 +23,17 @@ MOST_CLASSES = 200
 MOST_WEIGHTS = 4_000_000
 PASSES = 4
 SLACK = 0.5
+OPENING_SHARE = 0.2
+"""An opening's words are among the document's words already, and so get less freedom."""
+
+
+class SampleView(NamedTuple):
+    """The sample under one view."""
+
+    lexicon: Lexicon
+    bags: Bags
+    cells: Cells
+    opening: bool
 
 
 class Trained(NamedTuple):
@@ -35,19 +47,17 @@ class Trained(NamedTuple):
 class Corrector:
     """The sample in terms of the tokens that get a correction: the commonest of those met twice."""
 
-    chosen: list[Ints]
+    chosen: Sequence[Ints]
+    shares: Floats
+    """Each view's part of the one unit of variance in a typical document's score."""
     features: Features
     classes: Classes
     seed: int
 
     @classmethod
-    def of(
-        cls, views: Sequence[Bags], sizes: Sequence[int], cells: Sequence[Cells], classes: Classes, seed: int
-    ) -> "Corrector":
-        """`cells` and the weights of `classes` are in units of a typical document."""
-        overall = [
-            np.bincount(part.tokens, part.counts, size) for part, size in zip(cells, sizes, strict=True)
-        ]
+    def of(cls, views: Sequence[SampleView], classes: Classes, seed: int) -> "Corrector":
+        """Counts, and the weights of `classes`, are in units of a typical document."""
+        overall = [np.bincount(view.cells.tokens, view.cells.counts, len(view.lexicon)) for view in views]
         every, room = np.concatenate(overall), MOST_WEIGHTS // classes.count
         least = 1.5 if np.count_nonzero(every > 1.5) <= room else np.partition(every, -room - 1)[-room - 1]
         chosen = [np.flatnonzero(counts > least) for counts in overall]
@@ -55,7 +65,10 @@ class Corrector:
         for named, tokens in zip(numbers, chosen, strict=True):
             named[tokens] = np.arange(first, first + len(tokens))
             first += len(tokens)
-        return cls(chosen, Features.of(views, numbers), classes, seed)
+        shares = np.array([OPENING_SHARE if view.opening else 1 for view in views])
+        return cls(
+            chosen, shares / shares.sum(), Features.of([view.bags for view in views], numbers), classes, seed
+        )
 
     def train(self, cells: Sequence[Cells], rows: Ints) -> Trained:
         """On these rows, whose counts are `cells`."""
@@ -88,11 +101,10 @@ class Corrector:
         inside = counts[:, :width]
         variances: Array = np.log((inside + 1) / (np.maximum(overall - inside, 0) + 1) * odds[:width]) ** 2
         variances *= overall > 1.5
-        # The views share one unit of variance in a typical document's score.
         typical = np.einsum("tc,t->", variances, overall[:, 0], dtype=np.float64) / width
         present = rows[self.features.edges[rows, view + 1] > self.features.edges[rows, view]]
         length = weights[present] @ self.features.scales[present, view].astype(np.float64) ** -2
-        variances *= np.float32(length / max(typical, 1e-9) / len(self.chosen))
+        variances *= np.float32(length / max(typical, 1e-9) * self.shares[view])
         return variances
 
     def scores(self, trained: Trained, rows: Ints) -> Floats:

@@ -13,7 +13,7 @@ from naively.kernels.token_weights import DenseWeights, SparseWeights, sparse_we
 from naively.statistics.base import Classes
 from naively.statistics.cells import Cells
 from naively.statistics.tally import Tally
-from naively.tuning.text.corrections import Corrector
+from naively.tuning.text.corrections import Corrector, SampleView
 from naively.tuning.text.stacking import Choices, Recipe
 from naively.tuning.text.terms import Terms
 
@@ -94,19 +94,18 @@ class Fold:
     def of(
         cls,
         held: Ints,
-        views: Sequence[tuple[Bags, int]],
+        views: Sequence[SampleView],
         classes: Classes,
         terms: Terms,
         corrector: Corrector | None,
     ) -> Self:
-        """`views` has each view's documents and number of tokens."""
         weights = np.array(classes.weights)
         weights[held] = 0
         cells, held_views = [], []
-        for bags, size in views:
-            keys, counts = count_cells(bags, size, classes.codes, classes.count, weights)
+        for lexicon, bags, _, _ in views:
+            keys, counts = count_cells(bags, len(lexicon), classes.codes, classes.count, weights)
             cells.append(Cells(keys, Tally(counts)))
-            held_views.append(_HeldView.of(bags.take(held), size, cells[-1], classes.count))
+            held_views.append(_HeldView.of(bags.take(held), len(lexicon), cells[-1], classes.count))
         if corrector is None:
             return cls(held, classes, terms, held_views, None, np.zeros(classes.count))
         trained = corrector.train(cells, np.flatnonzero(weights))

@@ -18,7 +18,7 @@ from naively.statistics.base import Classes, Statistic
 from naively.statistics.cells import Cells
 from naively.statistics.tally import Tally
 from naively.statistics.tokens import TokenCounts
-from naively.tuning.text.corrections import MOST_CLASSES, Corrector, Trained
+from naively.tuning.text.corrections import MOST_CLASSES, Corrector, SampleView, Trained
 from naively.tuning.text.folds import FOLDS, Fold, copies_of, deal_folds
 from naively.tuning.text.stacking import BIASES, Choices, Recipe, fit_recipe
 from naively.tuning.text.terms import SMOOTHINGS, Terms
@@ -70,9 +70,7 @@ def tune_text(
     alone, corrected = _recipes(choices, trained is not None)
     intercepts = np.zeros(classes.count) if trained is None else trained.intercepts
     corrections = sample.corrections(trained)
-    tuning = TextTuning(
-        list(indexed), terms, alone, corrected, labelled.keys, corrections, intercepts, weight
-    )
+    tuning = TextTuning(list(indexed), terms, alone, corrected, labelled.keys, corrections, intercepts)
     return TunedText(tuning, {counter.key: counts}, _held_out(folds, corrected) if every_row else None)
 
 
@@ -103,9 +101,7 @@ def _held_out(folds: list[Fold], recipe: Recipe) -> Floats:
 class _Sample:
     """The views in use. Weights and counts here are in units of a typical document."""
 
-    lexicons: list[Lexicon]
-    views: list[Bags]
-    cells: list[Cells]
+    views: list[SampleView]
     classes: Classes
     terms: Terms
     corrector: Corrector | None
@@ -119,28 +115,27 @@ class _Sample:
         terms: Terms,
         seed: int,
     ) -> Self:
-        lexicons, views, cells = [], [], []
+        views = []
         for name, (lexicon, bags) in indexed.items():
             kept = counts.vocabularies[name]
-            lexicons.append(kept.lexicon)
-            views.append(
-                Bags(bags.rows, kept.lexicon.find(lexicon.spans())[bags.tokens]) if kept.pruned else bags
-            )
-            whole = kept.cells()
-            cells.append(whole if terms.unit == 1 else Cells(whole.keys, Tally(whole.counts / terms.unit)))
-        corrector = None
-        if classes.count <= MOST_CLASSES:
-            corrector = Corrector.of(views, list(map(len, lexicons)), cells, classes, seed)
-        return cls(lexicons, views, cells, classes, terms._replace(unit=1.0), corrector)
+            if kept.pruned:
+                bags = Bags(bags.rows, kept.lexicon.find(lexicon.spans())[bags.tokens])
+            cells = kept.cells()
+            if terms.unit != 1:
+                cells = Cells(cells.keys, Tally(cells.counts / terms.unit))
+            views.append(SampleView(kept.lexicon, bags, cells, counts.views[name].opening))
+        corrector = Corrector.of(views, classes, seed) if classes.count <= MOST_CLASSES else None
+        return cls(views, classes, terms._replace(unit=1.0), corrector)
 
     def train(self, helds: list[Ints]) -> tuple[list[Fold], Trained | None]:
         """A fold for each set of held rows, and the corrections of the whole sample, side by side."""
-        sized = list(zip(self.views, map(len, self.lexicons), strict=True))
 
         def work(held: Ints | None) -> Fold | Trained | None:
             if held is not None:
-                return Fold.of(held, sized, self.classes, self.terms, self.corrector)
-            return self.corrector and self.corrector.train(self.cells, np.arange(len(self.classes)))
+                return Fold.of(held, self.views, self.classes, self.terms, self.corrector)
+            if self.corrector is None:
+                return None
+            return self.corrector.train([view.cells for view in self.views], np.arange(len(self.classes)))
 
         *folds, whole = each(work, [*helds, None])
         return [fold for fold in folds if isinstance(fold, Fold)], whole if isinstance(
@@ -151,7 +146,7 @@ class _Sample:
         if trained is None or self.corrector is None:
             return []
         found = []
-        for lexicon, tokens, table in zip(self.lexicons, self.corrector.chosen, trained.tables, strict=True):
+        for view, tokens, table in zip(self.views, self.corrector.chosen, trained.tables, strict=True):
             moved = np.flatnonzero(np.einsum("tc->t", np.abs(table)))
-            found.append(Correction(lexicon.take(tokens[moved]), table.take(moved, 0)))
+            found.append(Correction(view.lexicon.take(tokens[moved]), table.take(moved, 0)))
         return found

@@ -47,7 +47,6 @@ class TextTuning:
     corrections: list[Correction]
     """One a view, or none at all."""
     intercepts: Floats
-    sample_weight: float
 
     def _in_use(self, counts: Counts) -> tuple[Recipe, Ints | None]:
         """The recipe for these counts and, if the corrections apply, each class's place in them."""
@@ -99,7 +98,6 @@ class TextTuning:
                 lexicon_record(lexicon) | {"table": table} for lexicon, table in self.corrections
             ],
             "intercepts": self.intercepts,
-            "sample_weight": self.sample_weight,
         }
 
     @classmethod
@@ -108,8 +106,8 @@ class TextTuning:
         require(
             views[:1] == ["words"] and set(views) <= set(TextViews.SORTS), "a text tuning has unknown views"
         )
-        unit, sample_weight = value_in(record, "unit", float), value_in(record, "sample_weight", float)
-        require(0 < unit < np.inf and 0 < sample_weight < np.inf, "a text tuning has no rows")
+        unit = value_in(record, "unit", float)
+        require(0 < unit < np.inf, "a text tuning has no rows")
         terms = Terms(tuple(array_in(record, "smoothings", (None,), least=1e-6).tolist()), unit)
         size = len(views) * terms.size + 1
         alone, corrected = _recipe_in(record["alone"], size), _recipe_in(record["corrected"], size)
@@ -121,7 +119,7 @@ class TextTuning:
             )
         require(len(corrections) in (0, len(views)), "a text tuning lacks corrections for a view")
         intercepts = array_in(record, "intercepts", (len(keys),), np.float64, -_LARGEST, _LARGEST)
-        return cls(views, terms, alone, corrected, keys, corrections, intercepts, sample_weight)
+        return cls(views, terms, alone, corrected, keys, corrections, intercepts)
 
 
 def _recipe_record(recipe: Recipe) -> Record:

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from naively.arrays import Floats
-from naively.cli.messages import counted, progress, say
+from naively.cli.messages import progress, say
 from naively.columns.keys import listed
 from naively.columns.matching import match
 from naively.columns.rows import Rows
 from naively.columns.schema import IGNORE
 from naively.errors import CellError, DataError, ModelError, quoted
+from naively.explanation.figures import counted
 from naively.model.model import Model
 from naively.readers.options import Expected, ExpectedColumn, Layout, ReadOptions
 from naively.readers.source import LAST, Batch, Source, open_data

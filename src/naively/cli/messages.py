@@ -17,12 +17,6 @@ def say(*messages: str) -> None:
         print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
-def counted(number: float, noun: str, plural: str | None = None) -> str:
-    """As in "1 row" and "1,200 rows"."""
-    figure = f"{number:,.0f}" if number == round(number) else f"{number:,.2f}"
-    return f"{figure} {noun if number == 1 else plural or noun + 's'}"
-
-
 def print_json(value: Any) -> None:
     """In ASCII, so that no character in the data can act on a terminal."""
     print(json.dumps(value, indent=2, allow_nan=False))

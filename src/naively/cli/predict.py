@@ -12,13 +12,14 @@ import typer
 
 from naively.cli.data import open_for, restating, rows_of
 from naively.cli.lines import line_batches, reads_lines
-from naively.cli.messages import counted, progress, say
+from naively.cli.messages import progress, say
 from naively.cli.options import AllowMissing, DataFiles, ModelFile, Output, numbers, refuse_overwriting
 from naively.cli.output import Escape, To, writing
 from naively.cli.reading import with_reading
 from naively.columns.keys import key_of
 from naively.columns.rows import Rows
 from naively.errors import SettingError, quoted, warn
+from naively.explanation.figures import counted
 from naively.model import deciding
 from naively.model.model import Model
 from naively.readers.options import ReadOptions
@@ -148,7 +149,7 @@ class _Answers:
             ),
         ]
         if self._reasons:
-            from naively.explanation.batch import top_reasons
+            from naively.explanation.reasons import top_reasons
 
             reasons = top_reasons(self._model, rows, chosen, self._reasons)
             columns += [pl.Series(f"reason_{n}", column, pl.String) for n, column in enumerate(reasons, 1)]

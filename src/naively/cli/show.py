@@ -6,7 +6,8 @@ import typer
 
 from naively.cli.messages import print_json
 from naively.cli.options import Json, ModelFile
-from naively.explanation.listing import description, listing
+from naively.explanation.facts import description
+from naively.explanation.listing import listing
 from naively.storage.modelfile import load_model
 
 Column = Annotated[

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from naively.cli.data import examples, open_for, type_labels, weight_column
-from naively.cli.messages import counted, say
+from naively.cli.messages import say
 from naively.cli.options import DataFiles, ModelOutput, refuse_overwriting
 from naively.cli.reading import with_reading
 from naively.cli.training import Training, draw_sample, open_for_training, start_model, with_training
 from naively.errors import DataError, SettingError, quoted
+from naively.explanation.figures import counted
 from naively.explanation.listing import overview
 from naively.model.model import Model
 from naively.readers.options import ReadOptions

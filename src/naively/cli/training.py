@@ -130,7 +130,7 @@ def open_for_training(paths: Sequence[Path], reading: ReadOptions, training: Tra
     target = training.target or LAST
     with open_data(paths, reading, target=target, as_text=as_text, keep=keep, passes=2) as source:
         say(*source.notes)
-        if training.target is None and not source.sparse:
+        if training.target is None and not source.sparse and not source.documents:
             say(f"Taking the last column, {quoted(source.target)}, as the class (--target).")
         yield source
         say(*source.closing_notes())
@@ -145,7 +145,7 @@ def draw_sample(source: Source, training: Training) -> Batch:
         raise DataError(
             f"No row has a label in {quoted(source.target)}. Name the column of classes with --target."
         )
-    if not _family_of_target(source, training):
+    if not _family_of_target(source, training) and not source.documents:
         _check_target(sample, str(source.target))
     return sample
 
@@ -159,6 +159,8 @@ def start_model(source: Source, sample: Batch, training: Training) -> Model:
     named.pop(str(source.target), None)
     unused = {source.row_names: "row names"} if source.row_names and source.row_names not in named else {}
     unused |= dict.fromkeys(sample.kept.columns, "row weights")
+    if source.documents and not isinstance(families, str):
+        named.setdefault(source.documents, "text")
     if unused and isinstance(families, str):
         named = dict.fromkeys(source.names, families)
     if unused or not isinstance(families, str):

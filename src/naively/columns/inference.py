@@ -6,10 +6,12 @@ The decision holds for the model's life, so it is cautious: what cannot be told 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from naively.arrays import Ints
 from naively.columns.cells import Cells
 from naively.columns.data import Data
 from naively.columns.keys import is_empty, is_numeral, key_of, suggestion
@@ -107,16 +109,26 @@ def _role(data: Data, column: int) -> Role:
         if named_as_id and _are_distinct_and_whole(_sample(cells).floats()):
             return Role("number", IGNORE, "an id: named as one, and a different whole number in each row")
         return _NUMBERS
-    glance = cells.take(slice(GLANCE_ROWS))
+    glance = _sample(cells, GLANCE_ROWS)
     role, distinct = _role_of_values(glance)
     settled = role.family == "categorical" and 2 <= distinct <= GLANCE_ROWS // 10
     return role if settled or len(glance) == len(cells) else _role_of_values(_sample(cells))[0]
 
 
-def _sample(cells: Cells) -> Cells:
+@lru_cache(1)
+def sample_positions(length: int, seed: int, size: int = SAMPLE_ROWS) -> Ints:
+    """The rising numbers of a uniform sample of rows. A cluster fetches the same ones."""
+    positions = np.sort(np.random.default_rng(seed).choice(length, size, replace=False))
+    positions.flags.writeable = False
+    return positions
+
+
+def _sample(cells: Cells, most: int = SAMPLE_ROWS) -> Cells:
+    """The first rows of the sample. All that is inferred depends on the sample alone."""
     if len(cells) <= SAMPLE_ROWS:
-        return cells
-    return cells.take(np.sort(np.random.default_rng(0).choice(len(cells), SAMPLE_ROWS, replace=False)))
+        return cells.take(slice(most))
+    positions = sample_positions(len(cells), 0)[:most]
+    return cells.take(slice(int(positions[-1]) + 1)).take(positions)
 
 
 def _are_distinct_and_whole(numbers: Any) -> bool:

@@ -14,7 +14,7 @@ MISSING_MARKS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "none"])
 SECONDS_A_DAY = 86_400
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_FLAGS = dict.fromkeys(["true", "t", "yes", "y", "on"], 1.0) | dict.fromkeys(
+FLAGS = dict.fromkeys(["true", "t", "yes", "y", "on"], 1.0) | dict.fromkeys(
     ["false", "f", "no", "n", "off"], 0.0
 )
 
@@ -35,7 +35,7 @@ def to_number(value: object) -> float:
 
 
 def to_flag(value: object) -> float:
-    flag = _FLAGS.get(value.strip().lower()) if isinstance(value, str) else None
+    flag = FLAGS.get(value.strip().lower()) if isinstance(value, str) else None
     return to_number(value) if flag is None else flag
 
 

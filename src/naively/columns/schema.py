@@ -113,9 +113,9 @@ class Schema:
     def with_roles(self, roles: dict[int, Role]) -> "Schema":
         role_of = self._role_of.copy()
         role_of[list(roles)] = len(self.roles) + np.arange(len(roles))
-        used, role_of = np.unique(role_of, return_inverse=True)
+        used, places = np.unique(role_of, return_inverse=True)
         every = [*self.roles, *roles.values()]
-        return Schema(self.given_names, [every[number] for number in used], role_of)
+        return Schema(self.given_names, [every[number] for number in used], places)
 
     def to_record(self) -> Record:
         roles = [role.to_record() for role in self.roles]

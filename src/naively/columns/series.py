@@ -17,7 +17,7 @@ from naively.columns.cells import Cells, ListCells, Storage, cells_of_array
 def cells_of_series(native: Any) -> Cells:
     if isinstance(getattr(native, "dtype", None), np.dtype):
         return cells_of_array(native.to_numpy())
-    series = nw.from_native(native, series_only=True)
+    series = nw.from_native(native, series_only=True).alias("")
     dtype = series.dtype
     if dtype == nw.String:
         return _Strings(_arrow_or_native(series))
@@ -110,8 +110,9 @@ class _Strings(Cells):
     storage: Storage = "string"
 
     def __init__(self, native: Any) -> None:
-        self._native = native
         self._library = type(native).__module__.partition(".")[0]
+        # Polars takes a name such as "^a$" for a pattern.
+        self._native = native.alias("") if self._library == "polars" else native
 
     def __len__(self) -> int:
         return len(self._native)

@@ -69,6 +69,9 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
     n_features_in_, feature_names_in_ : the number of columns, and their names if they had any.
     """
 
+    _model: Model
+    _declared: dict[str, Label]
+
     def __init__(
         self,
         mode: Literal["tuned", "plain"] = "tuned",
@@ -120,11 +123,12 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     def merge(self, other: "NaiveBayes", *others: "NaiveBayes", plain: bool = False) -> Self:
         """A new model that holds the rows of all. With `plain`, their counts alone make a plain model."""
-        if not all(isinstance(model, NaiveBayes) for model in (other, *others)):
+        models: list[NaiveBayes] = [self, other, *others]
+        if not all(isinstance(model, NaiveBayes) for model in models):
             raise ModelError(
                 "Only NaiveBayes models can be merged. Open a model file with naively.load first."
             )
-        return self._of(merge([model._fitted for model in (self, other, *others)], plain), self.n_jobs)
+        return self._of(merge([model._fitted for model in models], plain), self.n_jobs)
 
     def empty_like(self) -> Self:
         """A model with this one's columns and tuning, and no rows. Grow it with `partial_fit`.
@@ -291,7 +295,7 @@ def load(path: PathLike) -> NaiveBayes:
 
 
 def _flat(y: Any) -> Any:
-    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] == 1:
+    if tuple(getattr(y, "shape", ()))[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel(), or a series."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
     return y

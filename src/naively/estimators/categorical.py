@@ -117,7 +117,7 @@ class _CodeScorer(Scorer):
     def _add(self, rows: Rows, out: Floats) -> None:
         (stack,) = self._parts
         assert isinstance(stack, LookupStack)
-        if stack.add_slots(rows.data.matrix, out):
+        if stack.add_slots(rows.numbers(self.schema.used), out):
             raise negative_values(CategoricalNB())
 
 

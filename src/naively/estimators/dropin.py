@@ -89,7 +89,7 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         super().__setattr__(name, value)
         if "classes_" in vars(self):
             # A list to be filled, since predicting must not change an estimator's attributes.
-            vars(self)["_cache"] = []
+            super().__setattr__("_cache", [])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: [] if name == "_cache" else value for name, value in super().__getstate__().items()}
@@ -128,7 +128,7 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         return X.view(np.uint8) if isinstance(X, np.ndarray) and X.dtype == bool else X
 
     def _matrix(self, X: Any, reset: bool) -> Matrix:
-        state = vars(self)
+        state: Any = vars(self)
         if (
             self._is_ready(X)
             and "feature_names_in_" not in state

@@ -1,6 +1,5 @@
 """A model's description as text: what `train` and `show` print, and `summary` returns."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,13 +7,14 @@ from typing import Any
 from naively.columns.parsing import from_days
 from naively.errors import printable
 from naively.explanation.facts import description
+from naively.explanation.figures import counted, exact
+from naively.explanation.layout import padded, shortened, widest
 from naively.model.model import Model
 from naively.model.summary import column_summaries, notes, term_summaries
 
 MOST_ROWS = 40
 MOST_VALUES = 15
 MOST_CLASSES_ACROSS = 8
-WIDEST_NAME = 40
 
 
 def overview(model: Model) -> str:
@@ -42,6 +42,11 @@ def listing(model: Model, only: Sequence[str] | None = None) -> str:
         _column_table(column, facts["classes"], whole=bool(only))
         for column in described[: None if only else MOST_ROWS]
     ]
+    parts += [_column_table(scores, facts["classes"], whole=True) for scores in facts.get("scores", ())]
+    if not only and facts["tuned"] and any("table" in column for column in described):
+        parts.append(
+            ["These tables are the counts' own. To see what tuning makes of a column, name it (--column)."]
+        )
     if not only and len(described) > MOST_ROWS:
         parts.append(["The other columns' tables are left out. Ask for one by name (--column)."])
     return "\n\n".join("\n".join(part) for part in parts if part)
@@ -50,29 +55,9 @@ def listing(model: Model, only: Sequence[str] | None = None) -> str:
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     """Rows of cells as lines. `sides` has < or > for each column; the last stands for any further ones."""
     rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    sides = sides.ljust(len(widths), sides[-1])
-
-    def padded(cell: str, width: int, side: str) -> str:
-        gap = " " * (width - _width(cell))
-        return cell + gap if side == "<" else gap + cell
-
-    return ["  ".join(map(padded, row, widths, sides)).rstrip() for row in rows]
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    visible = [char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf")]
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in visible)
-
-
-def _short(name: str, most: int = WIDEST_NAME) -> str:
-    return name if len(name) <= most else name[: most - 1] + "…"
-
-
-def _count(weight: float) -> str:
-    return f"{weight:,.0f}" if weight == int(weight) else f"{weight:,.2f}"
+    widths = [widest(column) for column in zip(*rows, strict=True)]
+    right = [side == ">" for side in sides.ljust(len(widths), sides[-1])]
+    return ["  ".join(map(padded, row, widths, right)).rstrip() for row in rows]
 
 
 def _more(left: int, what: str) -> list[str]:
@@ -81,7 +66,7 @@ def _more(left: int, what: str) -> list[str]:
 
 def _headline(target: str | None, rows: float, classes: int, mode: str) -> str:
     of = f' of "{printable(target)}"' if target else ""
-    return f"A {mode} model{of}: {_count(rows)} row{'s' * (rows != 1)}, {classes:,} class{'es' * (classes != 1)}."
+    return f"A {mode} model{of}: {counted(rows, 'row')}, {counted(classes, 'class', 'classes')}."
 
 
 def _classes(facts: dict[str, Any]) -> list[str]:
@@ -89,7 +74,7 @@ def _classes(facts: dict[str, Any]) -> list[str]:
     if len(classes) > MOST_ROWS:
         classes.sort(key=lambda item: -item[1])
     rows = [
-        [_short(label), _count(count), f"{facts['priors'][label]:.3f}"]
+        [shortened(label), exact(count), f"{facts['priors'][label]:.3f}"]
         for label, count in classes[:MOST_ROWS]
     ]
     return aligned([["Class", "Rows", "Prior"], *rows], "<>") + _more(
@@ -108,7 +93,13 @@ def _columns(columns: list[dict[str, Any]]) -> list[str]:
     else:
         shown, hidden = columns, []
     rows = [
-        [_short(c["name"]), c["kind"], c["family"], _count(c["missing"]) if c["missing"] else "", c["reason"]]
+        [
+            shortened(c["name"]),
+            c["kind"],
+            c["family"],
+            exact(c["missing"]) if c["missing"] else "",
+            c["reason"],
+        ]
         for c in shown
     ]
     rest = Counter(f"{column['family']} ({column['reason']})" for column in hidden)
@@ -124,7 +115,7 @@ def _terms(terms: list[dict[str, Any]]) -> list[str]:
 
     rows = [
         [
-            _short(term["name"], 2 * WIDEST_NAME),
+            shortened(term["name"], 80),
             term["shape"],
             f"{term['weight']:.2f}",
             *importance(term["importance"]),
@@ -139,7 +130,9 @@ def _column_table(column: dict[str, Any], classes: dict[str, float], whole: bool
     name = printable(column["name"])
     if "words" in column:
         words = list(column["words"].items())
-        rows = [[_short(label), ", ".join(found)] for label, found in words[: None if whole else MOST_ROWS]]
+        rows = [
+            [shortened(label), ", ".join(found)] for label, found in words[: None if whole else MOST_ROWS]
+        ]
         return [
             f"{name}: the most telling words",
             *aligned(rows, "<"),
@@ -156,18 +149,20 @@ def _column_table(column: dict[str, Any], classes: dict[str, float], whole: bool
     if not whole and len(labels) > MOST_CLASSES_ACROSS:
         labels = sorted(labels, key=lambda label: -classes[label])[:MOST_CLASSES_ACROSS]
     rows = [
-        [_short(value), *(_figure(column, value, table[value][label]) for label in labels)]
+        [shortened(value), *(_figure(column, value, table[value][label]) for label in labels)]
         for value in values
     ]
     return [
         f"{name}: {column['caption']}",
-        *aligned([["", *(_short(label, 20) for label in labels)], *rows], "<>"),
+        *aligned([["", *(shortened(label, 20) for label in labels)], *rows], "<>"),
         *_more(len(table) - len(values), "values (--column)"),
         *_more(len(classes) - len(labels), "classes (--column)"),
     ]
 
 
 def _figure(column: dict[str, Any], name: str, value: float) -> str:
+    if "kind" not in column:
+        return f"{value:+.3f}"
     if column["kind"] == "date":
         return f"{value:,.1f} days" if name == "deviation" else from_days(value).date().isoformat()
     if column["caption"].startswith("P("):

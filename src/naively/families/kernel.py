@@ -60,7 +60,7 @@ def bin_widths(edges: Floats) -> Floats:
 
 def _quantiles(points: Floats, weight: Floats, levels: Floats) -> Floats:
     reached = np.cumsum(weight)
-    return points[np.minimum(np.searchsorted(reached, levels * reached[-1] * (1 + 1e-9)), len(points) - 1)]
+    return points.take(np.searchsorted(reached, levels * reached[-1] * (1 + 1e-9)), mode="clip")
 
 
 def _bandwidth(points: Floats, weight: Floats) -> float:

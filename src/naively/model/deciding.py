@@ -25,7 +25,7 @@ def cost_matrix(costs: Any, keys: list[str]) -> Floats | None:
     """`matrix[true, answer]`. A mistake that is not named costs 1, and a right answer 0."""
     if costs is None:
         return None
-    matrix = 1 - np.eye(len(keys))
+    matrix: Floats = 1 - np.eye(len(keys))
     if isinstance(costs, Mapping):
         entries = [
             entry
@@ -45,10 +45,10 @@ def cost_matrix(costs: Any, keys: list[str]) -> Floats | None:
                 matrix[true, np.arange(len(keys)) != true] = cost
     else:
         try:
-            matrix = np.array(costs, np.float64).reshape(matrix.shape if np.ndim(costs) == 2 else ())
+            matrix = np.array(costs, np.float64)
         except (TypeError, ValueError):
             matrix = np.zeros(0)
-        if matrix.ndim != 2 or np.shape(costs) != matrix.shape:
+        if matrix.shape != (len(keys), len(keys)):
             raise SettingError(f"costs does not fit the model's {len(keys)} classes. {_COST_FORMS}")
     if not np.isfinite(matrix).all():
         raise SettingError("A cost is infinite or NaN. Give each a finite number.")

@@ -15,7 +15,7 @@ import numpy as np
 
 from naively.arrays import Floats, Ints
 from naively.columns.data import as_data
-from naively.columns.inference import infer_schema
+from naively.columns.inference import infer_schema, sample_positions
 from naively.columns.labels import Labelled, label_array, read_labels, refuse_measurement
 from naively.columns.matching import match
 from naively.columns.rows import Rows
@@ -157,7 +157,7 @@ class Model:
             return None, {}
         if len(rows) <= SAMPLE_ROWS:
             return tune(rows, labelled, self.settings)
-        sample = sample_positions(len(rows), self.settings.random_state)
+        sample = sample_positions(len(rows), self.settings.random_state, SAMPLE_ROWS)
         return tune(rows.take(sample), labelled.take(sample), self.settings)[0], {}
 
     def _stands_for_all(self, labelled: Labelled) -> bool:
@@ -285,11 +285,6 @@ class Model:
         from naively.model.record import from_record, to_record
 
         return from_record, (to_record(self),)
-
-
-def sample_positions(length: int, seed: int) -> Ints:
-    """The rising numbers of the rows to tune on, of more than `SAMPLE_ROWS`."""
-    return np.sort(np.random.default_rng(seed).choice(length, SAMPLE_ROWS, replace=False))
 
 
 def _kept(rows: Rows, kept: Ints | None) -> Rows:

@@ -9,9 +9,7 @@ from naively.errors import quoted
 from naively.model.importance import entropy, information
 from naively.model.model import Model
 from naively.tables.table import Term
-
-GIVES_AWAY = 0.9
-"""The share of the uncertainty about the class that a column must remove to draw a warning."""
+from naively.tuning.summaries import GIVES_AWAY
 
 
 @dataclass(frozen=True)
@@ -65,14 +63,18 @@ def term_summaries(model: Model) -> list[TermSummary]:
     return sorted(terms, key=lambda term: -(1 if term.importance is None else term.importance))
 
 
-def _name(model: Model, columns: Term) -> str:
-    return " & ".join(model.schema.name(column) for column in columns)
+def _name(model: Model, columns: Term, shape: str) -> str:
+    if len(columns) == 1 or shape == "pair":
+        return " & ".join(model.schema.name(column) for column in columns)
+    return f"{len(columns):,} columns together"
 
 
 def _tuned_terms(model: Model) -> list[TermSummary]:
     assert model.tuning is not None
     return [
-        TermSummary(t.columns, _name(model, t.columns), t.shape, t.weight, t.importance, t.gives_away)
+        TermSummary(
+            t.columns, _name(model, t.columns, t.shape), t.shape, t.weight, t.importance, t.gives_away
+        )
         for t in model.tuning.terms
     ]
 
@@ -84,23 +86,26 @@ def _plain_terms(model: Model) -> list[TermSummary]:
         nats = information(table, share)
         if nats is None:
             columns = tuple(column for term in table.terms for column in term)
-            name = _name(model, columns) if len(columns) == 1 else f"{len(columns):,} count columns"
-            terms.append(TermSummary(columns, name, table.family, 1.0, None))
+            terms.append(TermSummary(columns, _name(model, columns, table.family), table.family, 1.0, None))
             continue
         for term, value in zip(table.terms, nats.tolist(), strict=True):
             gives_away = value > GIVES_AWAY * entropy(share) > 0
-            terms.append(TermSummary(term, _name(model, term), table.family, 1.0, value, gives_away))
+            terms.append(
+                TermSummary(term, _name(model, term, table.family), table.family, 1.0, value, gives_away)
+            )
     return terms
 
 
 def notes(model: Model, terms: list[TermSummary]) -> list[str]:
     found = list(model.tuning.notes) if model.tuning else []
     if model.settings.mode == "tuned" and model.tuning is None:
-        found.append("There are too few rows to tune on, so the model answers as a plain one.")
+        found.append("There were too few rows to tune on, so the model answers as a plain one.")
     if model.counts.keys and not model.scorer.tables:
         found.append("No column carries evidence, so every answer is the prior.")
     found += filter(None, [model.staleness()])
-    telling = [term.name for term in terms if term.gives_away and len(term.columns) == 1]
+    # The only column, or a text, is meant to tell the class.
+    suspects = [term for term in terms if term.gives_away and len(term.columns) == 1 and term.shape != "text"]
+    telling = [term.name for term in suspects] if len(model.schema.used) > 1 else []
     found += [
         f"Column {quoted(name)} nearly gives the class away. If it is not known until the class is, ignore it."
         for name in telling[:3]

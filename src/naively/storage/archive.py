@@ -24,9 +24,11 @@ LARGEST_COMPRESSED_ARRAY = 1 << 16
 def write_archive(record: Record, file: IO[bytes]) -> None:
     arrays: list[Array] = []
     document = json.dumps(_without_arrays(record, arrays), allow_nan=False, separators=(",", ":")).encode()
+    contents: dict[str, bytes | Array] = {DOCUMENT: document}
+    contents.update({f"{number}.npy": array for number, array in enumerate(arrays)})
     budget = COMPRESSED_BYTES
     with zipfile.ZipFile(file, "w") as archive:
-        for name, content in [(DOCUMENT, document), *((f"{n}.npy", array) for n, array in enumerate(arrays))]:
+        for name, content in contents.items():
             # A fixed date, so that equal models are equal files.
             entry = zipfile.ZipInfo(name, (2000, 1, 1, 0, 0, 0))
             size = len(content) if isinstance(content, bytes) else content.nbytes

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -61,14 +62,17 @@ class Linear(Table):
         veto = None
         if min(absent.min(initial=0), present.min(initial=0)) == -np.inf:
             never_absent, never_present = np.isneginf(absent), np.isneginf(present)
-            veto = cls.of_flags(family, columns, never_absent * 1.0, never_present * 1.0, threshold)
+            vetoes = never_absent.astype(np.float64), never_present.astype(np.float64)
+            veto = cls.of_flags(family, columns, *vetoes, threshold)
             absent, present = np.where(never_absent, 0, absent), np.where(never_present, 0, present)
         return cls(family, columns, present - absent, absent, threshold, veto=veto)
 
     def select(self, places: Ints | Flags) -> "Linear":
         """The table of some of the columns."""
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: part[places] for name, part in parts.items() if isinstance(part, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: part[places] for name, part in parts.items() if isinstance(part, np.ndarray)
+        }
         return replace(self, **arrays, veto=self.veto and self.veto.select(places))
 
     @property

@@ -1,0 +1,42 @@
+"""Speed beside the peers, in one run and on the same input. Prints Markdown tables.
+
+Usage: python benchmarks/speed.py [GROUP ...] [--data FOLDER] [--chart FILE]
+
+The groups are headline, shapes, ceiling, single, cold and memory. `headline` also reads
+tables/adult.csv.gz and texts/imdb.{train,test}.jsonl.gz from the data folder, if one is given.
+Install the peers with `pip install ".[bench]"`; one that is absent is left out, and named.
+"""
+
+import argparse
+from pathlib import Path
+
+from racing import cold, headline, machine, shapes
+
+GROUPS = {
+    "headline": headline.run,
+    "shapes": shapes.run,
+    "ceiling": machine.ceiling,
+    "single": headline.single,
+    "cold": cold.first_calls,
+    "memory": cold.memory,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("groups", nargs="*", metavar="GROUP")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--chart", type=Path)
+    options = parser.parse_args()
+    if unknown := set(options.groups) - GROUPS.keys():
+        parser.error(f"no such group: {', '.join(unknown)}")
+    print(machine.description())
+    for name in options.groups or GROUPS:
+        print(f"\n## {name}\n")
+        GROUPS[name](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""Run the examples in the README and the docs, a page at a time, beside a copy of `examples`.
+
+A `python` block is run; a comment line that starts with `# ->` must appear in what it prints. In a
+`console` block each `$ naively` line is run, and the lines under it must appear in its output.
+"""
+
+import doctest
+import importlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def assert_shown(lines, output):
+    squeezed = " ".join(output.split())
+    for line in lines:
+        for part in line.split("..."):
+            assert " ".join(part.split()) in squeezed, f"{line!r} is not in:\n{output}"
+
+
+def run_console(block):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    for example in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
+        command, *shown = example.splitlines()
+        done = subprocess.run(
+            command, shell=True, capture_output=True, encoding="utf-8", env=os.environ | {"PATH": path}
+        )
+        assert done.returncode == 0 or any("Error" in line for line in shown), f"{command}\n{done.stderr}"
+        assert_shown(shown, done.stderr + done.stdout)
+
+
+@pages
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names = {}
+    for kind, block in blocks:
+        if kind == "console":
+            run_console(block)
+        elif block.startswith(">>>"):
+            test = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
+            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+            assert not runner.run(test, clear_globs=False).failed
+            names = test.globs
+        else:
+            exec(block, names)
+            assert_shown(re.findall(r"# -> (.*)", block), capsys.readouterr().out)
+
+
+@pages
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(
+        re.findall(r"docs/[\w-]+\.md", PAGES[0].read_text())
+    )
+
+
+def test_examples_in_docstrings():
+    source = ROOT / "src"
+    files = [file for file in source.rglob("*.py") if ">>> " in file.read_text(encoding="utf-8")]
+    names = [
+        ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__") for file in files
+    ]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 0
+    assert not any(result.failed for result in results)

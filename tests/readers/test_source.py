@@ -75,6 +75,12 @@ def test_of_two_header_rows_the_one_with_the_target_is_taken(save):
         assert source.sample(5).features.to_dicts()[0] == {"limit": 2.5, "age": 24}
 
 
+def test_labels_that_look_alike_are_joined_or_pointed_out(save):
+    with open_data(save("v,k\n1,é\n2,e\u0301\n3,yes\n4,Yes.\n"), target="k") as source:
+        assert source.sample(5).labels.to_list() == ["é", "é", "yes", "Yes."]
+        assert source.notes[-1].startswith('The labels "Yes." and "yes" are read as two classes')
+
+
 def test_labels_and_kept_columns_are_as_written(save):
     path = save("id,v,version\n007,1.50,1.10\nNA,2,1.1\n")
     with open_data(path, target="3", keep=["ID", "v"]) as source:

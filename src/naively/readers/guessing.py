@@ -27,9 +27,8 @@ def as_string(column: pl.Series, options: ReadOptions) -> Parsing:
 def as_expected(column: ExpectedColumn, options: ReadOptions) -> Parsing:
     if column.kind in _TYPE_OF_KIND:
         return Parsing(_TYPE_OF_KIND[column.kind], options.missing, date_format=column.date_format)
-    return Parsing(
-        "string", markers_unknown_to(column.values) if options.missing is None else options.missing
-    )
+    missing = markers_unknown_to(column.values) if options.missing is None else options.missing
+    return Parsing("string", missing, known=column.values)
 
 
 def guess(pieces: Sequence[pl.Series], options: ReadOptions, whole: bool) -> tuple[Parsing, str | None]:

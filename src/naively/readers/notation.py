@@ -97,7 +97,8 @@ def _dates(
             example = cells.filter(parse_dates(cells, formats[0]).is_not_null())[0]
             raise DataError(
                 f"{_where(table, sample, name, cells, example)} could have the day or the month first, "
-                f"and no other date settles it.\nPass --date-format {formats[0]} or --date-format {formats[1]}."
+                f"and no other date settles it.\n"
+                f"Pass --date-format {formats[0]} or --date-format {formats[1]}."
             )
         settled[name] = replace(parsings[name], date_format=formats[0] if formats else given or known or ISO)
     guessed = dict.fromkeys(

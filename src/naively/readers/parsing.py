@@ -1,7 +1,8 @@
 """How one column's cells become values, and the conversion itself."""
 
 import math
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -33,6 +34,8 @@ class Parsing:
     decimal_is_given: bool = False
     date_format: str | None = None
     categories: Sequence[str] = ()
+    # The strings that a model has learned.
+    known: Container[str] = ()
     # Whether a string's surrounding spaces are part of it.
     verbatim: bool = False
     # Whether every cell seen so far is a number as a program would write it.
@@ -72,13 +75,26 @@ def convert(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series |
 
 def _strings(column: pl.Series, parsing: Parsing) -> pl.Series:
     """Most columns need no change, which their few distinct values show sooner than their many cells."""
-    distinct, markers = column.unique(), {"", *(parsing.missing or ())}
+    distinct, markers = column.unique().drop_nulls(), {"", *(parsing.missing or ())}
     values = distinct.to_list() if len(distinct) <= _FEW_VALUES else None
-    if values is None or any(value != value.strip(_PADDING) for value in filter(None, values)):
+    if values is None:
         return without_missing(column if parsing.verbatim else trimmed(column), parsing.missing or ())
-    for marker in markers.intersection(values):
-        column = column.set(column == marker, None)
+    changes = {}
+    for value in values:
+        tidy = value if parsing.verbatim else _tidy(value, parsing.known)
+        if tidy in markers or tidy != value:
+            changes[value] = None if tidy in markers else tidy
+    if len(changes) > 2:
+        return column.replace(changes)
+    for value, replacement in changes.items():
+        column = column.set(column == value, replacement)
     return column
+
+
+def _tidy(value: str, known: Container[str]) -> str:
+    """Trimmed, and with accents composed: macOS writes them apart, which would make one class two."""
+    value = value.strip(_PADDING)
+    return value if value in known else unicodedata.normalize("NFC", value)
 
 
 def _from_stored(column: pl.Series, parsing: Parsing) -> pl.Series | None:

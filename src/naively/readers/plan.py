@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from naively.columns.keys import listed
+from naively.columns.keys import folded, key_of, listed
 from naively.errors import DataError, quoted
 from naively.readers import guessing, notation
 from naively.readers.matching import LAST, find_column, match_first_file, match_model, match_names
 from naively.readers.missing import MARKERS, NOT_A_NUMBER
 from naively.readers.options import Expected, ExpectedColumn
-from naively.readers.parsing import Parsing, trimmed
+from naively.readers.parsing import Parsing, convert, trimmed
 from naively.readers.survey import Sample, has_values, with_rare_values
 from naively.readers.table import Cells, Table
 
@@ -162,6 +162,20 @@ class Plan:
             part.parsings = notation.settle(part.table, part.sample, own)
         self.parsing = {name: first.parsings[own] for name, own in first.columns.items()}
         self._note_missing()
+        if expected is None and self.target is not None:
+            self._note_similar_labels(self.target)
+
+    def _note_similar_labels(self, target: str) -> None:
+        labels = pl.concat([part.cells(target).cast(pl.String).unique() for part in self.parts])
+        spellings: dict[str, str] = {}
+        for label in convert(labels.unique().sort().head(1000), self.parsing[target])[0].drop_nulls():
+            other = spellings.setdefault(folded(label).removesuffix("."), label)
+            if key_of(other) != key_of(label):
+                self.notes.append(
+                    f"The labels {quoted(other)} and {quoted(label)} are read as two classes. "
+                    "If they are one, spell them alike."
+                )
+                return
 
     def _in_file(self, part: Part, name: str, parsing: Parsing) -> Parsing:
         """A format that marks its own missing cells and strings is taken at its word."""

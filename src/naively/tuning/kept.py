@@ -1,4 +1,4 @@
-"""Families that keep their textbook tables and are only weighed: those the user set, and sparse input."""
+"""Families whose textbook tables are only weighed: the user's choices, sparse input, scant text."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,14 +12,18 @@ from naively.columns.schema import IGNORE, Schema
 from naively.families.complement import Complement
 from naively.families.family import Family, families_of
 from naively.families.multinomial import Multinomial
+from naively.families.text import PLAIN_VIEW, Text
+from naively.families.text_events import EVENTS, smoothed_log
 from naively.kernels.sparse import Sparse
 from naively.settings import Settings
-from naively.statistics.base import Statistic
 from naively.statistics.records import Record, array_in, require, value_in
+from naively.statistics.tokens import TokenCounts
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
+from naively.tables.readings import Reading
 from naively.tables.table import Table
+from naively.tables.text import TextTable
 from naively.tuning.lookups import LARGEST, amount_in
 from naively.tuning.sample import Sample
 from naively.tuning.split import Split, contrasts
@@ -60,14 +64,13 @@ class KeptFamily:
     """Whether multinomial counts are read as the complement family would."""
     weights: Floats
 
-    def plain_tables(self, family: Family[Any], statistic: Statistic, class_weight: Floats) -> list[Table]:
-        reader = Complement(family.schema, family.columns) if self.complement else family
-        return reader.tables(statistic, class_weight, self.alpha)  # type: ignore[arg-type]
-
-    def tables(self, family: Family[Any], statistic: Statistic, class_weight: Floats) -> list[Table]:
+    def tables(self, family: Family[Any], statistic: Any, class_weight: Floats) -> list[Table]:
+        if isinstance(family, Text):
+            return _weighted_text(family, statistic, self.alpha, float(self.weights[0]))
         weights = np.zeros(len(family.schema))
         weights[self.columns] = self.weights
-        tables = self.plain_tables(family, statistic, class_weight)
+        reader = Complement(family.schema, family.columns) if self.complement else family
+        tables = reader.tables(statistic, class_weight, self.alpha)
         return [weighted for table in tables if (weighted := _weighted(table, weights)) is not None]
 
     def to_record(self) -> Record:
@@ -76,9 +79,7 @@ class KeptFamily:
     @classmethod
     def from_record(cls, record: Record, families: dict[str, Family[Any]]) -> Self:
         key, complement = value_in(record, "key", str), value_in(record, "complement", bool)
-        require(
-            key in families and families[key].name not in ("text", IGNORE), "a weight is for no such family"
-        )
+        require(key in families and families[key].name != IGNORE, "a weight is for no such family")
         require(not complement or isinstance(families[key], Multinomial), "only counts have a complement")
         columns = array_in(record, "columns", (None,), np.int64)
         weights = array_in(record, "weights", (None,), least=0, below=LARGEST)
@@ -96,7 +97,7 @@ def readings(
     left[learnable] = False
     for family in families_of(schema):
         columns = family.columns[left[family.columns]].astype(np.int64)
-        if family.name in ("text", IGNORE) or not len(columns):
+        if family.name == IGNORE or not len(columns):
             continue
         counts = isinstance(family, Multinomial)
         alphas = (
@@ -160,3 +161,13 @@ def _weighted(table: Table, by_column: Floats) -> Table | None:
         return replace(table, scale=table.scale * np.sqrt(weights), peak=table.peak * weights)
     intercept = None if table.intercept is None else table.intercept * weights[:, None]
     return replace(table, slope=table.slope * weights[:, None], intercept=intercept, log_factorial=False)
+
+
+def _weighted_text(family: Text, statistic: TokenCounts, alpha: float, weight: float) -> list[Table]:
+    """Every event model is linear in its logarithms, so scaling those scales the table."""
+    words, log = statistic.vocabularies[PLAIN_VIEW].snapshot(), smoothed_log(alpha)
+    if not len(words):
+        return []
+    events = EVENTS[family.options.event_model]
+    weigh, constant = events(words, statistic.documents.weight.copy(), lambda n, k: weight * log(n, k))
+    return [TextTable(family.column, [Reading(PLAIN_VIEW, family.views[PLAIN_VIEW], words, weigh)], constant)]

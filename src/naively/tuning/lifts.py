@@ -95,7 +95,7 @@ class TableTerm:
         shrinks = (shrink,) if shrink is not None else COLUMN_SHRINKS if alone else PAIR_SHRINKS
         choices = np.array([smoothed(counts, [axis.kernel(width) for axis in axes]) for width in bandwidths])
         gains = _left_out_gains(counts.reshape(split.count, -1), choices, split, shrinks)
-        row, column = np.unravel_index(gains.argmax(), gains.shape)
+        row, column = divmod(int(gains.argmax()), len(bandwidths))
         return cls(
             axes, cells, split, counts, Smoothing(bandwidths[column], shrinks[row]), gains[row, column]
         )
@@ -108,7 +108,8 @@ class TableTerm:
             return self._left_out(rows.units, rows.classes, cells)
         # Rows of one weight, class and cell have the same evidence, so each such kind is worked out once.
         unit, classes, places = np.indices((len(units), rows.count, size)).reshape(3, -1)
-        return self._left_out(units[unit], classes, places).take(kinds * size + cells, 1)
+        evidence: Array = self._left_out(units[unit], classes, places).take(kinds * size + cells, 1)
+        return evidence
 
     @cached_property
     def _tables(self) -> tuple[Array, list[Array]]:

@@ -88,12 +88,11 @@ def _tune_table(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tun
     cuts = [cut_category(sample, c) for c in categories] + [cut_number(sample, c, bins) for c in numbers]
     cuts.sort(key=lambda cut: cut.fine.column)
     standardised = Standardised.of(sample, numbers)
-    scored = [held_out(sample, family, ways) for family, ways in families]
     texts, counted = _tune_texts(sample, settings)
+    tuned_texts = {text.column for text, _ in texts}
+    families = [(family, ways) for family, ways in families if family.columns[0] not in tuned_texts]
+    scored = [held_out(sample, family, ways) for family, ways in families]
     given = [term for ways in scored for terms in ways for term in terms] + [term for _, term in texts]
-    if not cuts and not given:
-        return None, {}
-
     problem = _problem(cuts, standardised, given, settings, len(labelled.keys), sample)
     outcome = search(problem, sample.split)
 
@@ -107,7 +106,7 @@ def _tune_table(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tun
     terms.sort(key=lambda term: -term.importance)
     columns = [replace(text, weight=outcome.weight_of(term)) for text, term in texts]
     bias = outcome.bias if problem.by_class else np.zeros(len(labelled.keys))
-    notes = _notes(sample, labelled, len(texts))
+    notes = _notes(sample, labelled)
     tuning = Tuning(list(labelled.keys), bias, sample.unit, lookups, slopes, kept, columns, terms, notes)
     return tuning, counted if sample.rows is rows else {}
 
@@ -156,7 +155,7 @@ def _family_summaries(
     ]
 
 
-def _notes(sample: Sample, offered: Labelled, tuned_texts: int) -> list[str]:
+def _notes(sample: Sample, offered: Labelled) -> list[str]:
     notes, weight, classes = [], float(offered.tally.weight.sum()), len(offered.keys)
     if weight < THIN_ROWS:
         notes.append(f"Tuned on only {weight:,.0f} rows, so the weights and probabilities are rough.")
@@ -164,6 +163,4 @@ def _notes(sample: Sample, offered: Labelled, tuned_texts: int) -> list[str]:
         notes.append(f"The weights were learned on {sample.split.count:,} of the {classes:,} classes.")
     if len(sample.order) < len(offered):
         notes.append(f"Tuned on {len(sample.order):,} rows, as many as the bound on time and memory allows.")
-    if tuned_texts < len(sample.rows.schema.columns_of("text")):
-        notes.append("A text column had too few documents to be weighed, and gives no evidence.")
     return notes

@@ -70,7 +70,7 @@ class Tuning:
 
     @cached_property
     def _sums(self) -> ClippedSums | None:
-        return self.slopes and ClippedSums(self.slopes.ranges)
+        return ClippedSums(self.slopes.ranges) if self.slopes else None
 
     def counters(self, schema: Schema) -> list[Counter[Any]]:
         """What only this tuning counts."""

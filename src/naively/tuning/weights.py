@@ -53,7 +53,7 @@ def weigh(
     def judge(point: Floats) -> tuple[float, Array, Array]:
         scores = scores_of(evidence, split, point[:terms], np.append(0, point[terms:]))
         probabilities, losses = split.posterior(scores)
-        return float(losses @ split.weights) + point @ (quadratic @ point / 2 + linear), scores, probabilities
+        return float(losses @ split.weights + point @ (quadratic @ point / 2 + linear)), scores, probabilities
 
     point = np.concatenate([weights, np.zeros(free) if bias is None else contrasts(bias)])
     cost, scores, probabilities = judge(point)

@@ -52,13 +52,13 @@ def pair_gains(
     for second in range(first, len(codes)):
         sums[:] = 0
         for i in range(len(values)):
-            cell = np.uint64(codes[first, i] * size + codes[second, i])
+            place = np.uint64(codes[first, i] * size + codes[second, i])
             if classes == 1:
-                sums[cell, 0] += values[i, 0]
-                sums[cell, 1] += values[i, 1]
+                sums[place, 0] += values[i, 0]
+                sums[place, 1] += values[i, 1]
             else:
                 for c in range(2 * classes):
-                    sums[cell, c] += values[i, c]
+                    sums[place, c] += values[i, c]
         for cell in range(len(sums)):
             for c in range(classes):
                 total, spread = sums[cell, c], sums[cell, classes + c]

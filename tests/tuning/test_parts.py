@@ -1,0 +1,156 @@
+"""Each closed form in tuning, against the slow and obvious way to get the same number."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from naively.kernels.cells import gather, pair_gains, scatter
+from naively.tuning.binning import Binned, neighbourhood, quantile_edges
+from naively.tuning.corrections import PENALTY, SLOPE_VARIANCE, Descent
+from naively.tuning.discriminant import LEAST_VARIANCE, DiscriminantTerm, Spread
+from naively.tuning.lifts import TableTerm, lift
+from naively.tuning.split import Split, stratified_order, trial_splits
+from naively.tuning.weights import BIAS_PULL, Penalty, weigh
+
+
+def split_of(classes, weights=None):
+    weights = np.ones(len(classes), np.float32) if weights is None else np.asarray(weights, np.float32)
+    return Split(np.asarray(classes), max(classes) + 1, weights, np.zeros_like(weights))
+
+
+def binned(codes, ordered=0):
+    return Binned(codes, np.bincount(codes).astype(float), ordered)
+
+
+@pytest.mark.parametrize("classes", [1, 5])
+def test_kernels_match_plain_loops(form, classes):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 4, (10, 60)).astype(np.int32)
+    cells = codes + 4 * np.arange(10, dtype=np.int32)[:, None]
+    table, values = rng.normal(size=(classes, 40)).astype("f4"), rng.normal(size=(classes, 60)).astype("f4")
+    member = np.array([np.isin(np.arange(40), row) for row in cells.T], float)
+    assert_allclose(gather(cells, table), table @ member.T, atol=1e-5)
+    assert_allclose(scatter(cells, values, 40), values @ member, atol=1e-5)
+
+    gains, chance = pair_gains(codes, 4, values, np.abs(values), 2.0)
+    joint = (codes[2] * 4 + codes[7])[:, None] == np.arange(16)
+    total, spread = values @ joint, np.abs(values) @ joint
+    assert gains[2, 7] == pytest.approx(((total**2 - spread) / (spread + 2)).sum(), abs=1e-4)
+    assert chance[2, 7] == pytest.approx(2 * ((spread / (spread + 2)) ** 2).sum(), rel=1e-5)
+    assert not np.tril(gains, -1).any()
+
+
+def test_a_spike_has_a_bin_of_its_own_and_leaves_the_others_to_the_rest():
+    values = np.concatenate([np.zeros(9000), np.linspace(-1, 3, 1000)])
+    edges = quantile_edges(values, 32)
+    bins = np.searchsorted(edges, values, "right")
+    assert len(edges) >= 28
+    assert np.count_nonzero(bins == bins[0]) < 9040
+    kernel = neighbourhood(np.bincount(bins).astype(float), len(edges) + 1, 0.05)
+    assert kernel[bins[0], bins[0] + 1] < 1e-9
+
+
+def test_edges_are_short_numbers_between_the_values():
+    assert quantile_edges(np.array([1.0, 2.0, 2.37, 1000.0]), 8).tolist() == [1.5, 2.18, 500.0]
+    close = np.array([1.0, np.nextafter(1.0, 2)])
+    assert np.searchsorted(quantile_edges(close, 8), close, "right").tolist() == [0, 1]
+
+
+def test_lift_by_hand():
+    """Three of a class's four rows lie in a cell that holds half of ten rows."""
+    assert lift(3, 4, 5, 10, 1) == pytest.approx((3.5 / 5 + 0.1) / 0.6)
+    assert lift(0, 4, 0, 10, 1) == lift(0, 0, 5, 10, 1) == 1
+
+
+@pytest.mark.parametrize("rows", [12, 400])
+def test_a_rows_evidence_leaves_out_one_unit_of_it(rows):
+    rng = np.random.default_rng(1)
+    classes, codes = np.arange(rows) % 3, rng.integers(0, 4, rows)
+    weights = rng.choice([0.5, 1, 3], rows)
+    split = split_of(classes, weights)
+    term = TableTerm.fit((binned(codes),), split, shrink=2.0)
+    for row in range(6):
+        left = weights.copy()
+        left[row] -= min(1, left[row])
+        here = codes == codes[row]
+        counts, totals = np.bincount(classes[here], left[here], 3), np.bincount(classes, left)
+        expected = np.log(lift(counts, totals, weights[here].sum(), weights.sum(), 2.0))
+        assert_allclose(term.evidence(split)[:, row], expected[1:] - expected[0], atol=1e-5)
+
+
+def test_smoothing_follows_the_data():
+    rng = np.random.default_rng(2)
+    codes = rng.integers(0, 40, 1000)
+    smooth, jagged = (rng.random(1000) < codes / 40) * 1, codes % 2
+    widths = [TableTerm.fit((binned(codes, 40),), split_of(y)).smoothing.bandwidth for y in (smooth, jagged)]
+    assert widths[0] >= 0.05
+    assert widths[1] == 0
+
+
+def test_the_discriminant_leaves_each_row_out_of_means_and_scatter():
+    rng = np.random.default_rng(3)
+    classes = np.arange(30) % 3
+    x = (rng.normal(size=(30, 6)) @ rng.normal(size=(6, 6)) / 2 + classes[:, None]).astype("f4")
+    split, ridge = split_of(classes), 0.1
+    found = DiscriminantTerm(Spread.of(x.T, None, split), ridge).evidence(split)
+
+    def scatter_of(rows):
+        means = np.array([x[rows & (classes == c)].mean(0) for c in range(3)])
+        gaps = (x - means[classes])[rows]
+        return means, gaps.T @ gaps / 30
+
+    floor = ridge * np.diag(scatter_of(np.ones(30, bool))[1].diagonal() + LEAST_VARIANCE)
+    for row in range(5):
+        means, covariance = scatter_of(np.arange(30) != row)
+        gaps = x[row] - means
+        scores = -(1 + ridge) / 2 * np.sum(gaps @ np.linalg.inv(covariance + floor) * gaps, 1)
+        assert_allclose(found[:, row], scores[1:] - scores[0], atol=2e-3)
+
+
+def test_weights_reach_the_least_that_a_general_optimiser_finds():
+    rng = np.random.default_rng(4)
+    classes = rng.integers(0, 3, 300)
+    scores = rng.normal(size=(4, 3, 300)) + np.array([1, 0.5, -1, 0])[:, None, None] * np.eye(3)[:, classes]
+    split = split_of(classes)
+
+    def cost(point):
+        bias = point[4:] - point[4:].mean()
+        logits = np.tensordot(point[:4], scores, 1) + split.log_prior + bias[:, None]
+        penalty = point[:4] @ point[:4] + BIAS_PULL * bias @ bias
+        return penalty / 2 - log_softmax(logits, 0)[classes, np.arange(300)].sum()
+
+    best = minimize(cost, np.zeros(7), bounds=[(0, None)] * 4 + [(None, None)] * 3)
+    evidence = (scores[:, 1:] - scores[:, :1]).astype("f4")
+    found = weigh(evidence, split, Penalty(np.eye(4), np.zeros(4)), np.zeros(4))
+    assert found.weights[2] == 0
+    assert_allclose(found.weights, best.x[:4], atol=0.02)
+    assert found.loss == pytest.approx(best.fun, abs=0.05)
+
+
+def test_slope_corrections_end_at_penalised_logistic_regression():
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(200, 4)).astype("f4")
+    classes = (x[:, :3] + rng.normal(size=(200, 3))).argmax(1)
+    descent = Descent([], x.T.copy(), split_of(classes), np.zeros((3, 200), "f4"))
+    *_, last = (step for step, _ in zip(descent, range(60), strict=False))
+    peer = LogisticRegression(C=SLOPE_VARIANCE / PENALTY, fit_intercept=False, tol=1e-8)
+    peer.fit(np.column_stack([x, np.ones(200)]), classes)
+    _, slopes, bias = descent.parts(last)
+    assert_allclose(np.column_stack([slopes, bias]), peer.coef_, atol=5e-3)
+
+
+def test_every_beginning_of_the_order_is_stratified():
+    classes = np.repeat([0, 1, 2], [700, 200, 100])
+    order = stratified_order(classes, np.random.default_rng(0))
+    assert_array_equal(np.sort(order), np.arange(1000))
+    assert_allclose(np.bincount(classes[order[:100]]), [70, 20, 10], atol=1)
+
+
+def test_folds_share_out_the_occurrences_of_a_table_of_frequencies():
+    held = [split.held for split in trial_splits(split_of([0, 0, 1, 1], [400, 1, 80, 3]))]
+    assert_allclose(np.sum(held, 0), [400, 1, 80, 3], rtol=1e-6)
+    assert_allclose(np.array(held)[:, [0, 2]], [[100, 20]] * 4)

@@ -16,14 +16,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::naively.NaivelyWarning")
 
 EPOCH = datetime.datetime(1970, 1, 1)
 FAMILIES = {
-    **{
-        "kernel": "kernel",
-        "amount": "lognormal",
-        "events": "poisson",
-        "code": "categorical",
-        "note": "ignore",
-    },
-    **{"m1": "multinomial", "m2": "multinomial", "c1": "complement", "c2": "complement"},
+    "kernel": "kernel",
+    "amount": "lognormal",
+    "events": "poisson",
+    "code": "categorical",
+    "note": "ignore",
+    "m1": "multinomial",
+    "m2": "multinomial",
+    "c1": "complement",
+    "c2": "complement",
 }
 
 
@@ -121,7 +122,7 @@ CASES = {
     "GaussianNB": lambda: of_counts("GaussianNB"),
     "MultinomialNB": lambda: of_counts("MultinomialNB"),
     "BernoulliNB": lambda: of_counts("BernoulliNB", binarize=1.0),
-    "BernoulliNB unbinarized": lambda: of_counts("BernoulliNB", binarize=-1.0),
+    "BernoulliNB unbinarized": lambda: of_counts("BernoulliNB", binarize=None, alpha=99),
     "ComplementNB": lambda: of_counts("ComplementNB", norm=True),
     "CategoricalNB": lambda: of_counts("CategoricalNB"),
     "impossible rows": of_drinks,

@@ -11,8 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-from naively.columns.parsing import _FLAGS as FLAGS
-from naively.columns.parsing import MISSING_MARKS, SECONDS_A_DAY
+from naively.columns.parsing import FLAGS, MISSING_MARKS, SECONDS_A_DAY
 from naively.errors import SettingError, printable, quoted
 from naively.export.expressions import case, chain, search
 

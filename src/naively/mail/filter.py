@@ -1,0 +1,134 @@
+"""The spam filter: a plain model of three text columns, and the digests of the messages in it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from naively.columns.schema import Role, Schema
+from naively.columns.tokens import TextOptions
+from naively.errors import ModelError, printable
+from naively.families.text import PLAIN_VIEW
+from naively.files import PathLike
+from naively.mail.evidence import COLUMNS, DIGEST_BYTES, RULES_VERSION, Evidence, evidence_of
+from naively.mail.scoring import SpamScorer
+from naively.model.model import Model
+from naively.settings import Settings
+from naively.statistics.tokens import TokenCounts
+from naively.storage.modelfile import load_model, save_model
+
+Outcome: TypeAlias = Literal["learned", "moved", "forgotten", "unchanged"]
+
+LABELS = ("ham", "spam")
+FEWEST_MESSAGES = 10
+"""Of each class, before any verdict but "unsure"."""
+BATCH_TOKENS = 500_000
+SEAL = (
+    "This model is a mail filter, which remembers each message that it holds.\n"
+    "Change it with `naively mail learn` alone."
+)
+_AGAIN = "Learn your mail again into a new file."
+
+
+class Verdict(NamedTuple):
+    name: str
+    probability: float
+
+
+class SpamFilter:
+    def __init__(self, model: Model, labels: dict[bytes, str]) -> None:
+        """`labels` gives the class of each digest."""
+        self._model, self._labels = model, labels
+
+    @classmethod
+    def empty(cls) -> Self:
+        # The filter cannot move a message exactly once tokens were dropped, so the limit is out of reach.
+        options = TextOptions(event_model="bernoulli", vocabulary_limit=10**9)
+        role = Role("text", "text", "a part of a message", text=options)
+        model = Model(Settings("plain"), Schema(list(COLUMNS), [role] * len(COLUMNS)))
+        model.target = "verdict"
+        return cls(model, {})
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        model, name = load_model(path), printable(str(path))
+        record = model.attachments.get("mail")
+        if not isinstance(record, dict) or model.schema.names != list(COLUMNS):
+            raise ModelError(f"{name} is not a mail filter. Give a file that `naively mail learn` wrote.")
+        if record.get("rules") != RULES_VERSION:
+            raise ModelError(f"{name} was made by a release that reads mail by other rules.\n{_AGAIN}")
+        labels = {digest: label for label in LABELS for digest in _digests(record.get(label))}
+        if Counter(labels.values()) != dict(zip(model.counts.keys, model.counts.weight, strict=True)):
+            raise ModelError(f"The counts in {name} are not those of the messages that it lists.\n{_AGAIN}")
+        model.attachments = {}
+        return cls(model, labels)
+
+    def save(self, path: PathLike) -> None:
+        digests = {
+            label: np.frombuffer(
+                b"".join(sorted(d for d, held in self._labels.items() if held == label)), np.uint8
+            )
+            for label in LABELS
+        }
+        self._model.attachments = {"mail": {"rules": RULES_VERSION, **digests}, "sealed": SEAL}
+        try:
+            save_model(self._model, path)
+        finally:
+            self._model.attachments = {}
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of messages of each of `LABELS`."""
+        weights = dict(zip(self._model.counts.keys, self._model.counts.weight, strict=True))
+        return [int(weights.get(label, 0)) for label in LABELS]
+
+    def learn(self, messages: Iterable[tuple[Evidence, str | None]]) -> Counter[Outcome]:
+        """Put each message in its class, wherever it was before. One whose class is None is forgotten."""
+        self.__dict__.pop("_scorer", None)
+        outcomes: Counter[Outcome] = Counter()
+        batch: dict[bytes, tuple[Evidence, str | None]] = {}
+        tokens = 0
+        for evidence, label in messages:
+            before = (
+                batch[evidence.digest][1] if evidence.digest in batch else self._labels.get(evidence.digest)
+            )
+            if before == label:
+                outcomes["unchanged"] += 1
+                continue
+            outcomes["forgotten" if label is None else "learned" if before is None else "moved"] += 1
+            batch[evidence.digest] = evidence, label
+            tokens += sum(map(len, evidence.tokens))
+            if tokens > BATCH_TOKENS:
+                self._apply(list(batch.values()))
+                batch, tokens = {}, 0
+        self._apply(list(batch.values()))
+        return outcomes
+
+    def _apply(self, batch: Sequence[tuple[Evidence, str | None]]) -> None:
+        leaving = [(evidence, self._labels.pop(evidence.digest, None)) for evidence, _ in batch]
+        for change, messages in ((self._model.learn, batch), (self._model.forget, leaving)):
+            if labelled := [(evidence, label) for evidence, label in messages if label]:
+                rows = [dict(zip(COLUMNS, evidence.tokens, strict=True)) for evidence, _ in labelled]
+                change(rows, [label for _, label in labelled])
+        self._labels.update((evidence.digest, label) for evidence, label in batch if label)
+
+    @cached_property
+    def _scorer(self) -> SpamScorer:
+        counts = self._model.counts
+        statistics = [counts.get(family.key, TokenCounts) for family in self._model.families]
+        return SpamScorer([statistic.vocabularies[PLAIN_VIEW] for statistic in statistics], counts.weight)
+
+    def judge(self, raw: bytes, ham_cutoff: float, spam_cutoff: float) -> Verdict:
+        fewest = min(self.sizes)
+        # Scoring leaves one message out of each class, which must leave another.
+        probability = self._scorer.probability(evidence_of(raw).tokens) if fewest > 1 else 0.5
+        if fewest < FEWEST_MESSAGES or ham_cutoff < probability < spam_cutoff:
+            return Verdict("unsure", probability)
+        return Verdict("ham" if probability <= ham_cutoff else "spam", probability)
+
+
+def _digests(stored: object) -> list[bytes]:
+    joined = stored.tobytes() if isinstance(stored, np.ndarray) else b""
+    return [joined[start : start + DIGEST_BYTES] for start in range(0, len(joined), DIGEST_BYTES)]

@@ -11,12 +11,12 @@ import typer
 
 from naively.cli.given import Given, given_cells
 from naively.cli.messages import print_json, say
-from naively.explanation.figures import counted
 from naively.cli.options import Json, ModelFile
 from naively.cli.reading import with_reading
 from naively.columns.schema import IGNORE
 from naively.errors import CellError, DataError, SettingError, quoted
 from naively.explanation.explanation import REASONS_SHOWN, Explanation, explain
+from naively.explanation.figures import counted
 from naively.explanation.joint import CLASS, by_position, row_of
 from naively.model.model import Model
 from naively.readers.options import ReadOptions

@@ -15,13 +15,13 @@ import typer
 
 from naively.cli.data import open_for, restating, rows_of
 from naively.cli.messages import say
-from naively.explanation.figures import counted
 from naively.cli.options import ModelFile, Output, refuse_overwriting
 from naively.cli.output import Escape, To, writing
 from naively.cli.reading import with_reading
 from naively.columns.data import cells_of
 from naively.columns.keys import folded, key_of
 from naively.errors import DataError, quoted
+from naively.explanation.figures import counted
 from naively.explanation.filling import Patch, filled_frame, patched, patches
 from naively.model.model import Model
 from naively.readers.options import ReadOptions

@@ -6,9 +6,9 @@ import typer
 
 from naively.cli.given import Given, given_cells
 from naively.cli.messages import say
-from naively.explanation.figures import counted
 from naively.cli.options import ModelFile, Output, refuse_overwriting
 from naively.cli.output import Escape, To, writing
+from naively.explanation.figures import counted
 from naively.explanation.joint import samples
 from naively.storage.modelfile import load_model
 

@@ -61,9 +61,9 @@ class Assumption:
 
     def _blocks(self) -> list[Block]:
         pairs = [
-            [p.first, p.second, f"{p.strength:.2f}", "" if p.correlation is None else f"{p.correlation:+.2f}", p.verdict]
+            [*p[:2], f"{p.strength:.2f}", "" if p.correlation is None else f"{p.correlation:+.2f}", p.verdict]
             for p in self.pairs
-        ]  # fmt: skip
+        ]
         shapes = [[s.column, f"{s.distance:.2f}", s.description, s.family] for s in self.shapes]
         blocks: list[Block] = [Heading("Columns that depend on each other within a class")]
         if pairs:

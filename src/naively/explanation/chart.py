@@ -1,6 +1,7 @@
 """One row's reasons as ranked bars, for a terminal or a notebook."""
 
 import html
+import itertools
 import math
 import re
 import textwrap
@@ -11,7 +12,6 @@ from naively.explanation.figures import counted, from_log, percent, times
 from naively.explanation.layout import padded, shortened, widest, wrapped
 from naively.explanation.wording import PAIR_NOTE
 
-PRIOR = "the prior"
 BAR = 12
 LONGEST_NAME = 48
 LONGEST_TEXT = 1200
@@ -28,7 +28,7 @@ class Chart:
     target: str
     classes: tuple[str, str]
     probabilities: tuple[float, float]
-    prior: float
+    prior: tuple[str, float]
     reasons: list[tuple[str, float]]
     weaker: list[float]
     texts: dict[str, list[tuple[str, float]]]
@@ -64,7 +64,7 @@ class Chart:
     @property
     def lines(self) -> list[tuple[str, float]]:
         rest = [(counted(len(self.weaker), "weaker reason"), sum(self.weaker))] * bool(self.weaker)
-        return [*self.reasons, *rest, (PRIOR, self.prior)]
+        return [*self.reasons, *rest, self.prior]
 
     def lengths(self) -> list[float]:
         """From 0 to 1. What rules a class out has a full bar, and the rest at most three quarters then."""
@@ -140,7 +140,8 @@ def _marked(pieces: list[tuple[str, float]]) -> list[tuple[str, float]]:
     sizes = sorted((abs(strength) for _, strength in pieces if math.isfinite(strength)), reverse=True)
     top = max([1e-9, *sizes[:1]])
     least = max([top / 5, *sizes[MOST_MARKED - 1 : MOST_MARKED]])
-    marked, length = [], 0
+    marked: list[tuple[str, float]] = []
+    length = 0
     for text, strength in pieces:
         if length + len(text) > LONGEST_TEXT:
             return [*marked, (text[: LONGEST_TEXT - length] + "…", 0.0)]
@@ -155,7 +156,10 @@ def _marked_text(name: str, pieces: list[tuple[str, float]], colour: bool) -> st
             return text
         return _painted(text, weight > 0) if colour else f"[{'+' if weight > 0 else '-'}{text}]"
 
-    line = f"{printable(name)}: " + "".join(mark(printable(text), weight) for text, weight in _marked(pieces))
+    runs = itertools.groupby(_marked(pieces), key=lambda piece: (piece[1] > 0) - (piece[1] < 0))
+    line = f"{printable(name)}: " + "".join(
+        mark(printable("".join(t for t, _ in run)), sign) for sign, run in runs
+    )
     return line if colour else wrapped(line, later="  ")
 
 
@@ -163,7 +167,8 @@ def as_html(chart: Chart, before_title: str = "") -> str:
     parts = [f"<p><b>{_safe(before_title + chart.title)}</b></p>"]
     if chart.contested:
         first, second = map(_safe, chart.classes)
-        head = f'<tr><th></th><th style="text-align:right">for {second}</th><th style="text-align:left">for {first}</th><th></th></tr>'
+        sides = f'<th style="text-align:right">for {second}</th><th style="text-align:left">for {first}</th>'
+        head = f"<tr><th></th>{sides}<th></th></tr>"
         rows = [
             _html_bar(chart, *line, length) for line, length in zip(chart.lines, chart.lengths(), strict=True)
         ]

@@ -16,7 +16,7 @@ from naively.errors import DataError, ModelError, SettingError, quoted
 from naively.explanation import chart
 from naively.explanation.reasons import NEGLIGIBLE, ZEROS, Reasoner, lead, rivals
 from naively.explanation.wording import target_name, term_name
-from naively.explanation.words import Words
+from naively.explanation.words import Words, leads_of
 from naively.model.model import Model
 from naively.tables.table import Term
 from naively.tables.text import TextTable
@@ -63,6 +63,7 @@ class Explanation:
         self._model, self._rows, self._given, self._reasoner = model, rows, given, Reasoner(model)
         scorer = self._scorer = self._reasoner.scorer
         self._keys = list(model.counts.keys)
+        self._prior_words = "the prior" if model.tuning is None else "the prior, as tuned"
         self.target = target_name(model)
         self.classes, self.base = scorer.labels.copy(), scorer.base.copy()
         self.scores, self.probabilities = scorer.joint(rows), scorer.probabilities(rows)
@@ -118,10 +119,10 @@ class Explanation:
         leads = leads.take(np.argsort(-np.abs(leads.strengths), kind="stable")[:most])
         names = ["" if t == ZEROS else term_name(schema, self.term_columns[t]) for t in leads.terms.tolist()]
         found = [*map(Reason, self._reasoner.phrases(one, leads), names, leads.strengths.tolist())]
-        for table, words in self._words(one, first, second):
+        for table, words in self._words(one):
             found += [
                 Reason(text + self._reasoner.place_of(table), schema.name(table.column), strength)
-                for text, strength in words.strengths().items()
+                for text, strength in leads_of(words.shares(), first, second)
                 if abs(strength) > NEGLIGIBLE
             ]
         return sorted(found, key=lambda reason: -abs(reason.strength))[:most]
@@ -130,9 +131,11 @@ class Explanation:
         self, row: int = 0, toward: Any = None, against: Any = None
     ) -> dict[str, list[tuple[str, float]]]:
         """Each text of a row, cut into pieces, each with its strength for the answer."""
-        found = self._words(self._one(row), *self.contest(row, toward, against))
+        contest, name = self.contest(row, toward, against), self._scorer.schema.name
         return {
-            self._scorer.schema.name(table.column): words.pieces() for table, words in found if words.text
+            name(table.column): words.pieces(*contest)
+            for table, words in self._words(self._one(row))
+            if words.text
         }
 
     def top_reasons(self, n: int = 3) -> Any:
@@ -146,7 +149,7 @@ class Explanation:
         labels, lines = self.classes.tolist(), []
         for row in range(len(self)):
             first, second = self.contest(row)
-            prior = Reason(chart.PRIOR, "", float(lead(self.base[first], self.base[second])))
+            prior = Reason(self._prior_words, "", float(lead(self.base[first], self.base[second])))
             lines += [(row, labels[first], labels[second], r.term or None, r.text, r.strength)
                       for r in [prior, *self.reasons(row, n)]]  # fmt: skip
         names = ["row", "prediction", "runner_up", "term", "reason", "log_odds"]
@@ -199,7 +202,7 @@ class Explanation:
             self.target,
             (self._keys[first], self._keys[second]),
             (float(self.probabilities[row, first]), float(self.probabilities[row, second])),
-            float(lead(self.base[first], self.base[second])),
+            (self._prior_words, float(lead(self.base[first], self.base[second]))),
             [(reason.text, reason.strength) for reason in reasons[:n]],
             [reason.strength for reason in reasons[n:]],
             self.highlights(row, toward, against),
@@ -208,9 +211,9 @@ class Explanation:
             has_pairs=any(reason.term in pairs for reason in reasons[:n]),
         )
 
-    def _words(self, one: Rows, first: int, second: int) -> Iterator[tuple[TextTable, Words]]:
+    def _words(self, one: Rows) -> Iterator[tuple[TextTable, Words]]:
         for table in self._reasoner.texts:
-            yield table, Words(table, documents_of(one, table.column)[0], first, second)
+            yield table, Words(table, documents_of(one, table.column)[0])
 
     def _place(self, row: int) -> int:
         if not isinstance(row, Integral) or not -len(self) <= row < len(self):

@@ -187,7 +187,7 @@ def _in_type_of(old: Any, new: Any) -> Any:
                 if closed
                 else nw.from_native(new.to_native().astype(native.dtype), series_only=True)
             )
-        cast = new.cast(old.dtype)
-    except (TypeError, ValueError, NotImplementedError, nw.exceptions.NarwhalsError):
+        cast = (new.round() if new.dtype.is_float() and old.dtype.is_integer() else new).cast(old.dtype)
+    except Exception:  # Each frame library has errors of its own for a cast that fails.
         return new
     return new if cells_of(cast.to_native()).holes().any() else cast

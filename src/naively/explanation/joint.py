@@ -170,7 +170,7 @@ def _posterior(model: Model, cells: Mapping[int, Any]) -> Floats:
     if CLASS in cells:
         possible = np.arange(len(scores)) == class_position(model.counts.keys, cells[CLASS])
         if (scores > -np.inf)[possible].all() or len(cells) == 1:
-            return possible.astype(np.float64)
+            return np.asarray(possible, np.float64)
     elif (scores > -np.inf).any():
         posterior: Floats = scorer.probabilities(row)[0]
         return posterior

@@ -63,7 +63,8 @@ class Amount(ABC):
     def moments(self, posterior: Floats) -> tuple[float, float]:
         """The mean and the standard deviation when the class is uncertain."""
         used = posterior > 0
-        mean = float(posterior[used] @ self.mean[used])
+        origin = self.mean[posterior.argmax()]
+        mean = float(origin + posterior[used] @ (self.mean[used] - origin))
         return mean, math.sqrt(posterior[used] @ (self.variance + (self.mean - mean) ** 2)[used])
 
     def quantile(self, posterior: Floats, level: float) -> float:
@@ -169,7 +170,7 @@ def laws(model: Model, columns: Ints) -> Iterator[tuple[int, Law | None]]:
     for family in model.families:
         if len(places := np.flatnonzero(np.isin(family.columns, columns))):
             statistic, weight = model.counts.statistics[family.key], model.counts.weight
-            empty = (family.missing(statistic, weight) >= weight[:, None] * (1 - 1e-12)).all(0)
+            empty = (weight[:, None] * (1 - 1e-12) - family.missing(statistic, weight)).max(0) <= 0
             law_at = _laws_of(model, family, statistic)
             for place in places.tolist():
                 yield int(family.columns[place]), None if empty[place] else law_at(place)

@@ -66,7 +66,8 @@ def _notes(sheet: Sheet, families: set[str]) -> list[Block]:
     if families & {"gaussian", "lognormal"}:
         notes.append(
             "For a number x, the likelihood is the height of the class's bell curve there. It is a density, and "
-            "may exceed 1: exp(−z²/2)\xa0/\xa0(deviation\xa0×\xa0√(2π)), where z\xa0=\xa0(x\xa0−\xa0mean)\xa0/\xa0deviation."
+            "may exceed 1: exp(−z²/2)\xa0/\xa0(deviation\xa0×\xa0√(2π)), "
+            "where z\xa0=\xa0(x\xa0−\xa0mean)\xa0/\xa0deviation."
         )
     return notes or ([] if families else ["The row has no value that the model can use."])
 
@@ -141,7 +142,7 @@ def _bell(sheet: Sheet, column: int, logs: Floats) -> Worked:
     )
     if logged:
         blocks.append(
-            f"Here the curve is over the logarithm, x = {figure(np.log(x), 4)}, and its height is divided by {exact(x)}."
+            f"Here x is the logarithm, {figure(np.log(x), 4)}, and the height is divided by {exact(x)}."
         )
     if not np.allclose(moments.variance[sheet.shown, place], variance, rtol=1e-9, atol=0):
         blocks.append(

@@ -1,7 +1,7 @@
 """Reasons: how far each term favours one class over another. Rows are taken in blocks of bounded size."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +9,18 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.columns.rows import Rows
 from naively.columns.texts import documents_of
+from naively.explanation.leading import leaders, ranks_within
 from naively.explanation.terms import BLOCK_CELLS, Terms
-from naively.explanation.wording import Wording, token_words
+from naively.explanation.wording import Wording
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, spans
 from naively.model.model import Model
+from naively.tables.axes import Axis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
 from naively.tables.table import Table
 from naively.tables.text import TextTable
-from naively.tables.text_evidence import strongest_tokens
 
 ZEROS = -1
 """Stands for a term: all the cells that a wide sparse row leaves at zero."""
@@ -92,9 +93,9 @@ class Reasoner:
         if self._wide_matrix(rows) is not None:
             found = self._sparse_leads(rows, toward, against)
         else:
-            strengths = np.zeros((len(rows), len(self.terms)))
+            strengths, slots = np.zeros((len(rows), len(self.terms))), cache(lambda axis: axis.slots(rows))
             for table, places in self._tables():
-                strengths[:, places] += _table_leads(table, rows, toward, against)
+                strengths[:, places] += _table_leads(table, rows, slots, toward, against)
             terms = np.broadcast_to(np.arange(len(self.terms)), strengths.shape)
             if most is not None and most < len(self.terms):
                 terms = np.sort(np.argpartition(-strengths, most, axis=1)[:, :most], axis=1)
@@ -162,7 +163,7 @@ class Reasoner:
             if isinstance(table, Linear | Quadratic):
                 parts += _entry_leads(table, places, rows.numbers(table.columns), toward, against)
             else:
-                strengths = _table_leads(table, rows, toward, against)[:, 0]
+                strengths = _table_leads(table, rows, lambda axis: axis.slots(rows), toward, against)[:, 0]
                 parts.append(Leads(np.arange(len(rows)), places.repeat(len(rows)), strengths))
         every, size = Leads(*map(np.concatenate, zip(*parts, strict=True))), len(self.terms) + 1
         keys, places = np.unique(every.rows * size + every.terms + 1, return_inverse=True)
@@ -172,36 +173,31 @@ class Reasoner:
         scores, most = self.scorer.joint(rows), len(out)
         toward = np.where(chosen < 0, scores.argmax(1), chosen)
         against = rivals(scores, toward)
-        leads, words = self.leads(rows, toward, against, most), self._words(rows, toward, against, most)
-        owners = np.concatenate([leads.rows, np.array([row for row, _, _ in words], np.intp)])
-        strengths = np.concatenate([leads.strengths, [strength for _, strength, _ in words]])
-        order = np.lexsort((-strengths, owners))
-        ranks = np.empty(len(order), np.intp)
-        ranks[order] = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-        # A row that rules out every class is answered from the prior alone.
-        kept = (ranks < most) & (strengths > NEGLIGIBLE) & (scores > -np.inf).any(1)[owners]
-        of_terms, of_words = np.split(kept, [len(leads.rows)])
-        said = np.array([phrase for _, _, phrase in words], object)[of_words]
-        out[ranks[kept], owners[kept]] = np.concatenate([self.phrases(rows, leads.take(of_terms)), said])
-
-    def _words(self, rows: Rows, toward: Ints, against: Ints, most: int) -> list[tuple[int, float, str]]:
-        return [
-            (row, reason.strength, token_words(reason.token, reason.view) + self.place_of(table))
+        leads = self.leads(rows, toward, against, most)
+        words = [
+            leader._replace(phrase=leader.phrase + self.place_of(table))
             for table in self.texts
-            for row, reasons in enumerate(
-                strongest_tokens(table, documents_of(rows, table.column), toward, against, most)
-            )
-            for reason in reasons
+            for leader in leaders(table, documents_of(rows, table.column), toward, against, most)
         ]
+        owners = np.concatenate([leads.rows, np.array([word.row for word in words], np.intp)])
+        strengths = np.concatenate([leads.strengths, [word.strength for word in words]])
+        ranks = ranks_within(owners, strengths)
+        # A row that rules out every class is answered from the prior alone.
+        kept = (ranks < most) & (strengths > NEGLIGIBLE) & (scores.max(1) > -np.inf)[owners]
+        of_terms, of_words = np.split(kept, [len(leads.rows)])
+        said = np.array([word.phrase for word in words], object)[of_words]
+        out[ranks[kept], owners[kept]] = np.concatenate([self.phrases(rows, leads.take(of_terms)), said])
 
     def place_of(self, table: TextTable) -> str:
         """What follows a word, where it could be in one of several columns."""
         return f" in {self.scorer.schema.name(table.column)}" if len(self.texts) > 1 else ""
 
 
-def _table_leads(table: Table, rows: Rows, toward: Ints, against: Ints) -> Floats:
+def _table_leads(
+    table: Table, rows: Rows, slots_of: Callable[[Axis], Ints], toward: Ints, against: Ints
+) -> Floats:
     if isinstance(table, Lookup):
-        slots = [axis.slots(rows) for axis in table.axes]
+        slots = [*map(slots_of, table.axes)]
         return lead(table.values[*slots, toward], table.values[*slots, against])[:, None]
     values, every = table.contributions(rows), np.arange(len(rows))
     return lead(values[every, :, toward], values[every, :, against])

@@ -1,7 +1,5 @@
 """The calculation for one row, as a teacher would write it: prior, likelihoods, product, evidence, posterior."""
 
-import math
-
 import numpy as np
 
 from naively.arrays import Floats
@@ -46,7 +44,7 @@ def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
         Heading("3. The product: the likelihoods times the prior"),
         'Multiplying takes the factors to be independent within a class: the "naive" part.',
         Sums(_products(sheet, [*factors, *prior], scores)),
-        *_normalisation(sheet, scores, probabilities),
+        *_normalisation(sheet, scores),
         f"Verdict: {target_name(model)} is {sheet.names[0]}, with probability {_share(sheet, scores, probabilities)}.",
     ]
 
@@ -110,7 +108,7 @@ def _products(sheet: Sheet, factors: list[Factor], scores: Floats) -> list[tuple
     ]
 
 
-def _normalisation(sheet: Sheet, scores: Floats, probabilities: Floats) -> list[Block]:
+def _normalisation(sheet: Sheet, scores: Floats) -> list[Block]:
     heading = Heading("4. The evidence: how common such a row is in all classes together")
     if not (scores > -np.inf).any():
         return [heading, "Every product is 0: each class is ruled out by a value that it never had. The row then "
@@ -122,13 +120,14 @@ def _normalisation(sheet: Sheet, scores: Floats, probabilities: Floats) -> list[
         ]
     rest = np.delete(np.arange(len(scores)), sheet.shown)
     names, logs = list(sheet.names), scores[sheet.shown].tolist()
-    shares = probabilities[sheet.shown].tolist()
     if len(rest):
         names.append(f"the other {len(rest):,}")
         logs.append(float(np.logaddexp.reduce(scores[rest])))
-        shares.append(float(probabilities[rest].sum()))
-    evidence = from_log(float(np.logaddexp.reduce(scores)))
-    sure = np.isfinite(scores).sum() == 1
+    total = float(np.logaddexp.reduce(scores))
+    evidence, contested = from_log(total), np.isfinite(scores).sum() > 1
+    posteriors = [
+        "almost 1" if contested and log - total > -0.0005 else from_log(log - total) for log in logs
+    ]
     return [
         heading,
         Sums([("evidence", " +\xa0".join(map(from_log, logs)) + f" =\xa0{evidence}")]),
@@ -137,13 +136,8 @@ def _normalisation(sheet: Sheet, scores: Floats, probabilities: Floats) -> list[
         Heading("5. The posterior: how probable each class is, now that the row is seen"),
         Sums(
             [
-                (
-                    name,
-                    f"{from_log(log)} / {evidence} = {figure(share) if sure or share < 0.9995 else 'almost 1'}",
-                )
-                if share > 0 or math.isinf(log)
-                else (name, f"{from_log(log)} / {evidence} = almost 0")
-                for name, log, share in zip(names, logs, shares, strict=True)
+                (n, f"{from_log(log)} / {evidence} = {p}")
+                for n, log, p in zip(names, logs, posteriors, strict=True)
             ]
         ),
     ]

@@ -8,14 +8,13 @@ from naively.arrays import Floats
 from naively.columns.texts import documents_of
 from naively.explanation.factors import Factor, Sheet, Worked, fraction
 from naively.explanation.layout import Block, Grid
-from naively.explanation.reasons import lead
-from naively.explanation.wording import PAIR_NOTE, token_words
+from naively.explanation.wording import PAIR_NOTE
+from naively.explanation.words import Words, leads_of
 from naively.statistics.categories import Categories
 from naively.statistics.tally import LenientTally
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.table import Term
 from naively.tables.text import TextTable
-from naively.tables.text_evidence import evidence_of
 from naively.tuning.grids import Grids
 
 MOST_WORDS = 12
@@ -83,16 +82,12 @@ def _shares(sheet: Sheet, term: Term, grids: Mapping[Term, tuple[tuple[Axis, ...
 def _add_words(
     sheet: Sheet, table: TextTable, logs: Floats, counts: list[list[str]], lines: list[list[str]]
 ) -> None:
-    tokens = evidence_of(table, documents_of(sheet.one, table.column)[0]).tokens
-    tokens = [token for token in tokens if token.view != "characters"]
-    first, second = sheet.contest
-    tokens.sort(key=lambda token: -abs(float(lead(token.contribution[first], token.contribution[second]))))
-    weight = sheet.model.counts.weight
-    for token in tokens[:MOST_WORDS]:
-        words = token_words(token.token, token.view) + sheet.reasoner.place_of(table)
-        counts.append([words, *(fraction(token.learned[c], weight[c]) for c in sheet.shown)])
-        lines.append([words, "", *sheet.factor(token.contribution).texts])
-        logs = logs - token.contribution
+    words, place = Words(table, documents_of(sheet.one, table.column)[0]), sheet.reasoner.place_of(table)
+    shares, learned, weight = words.shares(), words.learned(), sheet.model.counts.weight
+    for phrase, _ in sorted(leads_of(shares, *sheet.contest), key=lambda item: -abs(item[1]))[:MOST_WORDS]:
+        if phrase in learned:
+            counts.append([phrase + place, *(fraction(learned[phrase][c], weight[c]) for c in sheet.shown)])
+        lines.append([phrase + place, "", *sheet.factor(shares[phrase]).texts])
+        logs = logs - shares[phrase]
     if np.abs(logs).max() > 1e-9:
-        rest = f"other words and spellings{sheet.reasoner.place_of(table)}"
-        lines.append([rest, "", *sheet.factor(logs).texts])
+        lines.append([f"the other words{place}", "", *sheet.factor(logs).texts])

@@ -38,11 +38,14 @@ def term_name(schema: Schema, term: Term) -> str:
 def token_words(token: str, view: str) -> str:
     """A token of a text, under one of its views. A space at a pair's edge stands for the edge of the text."""
     bare = token.strip(" ")
+    shown = f'"{bare}"' if "'" in bare else f"'{bare}'"
+    if view == "characters":
+        return f"the spelling of {shown}"
     if view == "pairs" and bare != token:
-        return f"{'starting' if token[0] == ' ' else 'ending'} with '{bare}'"
+        return f"{'starting' if token[0] == ' ' else 'ending'} with {shown}"
     if " " in bare or view == "pairs":
-        return f"the phrase '{bare}'"
-    return f"the {'word' if any(map(str.isalnum, bare)) else 'mark'} '{bare}'"
+        return f"the phrase {shown}"
+    return f"the {'word' if any(map(str.isalnum, bare)) else 'mark'} {shown}"
 
 
 def are_whole(model: Model, column: int) -> bool:

@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from naively.families import family
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -45,6 +47,8 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
+    # A page may define a family, which must not outlive it.
+    monkeypatch.setattr(family, "_FAMILIES", dict(family.known_families()))
     names = {}
     for kind, block in blocks:
         if kind == "console":

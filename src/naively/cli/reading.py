@@ -1,13 +1,10 @@
 """The flags that override the reader's guesses, declared once for every command that reads data."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from naively.errors import SettingError
+from naively.cli.bundles import bundling
 from naively.readers.options import FORMATS, SEPARATORS, ReadOptions
 
 
@@ -44,27 +41,8 @@ _FLAGS = {
 }
 
 
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the reading flags in place of a command's `reading` parameter, and hand them to it as one."""
-    signature = inspect.signature(command, eval_str=True)
-    own = [parameter for parameter in signature.parameters.values() if parameter.name != "reading"]
-    flags = [
-        inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=getattr(ReadOptions, name), annotation=flag
-        )
-        for name, flag in _FLAGS.items()
-    ]
-
-    @functools.wraps(command)
-    def run(*arguments: Any, **keywords: Any) -> None:
-        given = {name: keywords.pop(name) for name in _FLAGS}
-        given["missing"] = given["missing"] or None
-        try:
-            reading = ReadOptions(**given)
-        except SettingError as error:
-            raise typer.BadParameter(str(error).replace("\n", " ")) from error
-        command(*arguments, reading=reading, **keywords)
-
-    run.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
-    return run
+with_reading = bundling(
+    "reading",
+    {name: (flag, getattr(ReadOptions, name)) for name, flag in _FLAGS.items()},
+    lambda given: ReadOptions(**given | {"missing": given["missing"] or None}),
+)

@@ -1,8 +1,6 @@
 """The flags that shape a new model, and starting one from a file. `train` and `evaluate` share them."""
 
-import functools
-import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from naively.cli.bundles import bundling
 from naively.cli.data import Examples, remember_layout, restating, typed_labels
 from naively.cli.messages import say
 from naively.cli.options import Target, Weight, assignments, numbers
@@ -77,25 +76,6 @@ class Training:
     """The flags that were given and that shape the model, for commands that take a model ready-made."""
 
 
-def with_training(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the model's flags in place of a command's `training` parameter, and hand them to it as one."""
-    signature = inspect.signature(command, eval_str=True)
-    own = [parameter for parameter in signature.parameters.values() if parameter.name != "training"]
-    flags = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=flag)
-        for name, (flag, default) in _FLAGS.items()
-    ]
-
-    @functools.wraps(command)
-    def run(*arguments: Any, **keywords: Any) -> None:
-        training = _training({name: keywords.pop(name) for name in _FLAGS})
-        command(*arguments, training=training, **keywords)
-
-    run.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
-    return run
-
-
 def _training(flags: dict[str, Any]) -> Training:
     family, prior, words = flags["family"], flags["prior"], flags["stop_words"]
     one_family = family and len(family) == 1 and "=" not in family[0]
@@ -115,6 +95,9 @@ def _training(flags: dict[str, Any]) -> Training:
     shaping = [name for name, (_, default) in _FLAGS.items() if flags[name] is not default]
     given = [f"--{name.replace('_', '-')}" for name in shaping if name not in ("target", "weight")]
     return Training(settings, flags["target"], flags["weight"], given)
+
+
+with_training = bundling("training", _FLAGS, _training)
 
 
 @contextmanager

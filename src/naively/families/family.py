@@ -84,12 +84,16 @@ class Family(Counter[Counted]):
         """Raise `NotLearnedError` if no rows could have left this statistic. Called after forgetting."""
 
 
-@cache
 def known_families() -> dict[str, type[Family[Any]]]:
+    _import_families()
+    return _FAMILIES
+
+
+@cache
+def _import_families() -> None:
     package = importlib.import_module(__name__.rpartition(".")[0])
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
-    return _FAMILIES
 
 
 def families_of(schema: Schema) -> list[Family[Any]]:

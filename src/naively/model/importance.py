@@ -34,7 +34,7 @@ def information(table: Table, share: Floats) -> Floats | None:
     if isinstance(table, Linear) and table.threshold is not None:
         flags = np.repeat([[0.0], [1.0]], len(table.columns), 1)
         return _of_chances(np.exp(table.at(flags)).transpose(1, 0, 2), share)
-    if isinstance(table, Linear) and table.intercept is not None:
+    if isinstance(table, Linear) and table.log_factorial and table.intercept is not None:
         # The square root of a Poisson count is nearly normal, with a deviation of one half.
         roots = np.sqrt(-table.intercept.T)
         return _of_bell_curves(roots, np.full_like(roots, 0.5), share)

@@ -206,7 +206,7 @@ class Model:
 
     def add(self, counts: Counts, shared: bool = True) -> None:
         """Take in counts. Unless they are `shared`, the model may keep them rather than copy them."""
-        self._check_unsealed()
+        self.check_unsealed()
         with self.lock, naming_columns(self.counters(), self.schema):
             keys = list(dict.fromkeys([*self.counts.keys, *counts.keys]))
             if keys:
@@ -219,7 +219,7 @@ class Model:
 
     def subtract(self, counts: Counts) -> None:
         """Take out counts, or refuse them and change nothing."""
-        self._check_unsealed()
+        self.check_unsealed()
         if not counts.keys:
             return
         with self.lock, naming_columns(self.counters(), self.schema):
@@ -231,7 +231,7 @@ class Model:
                     raise StatisticError(family.key, error) from None
             self.counts, self._scorer = left.without_empty_classes(), None
 
-    def _check_unsealed(self) -> None:
+    def check_unsealed(self) -> None:
         """A layer whose attachments must match the counts seals the model, with a message of its own."""
         if isinstance(seal := self.attachments.get("sealed"), str):
             raise ModelError(seal)

@@ -33,8 +33,7 @@ def read_batches(
 def _frames(source: Source) -> Iterator[pl.DataFrame]:
     if source.sparse:
         raise DataError(
-            "This file is sparse, and a frame would make it dense.\n"
-            "Read it with naively.readers.frames.read_sparse."
+            "This file is sparse, and a frame would make it dense.\nRead it with naively.read_sparse."
         )
     empty = True
     for batch in source.batches():

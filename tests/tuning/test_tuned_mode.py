@@ -180,6 +180,13 @@ class TestOddData:
         tuned, plain = (log_loss(y[600:], model.predict_proba(X[600:])) for model in models)
         assert tuned < 0.6 * plain
 
+    def test_sparse_columns_are_heard_in_company(self, rng):
+        y, error = np.arange(800) % 2, rng.poisson(6, 800)
+        X = sp.csr_array(np.column_stack([y + error, error, rng.poisson(3, (800, 3))]))
+        model = pickle.loads(pickle.dumps(NaiveBayes().fit(X[:500], y[:500])))
+        assert model.score(X[500:], y[500:]) > 0.95
+        assert NaiveBayes(families="multinomial").fit(X[:500], y[:500]).score(X[500:], y[500:]) < 0.9
+
     @pytest.mark.parametrize("family", ["gaussian", "kernel", "lognormal", "poisson", "bernoulli"])
     def test_a_chosen_family_keeps_its_shape_and_is_weighed(self, rng, family):
         y = np.arange(600) % 2

@@ -8,10 +8,11 @@ and held-out rows say when to stop.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from naively.arrays import Array
+from naively.arrays import Array, is_sparse
 from naively.kernels.cells import gather, scatter
 from naively.tuning.binning import Binned
 from naively.tuning.lifts import TableTerm, smoothed
@@ -37,10 +38,12 @@ class Correction:
 
 
 class Descent:
-    def __init__(self, terms: Sequence[TableTerm], numbers: Array, split: Split, scores: Array) -> None:
-        """`numbers` are standardised columns of shape (columns, rows); `scores` are to be corrected."""
+    def __init__(self, terms: Sequence[TableTerm], numbers: Any, split: Split, scores: Array) -> None:
+        """`numbers` get slopes, and are a dense or SciPy matrix of (columns, rows); `scores` are corrected."""
         self.split, self._numbers, self.base = split, numbers, scores
-        self.work = scores.size * (len(terms) + len(numbers) // 8 + 20)
+        self.work = scores.size * (len(terms) + 20) + numbers.size * split.count // (
+            1 if is_sparse(numbers) else 8
+        )
         """Roughly how many additions a step takes."""
         self._shapes = [term.counts.shape[1:] for term in terms]
         self._starts = np.cumsum([0, *(term.counts[0].size for term in terms)]).tolist()
@@ -53,7 +56,7 @@ class Descent:
 
     def __iter__(self) -> Iterator[Correction]:
         """No correction, then the correction after each step."""
-        split, size = self.split, self._starts[-1] + len(self._numbers) + 1
+        split, size = self.split, self._starts[-1] + self._numbers.shape[0] + 1
         # `dual` is the inverse of the prior's covariance times `values`, kept so that none is inverted.
         values, dual, heading, dual_heading, last = np.zeros((5, split.count - 1, size), np.float32)
         added, last_size = np.zeros_like(self.base), np.inf
@@ -98,7 +101,8 @@ class Descent:
 
     def _push(self, values: Array) -> Array:
         cells = self._starts[-1]
-        scores: Array = gather(self._cells, values[:, :cells]) + values[:, cells:-1] @ self._numbers
+        scores = gather(self._cells, values[:, :cells])
+        scores += values[:, cells:-1] @ self._numbers
         scores += values[:, -1:]
         return scores
 

@@ -12,6 +12,7 @@ from naively.tuning.lookups import Roster, TunedLookup
 from naively.tuning.sample import Cut, Standardised
 from naively.tuning.search import Outcome
 from naively.tuning.slopes import TunedSlopes
+from naively.tuning.sparse import SparseInputs
 from naively.tuning.summaries import TermSummary, gives_away, importance
 
 MOST_CORRECTED_VALUES = 1000
@@ -56,10 +57,18 @@ def frozen_lookups(
     return lookups, summaries
 
 
-def given_summary(outcome: Outcome, terms: list[Given], columns: tuple[int, ...], shape: str) -> TermSummary:
+def given_summary(
+    outcome: Outcome,
+    terms: list[Given],
+    columns: tuple[int, ...],
+    shape: str,
+    sparse: SparseInputs | None = None,
+) -> TermSummary:
     """Of the readings of one column or group."""
     split, weights = outcome.trial.split, [outcome.weight_of(term) for term in terms]
     scores = np.sum([weight * term.scores for weight, term in zip(weights, terms, strict=True)], 0)
+    if sparse and sparse.columns[0] in columns:
+        scores = scores + outcome.slopes @ sparse.values
     size = importance(scores, split.whole, split.totals / split.totals.sum())
     suspect = False
     if len(columns) == 1 and shape != "text":

@@ -140,11 +140,17 @@ def held_out(sample: Sample, family: Family[Any], ways: list[KeptFamily]) -> lis
 
 
 def folded(tables: list[Table]) -> list[Table]:
-    """Several readings of one count group, added up so that rows are scored once."""
-    if len(tables) < 2 or not all(isinstance(table, Linear) for table in tables):
-        return tables
-    linear = [table for table in tables if isinstance(table, Linear)]
-    return [replace(linear[0], slope=np.sum([table.slope for table in linear], 0))]
+    """Bare slopes over the same columns, added up so that rows are scored once."""
+    found: list[Table] = []
+    sums: dict[bytes, Linear] = {}
+    for table in tables:
+        if not isinstance(table, Linear) or table.intercept is not None:
+            found.append(table)
+        elif first := sums.get(key := table.columns.astype(np.int64).tobytes()):
+            sums[key] = replace(first, slope=first.slope + table.slope)
+        else:
+            sums[key] = table
+    return [*found, *sums.values()]
 
 
 def _weighted(table: Table, by_column: Floats) -> Table | None:

@@ -17,6 +17,9 @@ from naively.tuning.trial import Views
 FINE_BINS = 64
 PAIRED_BINS = 16
 COARSE_BINS = 5
+PLENTY = 32_000
+PLENTY_OF_A_CLASS = 4_000
+"""More rows than both of these teach the tuning next to nothing."""
 MOST_CLASSES = 500
 MOST_SCORES = 3_000_000
 MOST_CELLS = 8_000_000
@@ -50,12 +53,16 @@ class Sample:
             kept = np.flatnonzero(np.isin(labelled.classes.codes, np.argsort(turns)[:most_classes]))
             rows, labelled = rows.take(kept), labelled.take(kept)
         order, count = stratified_order(labelled.classes.codes, generator), len(labelled.keys)
-        most = max(FEW_ROWS, min(MOST_SCORES // count, MOST_CELLS // width, MOST_EVIDENCE // (width * count)))
-        if len(order) > most:
-            firsts = np.unique(labelled.classes.codes[order], return_index=True)[1]
-            kept = np.sort(order[np.union1d(np.arange(most), firsts)])
+        sizes = np.bincount(labelled.classes.codes)
+        plenty = max(PLENTY, PLENTY_OF_A_CLASS * len(order) // int(sizes.min()))
+        most = min(plenty, MOST_SCORES // count, MOST_CELLS // width, MOST_EVIDENCE // (width * count))
+        if len(order) > max(most, FEW_ROWS):
+            wanted = np.zeros(len(order), bool)
+            wanted[order[: max(most, FEW_ROWS)]] = True
+            unheard = np.bincount(labelled.classes.codes[wanted], minlength=count) == 0
+            wanted |= unheard[labelled.classes.codes]
+            kept, order = np.flatnonzero(wanted), (np.cumsum(wanted) - 1)[order[wanted[order]]]
             rows, labelled = rows.take(kept), labelled.take(kept)
-            order = stratified_order(labelled.classes.codes, generator)
         classes = labelled.classes
         weights = np.ones(len(order)) if classes.weights is None else classes.weights[order]
         heaviest = HEAVIEST_IN_A_SHORT_TABLE if len(order) < FEW_ROWS else HEAVIEST

@@ -63,7 +63,7 @@ def search(problem: Problem, everything: Split) -> Outcome:
 
 def _descent(trial: Trial, balance: Weighed) -> Descent:
     scores = scores_of(trial.parts, trial.split, balance.weights, balance.bias)
-    return Descent(trial.correctable, trial.problem.numbers, trial.split, scores)
+    return Descent(trial.correctable, trial.problem.sloped, trial.split, scores)
 
 
 def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Correction]]:

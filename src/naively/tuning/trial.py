@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from naively.tuning.weights import Penalty, Weighed, weigh
 OWN_WEIGHTS = 128
 ROWS_A_WEIGHT = 12
 EVIDENCE_CELLS = 12_000_000
-WEIGHING_ROWS = 20_000
+WEIGHING_ROWS = 32_000
 PAIRS_A_ROUND = 16
 LEAST_PROGRESS = 0.04
 """The share of the loss that a round of pairs must remove to earn another."""
@@ -46,6 +46,8 @@ class Problem:
     numbers: Array
     """Standardised number columns, of shape (columns, rows), with zero where `missing`."""
     missing: Array | None
+    sloped: Any
+    """The columns whose slopes may be corrected: `numbers`, or a SciPy matrix of the same form."""
     given: Sequence[Term]
     """Terms that are only to be weighed."""
     most_pairs: int

@@ -10,7 +10,7 @@ import numpy as np
 from naively.columns.labels import Labelled
 from naively.columns.rows import Rows
 from naively.columns.schema import Schema
-from naively.families.family import Counter, Family
+from naively.families.family import Counter
 from naively.families.text import TextViews
 from naively.settings import Settings
 from naively.statistics.base import Statistic
@@ -18,7 +18,6 @@ from naively.tuning.freezing import frozen_lookups, frozen_slopes, given_summary
 from naively.tuning.kept import LEAST_ALPHA, Given, KeptFamily, held_out, readings
 from naively.tuning.sample import (
     PAIRED_BINS,
-    Cut,
     Sample,
     Standardised,
     cut_category,
@@ -27,6 +26,7 @@ from naively.tuning.sample import (
     learnable_columns,
 )
 from naively.tuning.search import Outcome, search
+from naively.tuning.sparse import SparseInputs
 from naively.tuning.summaries import TermSummary
 from naively.tuning.trial import Problem
 from naively.tuning.tuning import TunedTextColumn, Tuning
@@ -93,7 +93,17 @@ def _tune_table(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tun
     families = [(family, ways) for family, ways in families if family.columns[0] not in tuned_texts]
     scored = [held_out(sample, family, ways) for family, ways in families]
     given = [term for ways in scored for terms in ways for term in terms] + [term for _, term in texts]
-    problem = _problem(cuts, standardised, given, settings, len(labelled.keys), sample)
+    sparse, by_class = SparseInputs.of(sample), sample.split.count == len(labelled.keys)
+    problem = Problem(
+        columns=[cut.views for cut in cuts],
+        numbers=standardised.values,
+        missing=standardised.missing,
+        sloped=sparse.values if sparse else standardised.values,
+        given=given,
+        most_pairs=_most_pairs(settings, len(cuts), len(labelled.keys)),
+        shrink=_shrink(settings, sample),
+        by_class=by_class,
+    )
     outcome = search(problem, sample.split)
 
     slopes = frozen_slopes(outcome, standardised)
@@ -101,31 +111,35 @@ def _tune_table(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tun
     kept: list[KeptFamily] = []
     for (family, ways), evidence in zip(families, scored, strict=True):
         kept += _weighed(outcome, ways, evidence)
-        terms += _family_summaries(outcome, family, ways[0], evidence)
+        groups = zip(np.split(ways[0].columns, len(evidence[0])), zip(*evidence, strict=True), strict=True)
+        terms += [given_summary(outcome, list(g), tuple(c.tolist()), family.name, sparse) for c, g in groups]
     terms += [given_summary(outcome, [term], (text.column,), "text") for text, term in texts]
     terms.sort(key=lambda term: -term.importance)
-    columns = [replace(text, weight=outcome.weight_of(term)) for text, term in texts]
-    bias = outcome.bias if problem.by_class else np.zeros(len(labelled.keys))
-    notes = _notes(sample, labelled)
-    tuning = Tuning(list(labelled.keys), bias, sample.unit, lookups, slopes, kept, columns, terms, notes)
+    tuning = Tuning(
+        classes=list(labelled.keys),
+        bias=outcome.bias if by_class else np.zeros(len(labelled.keys)),
+        unit=sample.unit,
+        lookups=lookups,
+        slopes=slopes,
+        sparse=sparse.frozen(outcome.slopes) if sparse else None,
+        kept=kept,
+        texts=[replace(text, weight=outcome.weight_of(term)) for text, term in texts],
+        terms=terms,
+        notes=_notes(sample, labelled),
+    )
     return tuning, counted if sample.rows is rows else {}
 
 
-def _problem(
-    cuts: list[Cut],
-    numbers: Standardised,
-    given: list[Given],
-    settings: Settings,
-    classes: int,
-    sample: Sample,
-) -> Problem:
+def _most_pairs(settings: Settings, columns: int, classes: int) -> int:
     asked = AUTO_PAIRS if settings.interactions == "auto" else min(settings.interactions, MOST_PAIRS)
-    pairs = min(asked, math.comb(len(cuts), 2), PAIR_CELLS // (classes * (PAIRED_BINS + 2) ** 2))
-    shrink = None
-    if settings.alpha is not None:
-        shrink = float(np.clip(settings.alpha * sample.split.count / sample.unit, LEAST_ALPHA, 1e12))
-    views, by_class = [cut.views for cut in cuts], sample.split.count == classes
-    return Problem(views, numbers.values, numbers.missing, given, pairs, shrink, by_class)
+    return min(asked, math.comb(columns, 2), PAIR_CELLS // (classes * (PAIRED_BINS + 2) ** 2))
+
+
+def _shrink(settings: Settings, sample: Sample) -> float | None:
+    """A given `alpha` is rows added to each class in a cell; the shrink is their sum."""
+    if settings.alpha is None:
+        return None
+    return float(np.clip(settings.alpha * sample.split.count / sample.unit, LEAST_ALPHA, 1e12))
 
 
 def _tune_texts(sample: Sample, settings: Settings) -> tuple[list[tuple[TunedTextColumn, Given]], Counted]:
@@ -145,16 +159,6 @@ def _weighed(outcome: Outcome, ways: list[KeptFamily], evidence: list[list[Given
     return [replace(way, weights=found) for way, found in zip(ways, weights, strict=True) if found.any()]
 
 
-def _family_summaries(
-    outcome: Outcome, family: Family[Any], way: KeptFamily, evidence: list[list[Given]]
-) -> list[TermSummary]:
-    groups = np.split(way.columns, len(way.weights))
-    return [
-        given_summary(outcome, list(terms), tuple(columns.tolist()), family.name)
-        for columns, terms in zip(groups, zip(*evidence, strict=True), strict=True)
-    ]
-
-
 def _notes(sample: Sample, offered: Labelled) -> list[str]:
     notes, weight, classes = [], float(offered.tally.weight.sum()), len(offered.keys)
     if weight < THIN_ROWS:
@@ -162,5 +166,5 @@ def _notes(sample: Sample, offered: Labelled) -> list[str]:
     if sample.split.count < classes:
         notes.append(f"The weights were learned on {sample.split.count:,} of the {classes:,} classes.")
     if len(sample.order) < len(offered):
-        notes.append(f"Tuned on {len(sample.order):,} rows, as many as the bound on time and memory allows.")
+        notes.append(f"Tuned on {len(sample.order):,} rows drawn at random; every row is counted.")
     return notes

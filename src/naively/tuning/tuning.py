@@ -20,6 +20,7 @@ from naively.tuning.grids import ClippedSums, Grids
 from naively.tuning.kept import KeptFamily, folded
 from naively.tuning.lookups import LARGEST, Roster, TunedLookup, amount_in, axis_in, axis_record
 from naively.tuning.slopes import TunedSlopes
+from naively.tuning.sparse import SparseSlopes
 from naively.tuning.summaries import TermSummary
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class Tuning:
     """The weight that counts as one row in smoothing."""
     lookups: list[TunedLookup] = field(default_factory=list)
     slopes: TunedSlopes | None = None
+    sparse: SparseSlopes | None = None
     kept: list[KeptFamily] = field(default_factory=list)
     texts: list[TunedTextColumn] = field(default_factory=list)
     terms: list[TermSummary] = field(default_factory=list)
@@ -88,14 +90,14 @@ class Tuning:
         for family in families_of(schema) if self.kept else ():
             ways = [way for way in self.kept if way.key == family.key]
             statistic = counts.statistics[family.key]
-            tables += folded(
-                [table for way in ways for table in way.tables(family, statistic, counts.weight)]
-            )
+            tables += [table for way in ways for table in way.tables(family, statistic, counts.weight)]
+        if self.sparse:
+            tables.append(self.sparse.table(schema, classes))
         for text in self.texts:
             if text.weight > 0:
                 tables.append(text.tuning.table(schema, text.column, counts, text.weight))
                 bias += text.tuning.bias_of(counts) if text.alone else 0
-        return bias, tables
+        return bias, folded(tables)
 
     def _lookup_tables(self, counts: Counts, places: Ints) -> list[Table]:
         classes = Roster(places, sum(len(lookup.axes) == 1 for lookup in self.lookups))
@@ -121,6 +123,7 @@ class Tuning:
             "axes": [axis_record(axis) for axis in axes],
             "lookups": [lookup.to_record(numbers) for lookup in self.lookups],
             "slopes": self.slopes and self.slopes.to_record(),
+            "sparse": self.sparse and self.sparse.to_record(),
             "kept": [way.to_record() for way in self.kept],
             "texts": [text.to_record() for text in self.texts],
             "terms": [term.to_record() for term in self.terms],
@@ -141,6 +144,9 @@ class Tuning:
             None
             if record["slopes"] is None
             else TunedSlopes.from_record(record["slopes"], schema, len(classes)),
+            None
+            if record["sparse"] is None
+            else SparseSlopes.from_record(record["sparse"], schema, len(classes)),
             [KeptFamily.from_record(part, families) for part in value_in(record, "kept", list)],
             [TunedTextColumn.from_record(part, schema) for part in value_in(record, "texts", list)],
             [TermSummary.from_record(part, schema) for part in value_in(record, "terms", list)],

@@ -19,6 +19,11 @@ def test_dependence_through_the_class_alone_is_none():
     assert "None that 2000 rows can tell from chance" in str(found)
 
 
+def test_coincidences_between_rare_values_are_chance():
+    x = np.random.default_rng(0).random((400, 150)) < 0.005
+    assert check(x, np.arange(400) % 2).pairs == []
+
+
 def test_copies_and_relatives_are_ranked():
     random = np.random.default_rng(0)
     y, base = random.integers(0, 2, 3000), random.normal(size=3000)

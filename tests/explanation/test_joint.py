@@ -123,6 +123,8 @@ class TestSample:
         ]
         assert len(model.predict(drawn)) == 30
         assert model.sample(5, random_state=2).equals(model.sample(5, random_state=2))
+        noon = datetime.datetime(2020, 2, 3, 12, 30)
+        assert model.sample(1, {"joined": noon})["joined"][0] == noon
         assert model.sample(0).columns == drawn.columns
         with pytest.raises(SettingError):
             model.sample(-1)
@@ -149,6 +151,10 @@ class TestFill:
         x = np.array([[np.nan, 90], [1, 0]])
         assert numbers.fill_missing(x).tolist() == [[10.5, 90], [1, 0]]
         assert numbers.fill_missing(sp.coo_array(x)).toarray().tolist() == [[10.5, 90], [1, 0]]
+
+    def test_a_flag_is_spelled_as_its_column_spells_it(self):
+        model = NaiveBayes(mode="plain", families="bernoulli").fit({"paid": ["yes", "yes", "no"]}, [1, 1, 1])
+        assert model.fill_missing({"paid": ["no", "Yes", ""]}) == {"paid": ["no", "Yes", "Yes"]}
 
     def test_labels_are_evidence_where_given(self):
         assert sized().fill_missing({"size": [None] * 2, "tint": [None] * 2}, ["a", None])["size"] == [

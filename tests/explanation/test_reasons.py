@@ -184,6 +184,23 @@ def test_a_misspelt_word_is_a_reason_through_its_letters():
     assert [why.reasons(row)[0].text for row in (0, 2)] == expected[::2]
 
 
+def test_long_tuned_texts_have_the_same_reasons_in_a_batch():
+    random, labels = np.random.default_rng(0), np.arange(200) % 2
+    sizes = np.where(np.arange(200) % 4 < 2, 150, 6)
+    texts = [
+        " ".join(f"word{n}" for n in [*random.integers(4 * c, 4 * c + 6, 2), *random.integers(10, 400, size)])
+        for c, size in zip(labels, sizes, strict=True)
+    ]
+    why = NaiveBayes().fit(texts, labels).explain(texts[:40:4])
+    best = [max(why.reasons(row), key=lambda reason: reason.strength).text for row in range(10)]
+    assert why.top_reasons(1)["reason_1"].to_list() == best
+
+
+def test_one_row_in_any_form(golfer, day):
+    assert golfer.explain(pd.Series(day)).reasons() == golfer.explain(day).reasons()
+    assert "Yes (64.3%)" in str(golfer.explain({}))
+
+
 def test_names_and_values_stay_text():
     name, value, label = "</script><b>", "$x$ *y* \x1b[2J|", "<img src=x>"
     model = NaiveBayes(mode="plain").fit({name: [value, "b"], "t": ["<i>hi</i>", "yo"]}, [label, "z"])

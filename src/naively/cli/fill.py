@@ -103,11 +103,11 @@ def _filled(model: Model, source: Source, batch: Batch, filled: Counter[str]) ->
     return result
 
 
-def _written(value: Any, parsing: Parsing) -> str | None:
+def _written(value: Any, parsing: Parsing) -> Any:
     """In the notation of the column's other cells."""
     if isinstance(value, datetime.datetime) and parsing.date_format:
         return str(pl.Series([value]).dt.replace_time_zone("UTC").dt.strftime(parsing.date_format)[0])
     if isinstance(value, float) and parsing.type == "number":
         text = key_of(value if value.is_integer() else float(f"{value:.7g}")) or ""
         return text.replace(".", parsing.decimal or ".")
-    return key_of(value)
+    return value

@@ -167,7 +167,8 @@ def as_html(chart: Chart, before_title: str = "") -> str:
     parts = [f"<p><b>{_safe(before_title + chart.title)}</b></p>"]
     if chart.contested:
         first, second = map(_safe, chart.classes)
-        sides = f'<th style="text-align:right">for {second}</th><th style="text-align:left">for {first}</th>'
+        sides = f'<th style="text-align:right;padding:0 .5em">for {second}</th>'
+        sides += f'<th style="text-align:left;padding:0 .5em">for {first}</th>'
         head = f"<tr><th></th>{sides}<th></th></tr>"
         rows = [
             _html_bar(chart, *line, length) for line, length in zip(chart.lines, chart.lengths(), strict=True)
@@ -189,7 +190,7 @@ def _html_bar(chart: Chart, text: str, strength: float, length: float) -> str:
         f'<tr><td style="text-align:left">{_safe(shortened(text, 120))}</td>'
         f'<td style="padding-right:0;border-right:1px solid gray">{left}</td>'
         f'<td style="padding-left:0">{right}</td>'
-        f'<td style="text-align:left">{_safe(chart.effect(strength))}</td></tr>'
+        f'<td style="text-align:left;padding-left:.5em">{_safe(chart.effect(strength))}</td></tr>'
     )
 
 

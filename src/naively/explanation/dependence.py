@@ -21,7 +21,7 @@ def dependence(values: Sequence[Floats], ordered: Sequence[bool], classes: Ints)
     """
     width = len(values)
     slots = int(np.clip(ALL_SLOTS // width, 4, MOST_SLOTS))
-    chi, freedom, most = np.zeros((3, width, width))
+    chi, ratio, freedom, most = np.zeros((4, width, width))
     order = np.argsort(classes, kind="stable")
     for members in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
         size = int(np.clip(np.sqrt(len(members) / ROWS_PER_CELL), 2, slots))
@@ -31,15 +31,17 @@ def dependence(values: Sequence[Floats], ordered: Sequence[bool], classes: Ints)
         tables = (marks.T @ marks).reshape(width, size, width, size).astype(np.float64)
         across, down = tables.sum(3, keepdims=True), tables.sum(1, keepdims=True)
         rows = across.sum((1, 3))
-        fit = (tables**2 / np.maximum(across * down, 1)).sum((1, 3))
+        shares = tables / np.maximum(across * down, 1)
+        fit = (tables * shares).sum((1, 3))
+        ratio += 2 * (tables * np.log(np.where(tables > 0, shares * rows[:, None, :, None], 1))).sum((1, 3))
         first, second = (np.maximum((margin > 0).sum((1, 3)) - 1, 0) for margin in (across, down))
         chi += np.maximum(rows - 1, 0) * np.maximum(fit - 1, 0)
         freedom += first * second
         most += np.maximum(rows - 1, 0) * np.minimum(first, second)
     strength = np.sqrt(np.clip((chi - freedom) / np.maximum(most - freedom, 1), 0, 1))
-    return np.where(
-        _sigmas(chi, freedom) > np.sqrt(2 * np.log(width * (width - 1) / 2)) + MARGIN, strength, 0
-    )
+    # Pearson's statistic makes too much of one coincidence between rare values; the likelihood ratio does not.
+    sigmas = _sigmas(np.minimum(chi, ratio), freedom)
+    return np.where(sigmas > np.sqrt(2 * np.log(width * (width - 1) / 2)) + MARGIN, strength, 0)
 
 
 def rank_correlation(first: Floats, second: Floats, classes: Ints) -> float | None:

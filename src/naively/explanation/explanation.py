@@ -1,6 +1,6 @@
 """Why a model answers some rows as it does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -36,8 +36,13 @@ class Reason(NamedTuple):
 
 
 def explain(model: Model, x: Any) -> "Explanation":
-    """`x` is any input that can be predicted, or one row as a dict or a string."""
-    return Explanation(model, match([x] if isinstance(x, str) else x, model.schema), x)
+    """`x` is any input that can be predicted, or one row as a dict, a string or a pandas series."""
+    rows, names = x, model.schema.given_names or []
+    if isinstance(x, str) or (isinstance(x, Mapping) and not x):
+        rows = [x]
+    elif getattr(x, "ndim", 2) == 1 and hasattr(x, "iloc") and x.index.isin(names).any():
+        rows = [x.to_dict()]
+    return Explanation(model, match(rows, model.schema), x)
 
 
 def class_position(keys: list[str], label: object) -> int:

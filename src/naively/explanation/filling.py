@@ -12,7 +12,7 @@ from naively.columns.data import cells_of
 from naively.columns.keys import is_empty, key_of
 from naively.columns.labels import label_cells
 from naively.columns.matching import match
-from naively.columns.parsing import from_days
+from naively.columns.parsing import FLAGS, from_days
 from naively.columns.rows import Rows
 from naively.errors import CellError, DataError
 from naively.explanation.explanation import class_position
@@ -122,7 +122,8 @@ def _like(cells: Cells, patch: Patch) -> list[Any]:
     known = cells.take(others).values() if len(others) else []
     types, first = set(map(type, known)), patch.values[0]
     if types == {str} or cells.storage == "string":
-        return [key_of(value) for value in patch.values]
+        spellings = {bool(FLAGS[word]): cell for cell in known if (word := cell.strip().lower()) in FLAGS}
+        return [(isinstance(value, bool) and spellings.get(value)) or key_of(value) for value in patch.values]
     if isinstance(first, datetime.datetime):
         days = [(value + datetime.timedelta(hours=12)).date() for value in patch.values]
         if types == {datetime.date}:

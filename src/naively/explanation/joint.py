@@ -117,6 +117,7 @@ def samples(model: Model, n: int, given: Any = None, random_state: Any = None) -
         target_name(model), [*map(str, labels)] if labels.dtype == object else labels.tolist()
     )
     fixed = row_of(model, cells)
+    dates |= {column: fixed.number(column)[0] % 1 == 0 for column in dates.keys() & cells.keys()}
     size = max(1, CELLS_PER_DRAW // (len(found) + 100 * len(schema.columns_of("text")) + 1))
     for start in range(0, max(n, 1), size):
         # One row is drawn even for none, so that the columns have their types.

@@ -62,7 +62,8 @@ def _spelled_words(
     every_bags = [Bags(spans.rows, lexicon.intern(spans)).distinct() for spans in cut(documents, views)]
     words, keys, leads = lexicon.strings(), [], []
     for (reading, found), bags in zip(readings, every_bags, strict=True):
-        alone, weights = reading.find(next(cut(words, [reading.view]))), np.zeros((len(words), table.classes))
+        view = reading.view if reading.view.characters else table.readings[0].view
+        alone, weights = reading.find(next(cut(words, [view]))), np.zeros((len(words), table.classes))
         alone.weights.add_to(weights, alone.bags, np.ones(len(words)))
         rows = owners(bags.rows)
         # A long document is not cut into groups of letters at all.

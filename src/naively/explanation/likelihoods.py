@@ -136,7 +136,7 @@ def _bell(sheet: Sheet, column: int, logs: Floats) -> Worked:
     if sheet.model.schema.role(column).kind == "date":
         days = np.rint(mean) if deviation.min() > 5 else mean
         means = [sheet.reasoner.wording.value(column, day) for day in days]
-        deviations = [f"{text} days" for text in deviations]
+        deviations = [f"{text} day{'s' * (text != '1')}" for text in deviations]
     blocks, factors = _by_class(
         sheet, column, logs, "density", mean=means, deviation=deviations, z=[*map(figure, z)]
     )

@@ -118,15 +118,20 @@ def _normalisation(sheet: Sheet, scores: Floats) -> list[Block]:
             heading,
             "A product is infinite, as can happen without smoothing (alpha), and outweighs the rest.",
         ]
-    rest = np.delete(np.arange(len(scores)), sheet.shown)
-    names, logs = list(sheet.names), scores[sheet.shown].tolist()
+    rest, names = np.delete(np.arange(len(scores)), sheet.shown), list(sheet.names)
+    # Measured from the best score, the shares keep their digits however small the products are.
+    top = float(scores.max())
+    gaps, total = (scores - top)[sheet.shown].tolist(), float(np.logaddexp.reduce(scores - top))
     if len(rest):
         names.append(f"the other {len(rest):,}")
-        logs.append(float(np.logaddexp.reduce(scores[rest])))
-    total = float(np.logaddexp.reduce(scores))
-    evidence, contested = from_log(total), np.isfinite(scores).sum() > 1
+        gaps.append(float(np.logaddexp.reduce(scores[rest] - top)))
+    logs, evidence, contested = (
+        [top + gap for gap in gaps],
+        from_log(top + total),
+        np.isfinite(scores).sum() > 1,
+    )
     posteriors = [
-        "almost 1" if contested and log - total > -0.0005 else from_log(log - total) for log in logs
+        "almost 1" if contested and gap - total > -0.0005 else from_log(gap - total) for gap in gaps
     ]
     return [
         heading,

@@ -1,0 +1,55 @@
+"""What fitting and predicting ask of an engine's frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from naively.arrays import Ints
+from naively.distributed.work import Counting, Predicting
+from naively.errors import DataError
+
+FAN_IN = 16
+"""The most partial counts that one task, or the driver, adds up."""
+
+Choose = Callable[[list[int]], list[Ints] | None]
+"""From the length of each partition, the rising numbers of the rows wanted of each; None is all rows."""
+
+
+class Frame(ABC):
+    """A distributed frame. Its rows reach the library as pandas frames or Arrow tables."""
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+        self.columns: list[Any] = list(native.columns)
+
+    @abstractmethod
+    def select(self, columns: list[Any], weight: Any = None) -> "Frame":
+        """These columns, without the rows whose `weight` is zero."""
+
+    @abstractmethod
+    def sample(self, choose: Choose) -> Any:
+        """The chosen rows, in order, on this machine."""
+
+    @abstractmethod
+    def count(self, counting: Counting) -> list[bytes]:
+        """Count each partition and add the results in a tree, until at most `FAN_IN` are left."""
+
+    @abstractmethod
+    def predict(self, predicting: Predicting, keep: list[Any]) -> Any:
+        """A lazy frame of the columns to keep and the answers."""
+
+
+def frame_of(native: Any) -> Frame:
+    """Columns are attributes of a frame too, so the methods are looked for on its type."""
+    if hasattr(type(native), "mapInArrow"):
+        from naively.distributed.spark import SparkFrame
+
+        return SparkFrame(native)
+    if hasattr(type(native), "to_delayed") and hasattr(type(native), "assign"):
+        from naively.distributed.dask import DaskFrame
+
+        return DaskFrame(native)
+    raise DataError(
+        f"The data is a {type(native).__name__} of {type(native).__module__.partition('.')[0]}, not a Dask or "
+        "Spark SQL DataFrame.\nPass one of those, or use naively.NaiveBayes for data on one machine."
+    )

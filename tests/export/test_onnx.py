@@ -35,7 +35,7 @@ def test_other_spellings_of_a_category():
 
 def test_columns_named_like_the_values_of_the_graph():
     names = ["prediction", "probabilities", "constant_0", "LabelEncoder_0"]
-    session = session_of(dict.fromkeys(names, list("ttjj")))
+    session = session_of({name: list("ttjj") for name in names})
     feed = dict.fromkeys(names, np.array([""], object))
     assert_allclose(session.run(["prediction_", "probabilities_"], feed)[1], [[0.75, 0.25]])
 

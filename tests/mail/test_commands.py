@@ -213,6 +213,16 @@ def test_the_message_comes_out_whatever_fails(piped, arguments, status):
     )
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+def test_output_that_cannot_be_written_is_status_3():
+    with open("/dev/full", "wb") as full:
+        buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+        ran = subprocess.run(
+            [*COMMAND, "mail", "filter", "absent.nb"], input=WANTED, stdout=full, env=buffered
+        )
+    assert ran.returncode == 3
+
+
 def test_one_message_loads_nothing_heavy(model):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "mail", "check", model, NEW]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)

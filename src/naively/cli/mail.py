@@ -46,6 +46,11 @@ def main(arguments: Sequence[str]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         # Python's own status for a crash is 1, which here means ham.
         _report(error)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # Output that cannot be written would change the status when Python tries again on exit.
+            pipe_closed()
         return ERROR
 
 
@@ -220,9 +225,7 @@ def _opened(path: str) -> "SpamFilter":
 
 
 def _report(error: BaseException) -> None:
-    if isinstance(error, BrokenPipeError):
-        pipe_closed()
-    elif sys.stderr is not None:
+    if sys.stderr is not None and not isinstance(error, BrokenPipeError):
         known = described(error) if isinstance(error, OSError) else error
         with suppress(OSError):
             say(f"Error: {known if isinstance(error, NaivelyError | OSError) else repr(error)}")

@@ -57,7 +57,7 @@ class Plan:
         return list(dict.fromkeys(axis for lookup in self.lookups for axis in lookup.axes))
 
     def least_numbers(self) -> dict[int, float]:
-        """For each column that is read as a number, the least that the model accepts."""
+        """For each column that is read as a number, the least that the model accepts: any, 0, or above 0."""
         least = {axis.column: -LARGEST for axis in self.axes if not isinstance(axis, CategoryAxis)}
         bounds = [(table.columns, 0.0 if table.only_counts else -LARGEST) for table in self.linears]
         bounds += [(table.columns, SMALLEST_POSITIVE if table.log else -LARGEST) for table in self.quadratics]

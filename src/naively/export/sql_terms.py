@@ -8,7 +8,7 @@ import numpy as np
 from naively.columns.keys import by_folded
 from naively.export.dialects import Dialect
 from naively.export.expressions import case, chain, search
-from naively.export.plan import LARGEST, Plan, numeric_slots, spellings
+from naively.export.plan import Plan, numeric_slots, spellings
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -44,10 +44,7 @@ class Terms:
         self._slots = {axis: self.inputs(self._slot(axis)) for axis in plan.axes}
         self._never = dialect.number(-math.inf)
         self.scores = [self._score(plan, place) for place in range(len(plan.base))]
-        faults = [
-            f"{self._number(column)} NOT BETWEEN {dialect.exact(least)} AND {dialect.number(LARGEST)}"
-            for column, least in plan.least_numbers().items()
-        ]
+        faults = [self._fault(column, least) for column, least in plan.least_numbers().items()]
         self.refused = self.inputs(case([(chain(" OR ", faults), "1")] if faults else [], "0"))
 
     def _cell(self, column: int) -> str:
@@ -60,6 +57,11 @@ class Terms:
         if role.kind == "date":
             return self.cells(self._sql.as_days(cell))
         return self.cells(self._sql.as_number(cell, role.kind == "flag" or role.family == "bernoulli"))
+
+    def _fault(self, column: int, least: float) -> str:
+        x = self._number(column)
+        infinite = f"abs({x}) = {self._sql.number(math.inf)}"
+        return infinite if least < 0 else f"({infinite} OR {x} {'<=' if least else '<'} 0)"
 
     def _slot(self, axis: Axis) -> str:
         if isinstance(axis, CategoryAxis):

@@ -1,4 +1,5 @@
 import datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -181,6 +182,20 @@ class TestFill:
         for name in table:
             known = table[name].notna()
             assert filled[name][known].tolist() == table[name][known].tolist()
+
+    @pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas, pa.table])
+    def test_nanoseconds_and_decimals_are_kept(self, kind):
+        times = pd.to_datetime(["2020-01-01 00:00:00.000000001", "2020-01-05 00:00:00.000000001", None])
+        table = pd.DataFrame({"at": times, "fee": [Decimal("1.25"), None, Decimal("2.75")]}).set_axis(
+            [7, 7, 3]
+        )
+        model = NaiveBayes(mode="plain").fit(table, [1, 1, 1])
+        filled = model.fill_missing(
+            kind(table) if kind is pd.DataFrame else kind(table.reset_index(drop=True))
+        )
+        filled = filled if kind is pd.DataFrame else filled.to_pandas()
+        assert filled["at"].tolist() == [*times[:2], pd.Timestamp("2020-01-03")]
+        assert filled["fee"].tolist() == [Decimal("1.25"), Decimal("2.00"), Decimal("2.75")]
 
     def test_a_closed_list_of_categories_is_opened(self):
         rows = {"size": [0.0, 6.0], "tint": ["pale", None]}

@@ -12,7 +12,7 @@ from naively.model.model import Model
 Given = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[COLUMN=VALUE]...",
+        metavar="COLUMN=VALUE",
         help="What is known. Other columns are missing. A model of one text takes the text alone.",
         show_default=False,
     ),

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,6 +139,8 @@ def _like(cells: Cells, patch: Patch) -> list[Any]:
         return [datetime.timedelta(seconds=value) for value in patch.values]
     if types == {int} and isinstance(first, float) and cells.storage == "number":
         return [*map(round, patch.values)]
+    if types == {Decimal} and not isinstance(first, str):
+        return [Decimal(value).quantize(known[0]) for value in patch.values]
     if types == {float} and not isinstance(first, str):
         return [*map(float, patch.values)]
     return patch.values
@@ -170,8 +173,10 @@ def filled_frame(x: Any, columns: dict[int, list[Any]]) -> Any:
             values = [value.replace(tzinfo=value.tzinfo or datetime.UTC) for value in values]
         if len(set(map(type, values))) > 1 and not frame.implementation.is_pandas():
             values = [key_of(value) for value in values] if str in map(type, values) else values
-        new = nw.new_series(old.name, values, backend=frame.implementation)
-        frame = frame.with_columns(_in_type_of(old, new))
+        new = _in_type_of(old, nw.new_series(old.name, values, backend=frame.implementation))
+        # Python's own times stop at microseconds, so known ones are taken from the original.
+        timed = old.dtype == new.dtype and old.dtype in (nw.Datetime, nw.Duration)
+        frame = frame.with_columns(old.zip_with(~old.is_null(), new) if timed else new)
     return frame.to_native()
 
 

@@ -10,9 +10,11 @@ from naively.report import form, page
 FILL_IN = """
 const all = (selector) => [...document.querySelectorAll(selector)];
 const controls = new Map(all("#form label").map((label) => [label.firstChild.textContent, label.lastChild]));
+const shown = (control) => control.value && (control.selectedOptions?.[0].text ?? control.value);
+const chance = (line) => [line.firstChild.textContent, Number(line.dataset.probability)];
 const read = () => ({
-  values: Object.fromEntries([...controls].map(([name, c]) => [name, c.value && (c.selectedOptions?.[0].text ?? c.value)])),
-  answer: Object.fromEntries(all("#probabilities li").map((li) => [li.firstChild.textContent, +li.dataset.probability])),
+  values: Object.fromEntries([...controls].map(([name, control]) => [name, shown(control)])),
+  answer: Object.fromEntries(all("#probabilities li").map(chance)),
   reasons: all("#reasons li").map((li) => li.firstChild.textContent),
   contest: document.getElementById("contest").textContent,
   images: all("img").length,

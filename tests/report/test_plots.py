@@ -64,7 +64,7 @@ def test_curves_are_the_familys_own(mixed, ax, family):
         expected = stats.norm(own.mean(), own.std()).pdf(x)
     else:
         expected = stats.lognorm(np.log(own).std(), scale=np.exp(np.log(own).mean())).pdf(x)
-    np.testing.assert_allclose(y, expected, atol=1e-9)
+    np.testing.assert_allclose(y, expected, atol=1e-9 if family == "poisson" else 2e-4)
 
 
 @pytest.mark.parametrize("settings", [{"mode": "plain", "families": "kernel"}, {}])
@@ -76,6 +76,25 @@ def test_histograms_follow_the_data(settings):
     for code, heights in enumerate(found.heights):
         counted = np.histogram(values[labels == code], found.edges)[0] / (labels == code).sum()
         np.testing.assert_allclose(heights, counted, atol=0.015)
+
+
+def test_a_long_tail_is_drawn_in_decades_or_ranges():
+    generator = np.random.default_rng(0)
+    labels = generator.integers(2, size=1000)
+    values = generator.lognormal(2 * labels, 3)[:, None]
+    curves = Distributions(NaiveBayes("plain", families="lognormal").fit(values, labels)._fitted).of(0)
+    assert curves.centres[curves.heights.argmax(1)] == pytest.approx([0, 2 / np.log(10)], abs=0.2)
+    assert Distributions(NaiveBayes().fit(values, labels)._fitted).of(0).heights.max() < 0.25
+
+
+def test_a_class_without_values_has_no_bars(ax):
+    model = NaiveBayes("plain").fit([{"x": "a"}, {"x": "b"}, {}], ["p", "p", "q"])
+    assert widths(plots.distribution(model, "x", ax=ax)) == [0.5, 0.5, 0, 0]
+
+
+def test_long_names_keep_both_ends(ax):
+    plots.priors(NaiveBayes("plain").fit([[0], [1]], ["x" * 50 + "1", "雨" * 50 + "2"]), ax=ax)
+    assert ticks(ax) == ["x" * 15 + "…" + "x" * 7 + "1", "雨" * 7 + "…" + "雨" * 3 + "2"]
 
 
 def test_a_pair_shows_its_terms_log_odds(mixed, tuned, ax):

@@ -73,7 +73,7 @@ class Scorecard:
         confidence, right = probabilities[each, answers], answers == truth
         self._confusion.add(truth, answers, weights)
         self._ranking.add(probabilities, truth, weights)
-        self._loss -= np.log(np.maximum(probabilities[each, truth], LEAST_PROBABILITY)) @ weights
+        self._loss -= float(np.log(np.maximum(probabilities[each, truth], LEAST_PROBABILITY)) @ weights)
         bins = np.minimum((confidence * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
         self._bins += [np.bincount(bins, weights * of, CALIBRATION_BINS) for of in (1, right, confidence)]
         for place, threshold in enumerate(THRESHOLDS):
@@ -88,7 +88,7 @@ class Scorecard:
         return Evaluation(
             truth=self.truth,
             confusion=self._confusion,
-            log_loss=float(self._loss / rows),
+            log_loss=self._loss / rows,
             curves=dict(self._ranking.curves()),
             auc_is_exact=self._ranking.is_exact,
             calibration=Calibration(filled, confidence / filled, right / filled),

@@ -15,16 +15,18 @@ from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from rich.cells import cell_len, set_cell_size
 
 from naively.arrays import Floats
 from naively.errors import printable
-from naively.explanation.layout import shortened
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333")
 """Okabe and Ito's palette, whose colours differ under every common colour blindness."""
 DASHES = ("-", "--", "-.", ":")
 GREY = "#9aa3ab"
 WIDEST_LABEL = 24
+CARD_WIDTH = 3.7
+"""In inches. At this width a plot's text is as large on a phone as on a desktop."""
 ROOT_TICKS = (0, 0.01, 0.1, 0.25, 0.5, 1)
 
 PAGE_STYLE: Any = {
@@ -40,11 +42,18 @@ PAGE_STYLE: Any = {
 
 
 def tag(name: object, most: int = WIDEST_LABEL) -> str:
-    """A user's name or value, short enough for a plot and with control characters spelt out."""
-    return shortened(printable(str(name)), most)
+    """A user's name or value, with control characters spelt out, no wider than `most` Latin letters.
+
+    It is cut in the middle, since long names often differ only in their ends.
+    """
+    text = printable(str(name))
+    if cell_len(text) <= most:
+        return text
+    start, end = set_cell_size(text, most - most // 3 - 1), set_cell_size(text[::-1], most // 3)
+    return f"{start.rstrip()}…{end.rstrip()[::-1]}"
 
 
-def in_percent(share: float, _place: int | None = None) -> str:
+def in_percent(share: float, _place: float = 0) -> str:
     """A tick's label."""
     return f"{100 * share:.4g}%"
 
@@ -55,12 +64,14 @@ def finish(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
     return ax
 
 
-def name_ticks(ax: Axes, side: str, names: Sequence[str], places: Sequence[float] | None = None) -> None:
-    """Label the "x" or "y" axis. Names along x are turned unless they are few and short."""
+def name_ticks(
+    ax: Axes, side: str, names: Sequence[str], places: Sequence[float] | None = None, room: int = 30
+) -> None:
+    """Label the "x" or "y" axis. Names along x are turned unless they fit in `room` letters."""
     axis, names = ax.xaxis if side == "x" else ax.yaxis, [tag(name) for name in names]
     axis.set_ticks(range(len(names)) if places is None else places, names)
     as_written(axis.get_ticklabels())
-    if side == "x" and len(names) * (1 + max(map(len, names), default=0)) > 30:
+    if side == "x" and len(names) * (1 + max(map(cell_len, names), default=0)) > room:
         for text in axis.get_ticklabels():
             text.set(rotation=45 if len(names) <= 8 else 90, ha="right", va="center", rotation_mode="anchor")
 
@@ -110,9 +121,11 @@ def bars(ax: Axes, names: Sequence[str], values: Sequence[float], show: Callable
 
 
 def heat_map(ax: Axes, values: Floats, caption: str, **style: Any) -> Colorbar:
-    image = ax.imshow(values, aspect="auto", interpolation="none", **{"cmap": "Blues", "vmin": 0} | style)
-    bar = ax.figure.colorbar(image, ax=ax, fraction=0.04, pad=0.03, aspect=35, label=caption)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    style = {"cmap": "Blues", "vmin": 0, **style}
+    image = ax.imshow(values, aspect="auto", interpolation="none", **style)
+    beyond = "max" if (values > image.get_clim()[1]).any() else "neither"
+    bar = ax.figure.colorbar(image, ax=ax, fraction=0.04, pad=0.03, aspect=35, label=caption, extend=beyond)
+    bar.outline.set_visible(False)
     as_written([bar.ax.yaxis.label])
     return bar
 
@@ -123,12 +136,14 @@ def largest(weights: Floats, count: int) -> list[int]:
 
 
 def svg(
-    draw: Callable[[Axes], object], width: float = 3.7, height: float = 2.6, keep_legend: bool = False
+    draw: Callable[[Axes], object], width: float = CARD_WIDTH, height: float = 2.6, keep_legend: bool = False
 ) -> str:
     """A plot as markup for the page, which sets the title itself. The browser draws its text."""
     out = io.StringIO()
     with mpl.rc_context(mpl.rcParamsDefault), mpl.rc_context(PAGE_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing|Matplotlib currently does not support|constrained_layout not"
+        )
         figure = Figure((width, height), layout="constrained")
         ax = figure.add_subplot()
         draw(ax)

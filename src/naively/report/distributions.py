@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -22,6 +22,7 @@ from naively.tuning.grids import Grids
 MOST_VALUES = 12
 MOST_BINS = 40
 CURVE_POINTS = 120
+HEAVY_END = 0.15
 SHARE_OF_ROWS = "share of the class's rows"
 
 
@@ -44,6 +45,8 @@ class Curves:
     caption: str
     smooth: bool
     typical: float
+    in_decades: bool = False
+    """Whether the edges are powers of ten."""
 
     @property
     def centres(self) -> Floats:
@@ -58,7 +61,7 @@ class Distributions:
 
     def __init__(self, model: Model) -> None:
         self._model, self._weight = model, model.counts.weight
-        self._described: dict[str, Description] = {}
+        self._described: dict[str, tuple[Description, Floats]] = {}
         self._wording = Wording(model)
         self._bins = {
             axis.column: (axis, counts[:, : axis.size])
@@ -74,46 +77,56 @@ class Distributions:
         family = self._model.families[self._family_of[column]]
         if isinstance(histogram := self._model.counts.statistics[family.key], Histogram):
             return _of_histogram(histogram, partial(self._wording.value, column))
-        if column in self._bins and isinstance(family, Gaussian):
-            return self._of_bins(*self._bins[column], self._figures(family, column)[0])
-        described, figures = self._description(family), self._figures(family, column)
-        if isinstance(family, Gaussian):
-            return _bell_curves(figures[-2], figures[-1], family.log, self._weight)
-        if isinstance(family, Poisson):
-            return _poisson(figures[0], self._weight)
-        if len(described.names) == 1:
-            return Shares(described.names, figures.T, f"{described.names[0]} {described.caption}")
-        return _commonest(described.names, figures.T, self._weight)
+        (described, missing), place = self._description(family), np.searchsorted(family.columns, column)
+        figures = described.figures[:, :, place]
+        found: Distribution
+        if isinstance(family, Gaussian) and column in self._bins:
+            found = self._of_bins(*self._bins[column], np.average(figures[0], weights=self._weight))
+        elif isinstance(family, Gaussian):
+            found = (_lognormal if family.log else _bell_curves)(figures[-2], figures[-1], self._weight)
+        elif isinstance(family, Poisson):
+            found = _poisson(figures[0], self._weight)
+        elif len(described.names) == 1:
+            found = Shares(described.names, figures.T, f"{described.names[0]} {described.caption}")
+        else:
+            found = _commonest(described.names, figures.T, self._weight)
+        # A class with no value at all is scored with everyone's figures, which are not its own to show.
+        return replace(
+            found, heights=found.heights * (missing[:, place] < self._weight * (1 - 1e-9))[:, None]
+        )
 
-    def _of_bins(self, axis: BinAxis, counts: Floats, means: Floats) -> Distribution:
-        """A tuning's bins hold about as many rows each, and the two at the ends are open."""
-        shares, mass = _shares(counts), counts.sum(0) / counts.sum()
-        widths = np.diff(axis.edges)
-        if axis.size > MOST_VALUES and max(mass[0], mass[-1]) < 0.15:
-            ends = axis.edges[0] - widths[:3].mean(), axis.edges[-1] + widths[-3:].mean()
-            bounds = np.concatenate([ends[:1], axis.edges, ends[1:]])
-            step = 1.0 if (axis.edges % 0.5 == 0).all() and bounds[-1] - bounds[0] > 4 else 0.0
-            start = math.floor(ends[0] + 0.5) - 0.5 if step else ends[0]
-            edges = _even_edges(start, ends[1], step, counts.sum())
-            reached = np.pad(shares.cumsum(1), ((0, 0), (1, 0)))
-            median = np.interp(0.5, np.cumsum([0, *mass]), bounds)
-            return _histogram(edges, bounds, reached, float(round(median) if step else median))
-        # With no width to give an end that holds many rows, the ranges are named instead.
+    def _of_bins(self, axis: BinAxis, counts: Floats, mean: float) -> Distribution:
+        """Named ranges take the place of a histogram that would show little, or would have to invent an end."""
+        mass = counts.sum(0) / counts.sum()
+        if axis.size > MOST_VALUES and max(mass[0], mass[-1]) < HEAVY_END:
+            histogram = _redrawn(axis.edges, counts)
+            if np.average(histogram.heights, 0, counts.sum(1)).max() < mass.max() + 0.4:
+                return histogram
         starts = np.unique([0, *np.linspace(1, axis.size - 1, MOST_VALUES - 1).round().astype(int)])
         names = self._wording.slots(BinAxis(axis.column, axis.edges[starts[1:] - 1]))[:-2]
-        limits = np.concatenate([[-np.inf], axis.edges, [np.inf]])[mass.argmax() :][:2]
-        typical = _round_number(*limits.tolist(), float(self._weight @ means / self._weight.sum()))
-        return Shares(names, np.add.reduceat(shares, starts, 1), SHARE_OF_ROWS, typical)
-
-    def _figures(self, family: Family[Any], column: int) -> Floats:
-        return self._description(family).figures[:, :, np.searchsorted(family.columns, column)]
+        middle = np.searchsorted(mass.cumsum(), 0.5)
+        low, high = np.concatenate([[-np.inf], axis.edges, [np.inf]])[middle : middle + 2].tolist()
+        heights = np.add.reduceat(_shares(counts), starts, 1)
+        return Shares(names, heights, SHARE_OF_ROWS, _round_number(low, high, float(mean)))
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def _description(self, family: Family[Any]) -> Description:
+    def _description(self, family: Family[Any]) -> tuple[Description, Floats]:
+        """The family's figures, and the weight of its missing cells."""
         if family.key not in self._described:
-            statistic = self._model.counts.statistics[family.key]
-            self._described[family.key] = family.describe(statistic, self._weight, 0.0)
+            counted = self._model.counts.statistics[family.key], self._weight
+            self._described[family.key] = family.describe(*counted, 0.0), family.missing(*counted)
         return self._described[family.key]
+
+
+def _redrawn(cuts: Floats, counts: Floats) -> Curves:
+    """From a tuning's bins, which hold about as many rows each. The open ends get their neighbours' width."""
+    widths = np.diff(cuts)
+    bounds = np.concatenate([[cuts[0] - widths[:3].mean()], cuts, [cuts[-1] + widths[-3:].mean()]])
+    whole = bool((cuts % 0.5 == 0).all())
+    edges = _even_edges(math.floor(bounds[0] + 0.5) - 0.5 if whole else bounds[0], bounds[-1], whole, counts)
+    median = float(np.interp(counts.sum() / 2, np.cumsum([0, *counts.sum(0)]), bounds))
+    reached = np.pad(_shares(counts).cumsum(1), ((0, 0), (1, 0)))
+    return _histogram(edges, bounds, reached, round(median) if whole else _rounded(median, edges))
 
 
 def _commonest(names: list[str], shares: Floats, weight: Floats) -> Shares:
@@ -156,14 +169,14 @@ def _of_histogram(histogram: Histogram, name: Callable[[float], str]) -> Distrib
     near = centres[(centres >= low - (high - low) / 4) & (centres <= high + (high - low) / 4)]
     near = near if len(near) > 1 else centres
     gap = float(np.diff(near).min())
-    edges = _even_edges(near[0] - gap / 2, near[-1] + gap / 4, gap * (histogram.shift == 0), mass.sum())
+    edges = _even_edges(near[0] - gap / 2, near[-1] + gap / 4, gap * (histogram.shift == 0), histogram.weight)
     reached = np.pad(shares.cumsum(1).repeat(2, 1)[:, :-1], ((0, 0), (1, 0)))
     return _histogram(edges, np.column_stack(histogram.bounds()).ravel(), reached, float(median))
 
 
-def _even_edges(low: float, high: float, step: float, rows: float) -> Floats:
+def _even_edges(low: float, high: float, step: float, counts: Floats) -> Floats:
     """Bins are a whole number of the data's own steps wide, or rounded values would make a comb."""
-    width = (high - low) / min(max(1.5 * math.sqrt(rows), 8), MOST_BINS)
+    width = (high - low) / min(max(1.6 * math.sqrt(counts.sum() / len(counts)), 10), MOST_BINS)
     width = math.ceil(width / step) * step if step > width / 1e3 else width
     return low + width * np.arange(math.ceil((high - low) / width) + 1.0)
 
@@ -175,23 +188,36 @@ def _histogram(edges: Floats, points: Floats, reached: Floats, median: float) ->
     )
 
 
-@np.errstate(over="ignore")
-def _bell_curves(mean: Floats, deviation: Floats, log: bool, weight: Floats) -> Curves:
-    reach = 2.3 if log else 3.3
-    low, high, middle = (
-        (mean - reach * deviation).min(),
-        (mean + reach * deviation).max(),
-        weight @ mean / weight.sum(),
+def _bell_curves(mean: Floats, deviation: Floats, weight: Floats) -> Curves:
+    edges = np.linspace((mean - 3.3 * deviation).min(), (mean + 3.3 * deviation).max(), CURVE_POINTS + 1)
+    typical = _rounded(float(np.average(mean, weights=weight)), edges)
+    return Curves(edges, _densities(edges, edges, mean, deviation), "density", True, typical)
+
+
+def _lognormal(mean: Floats, deviation: Floats, weight: Floats) -> Curves:
+    """Over the numbers themselves, unless they span so many decades that nothing would be seen."""
+    logs, typical = _bell_curves(mean, deviation, weight), math.exp(np.average(mean, weights=weight))
+    if logs.edges[-1] - logs.edges[0] > math.log(1000):
+        decades, typical = logs.edges / math.log(10), float(f"{typical:.3g}")
+        return Curves(decades, logs.heights, "density of the logarithm", True, typical, in_decades=True)
+    edges = np.linspace(math.exp(logs.edges[0]), np.exp(mean + 2.5 * deviation).max(), CURVE_POINTS + 1)
+    return Curves(
+        edges, _densities(edges, np.log(edges), mean, deviation), "density", True, _rounded(typical, edges)
     )
-    edges = np.linspace(*((0, math.exp(min(high, 700))) if log else (low, high)), CURVE_POINTS + 1)
-    x = edges[:-1] + np.diff(edges) / 2
-    z = ((np.log(x) if log else x) - mean[:, None]) / deviation[:, None]
-    heights = np.exp(-z * z / 2) / (deviation[:, None] * math.sqrt(2 * math.pi) * (x if log else 1))
-    # A curve narrower than a step would fall between the points; it gets its mean density over its step.
-    for narrow in np.flatnonzero(deviation * (np.exp(mean) if log else 1) < (edges[1] - edges[0]) / 2):
-        peak = np.abs(z[narrow]).argmin()
-        heights[narrow] = (np.arange(len(x)) == peak) / (edges[1] - edges[0])
-    return Curves(edges, heights, "density", True, float(np.exp(middle) if log else middle))
+
+
+def _densities(edges: Floats, normal: Floats, mean: Floats, deviation: Floats) -> Floats:
+    """The mean over each step, so that a curve narrower than a step cannot fall between two points.
+
+    `normal` is the edges on the scale on which the classes are normal.
+    """
+    below = np.vectorize(math.erf)((normal - mean[:, None]) / (deviation[:, None] * math.sqrt(2))) / 2
+    return np.asarray(np.diff(below) / np.maximum(np.diff(edges), 1e-300))
+
+
+def _rounded(number: float, edges: Floats) -> float:
+    """To the digits that matter in a plot with these edges."""
+    return round(number, 2 - math.floor(math.log10(edges[-1] - edges[0])))
 
 
 def _poisson(rate: Floats, weight: Floats) -> Curves:

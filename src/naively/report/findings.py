@@ -82,7 +82,8 @@ def _rank(mistake: WrongAnswer) -> tuple[float, float]:
 
 
 def _opening(pieces: list[tuple[str, float]]) -> list[tuple[str, float]]:
-    kept, room = [], LONGEST_TEXT
+    kept: list[tuple[str, float]] = []
+    room = LONGEST_TEXT
     for piece, strength in pieces:
         text = re.sub(r"\s+", " ", piece)
         if len(text) > room:

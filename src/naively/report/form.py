@@ -104,8 +104,6 @@ def _field(model: Model, distributions: Distributions, column: int, choices: lis
             "type": "datetime-local" if brief else "date",
             "start": moment[: None if brief else 10],
         }
-    if isinstance(found, Curves) and (width := found.edges[1] - found.edges[0]) > 0:
-        number = round(number, 1 - math.floor(math.log10(width))) or number * (role.family == "lognormal")
     return field | {"type": "number", "start": number}
 
 

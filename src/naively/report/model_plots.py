@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from naively.arrays import Floats
 from naively.columns.parsing import from_days
-from naively.explanation.figures import percent, times
+from naively.explanation.figures import from_log, percent, times
 from naively.explanation.wording import Wording
 from naively.model.model import Model
 from naively.model.summary import TermSummary
@@ -76,7 +76,10 @@ def distribution(
     if isinstance(found, Curves) and model.schema.role(column).kind == "date":
         days = np.linspace(found.edges[0], found.edges[-1], 7)[1::2].tolist()
         form = "%Y-%m-%d" if days[-1] - days[0] > 2 else "%m-%d %H:%M"
-        name_ticks(ax, "x", [from_days(day).strftime(form) for day in days], days)
+        name_ticks(ax, "x", [from_days(day).strftime(form) for day in days], days, room=40)
+    elif isinstance(found, Curves) and found.in_decades:
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        ax.xaxis.set_major_formatter(lambda power, _: from_log(power * math.log(10)))
     title = tag(model.schema.name(column), 60)
     return finish(ax, title + ("" if classes else _of(len(shown), len(model.counts.keys), "classes")), x, y)
 
@@ -147,7 +150,7 @@ def pair(ax: Axes, model: Model, table: Lookup, code: int | None = None) -> Axes
     leads = (table.values - table.values.mean(2, keepdims=True))[cells] * len(keys) / max(1, len(keys) - 1)
     if code is None:
         code = 1 if len(keys) == 2 else int(leads.std((0, 1)).argmax())
-    shown = np.where(tuned_counts(model)[table.axes].any(0)[cells], leads[:, :, code], np.nan)
+    shown = np.where(tuned_counts(model)[table.axes].sum(0)[cells] > 0, leads[:, :, code], np.nan)
     down, across = table.axes
     # Labels have more room one below the other than side by side.
     if _shown(across) > _shown(down):

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 from markupsafe import Markup
+from rich.cells import cell_len
 
 from naively import __version__
 from naively.errors import printable
@@ -16,7 +17,7 @@ from naively.explanation.wording import term_name
 from naively.model.model import Model
 from naively.model.summary import ColumnSummary, TermSummary, column_summaries, notes, term_summaries
 from naively.report import model_plots, score_plots
-from naively.report.canvas import COLOURS, DASHES, largest, svg, tag
+from naively.report.canvas import CARD_WIDTH, COLOURS, DASHES, largest, svg, tag
 from naively.report.distributions import Curves, Distribution, Distributions, Shares
 from naively.report.findings import Findings
 from naively.report.form import form_data
@@ -62,10 +63,15 @@ def _template() -> jinja2.Template:
         "counted": lambda count, noun, plural=None: (
             f"{scores.amount(count)} {noun if count == 1 else plural or noun + 's'}"
         ),
-        "short": partial(tag, most=100),
+        "short": _short,
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("page.html")
+
+
+def _short(name: str, most: int = 100) -> Markup:
+    """A user's name or value, which may break into lines after an underscore."""
+    return Markup("_<wbr>").join(tag(name, most).split("_"))
 
 
 class _Contents:
@@ -187,9 +193,11 @@ def _sketch(found: Distribution, classes: list[int]) -> list[str]:
 
 def _score_context(result: Evaluation) -> dict[str, Any]:
     classes = min(len(result.labels), score_plots.MOST_CLASSES_IN_MATRIX)
-    wide = classes > score_plots.MOST_CLASSES_WITH_COUNTS / 2
-    side = min(classes * 0.22 + 0.07 * max(len(tag(label)) for label in result.labels) + 2.2, 9)
-    matrix = svg(partial(score_plots.confusion, result=result), *((side, side + 0.3) if wide else (3.7, 3)))
+    cell = max(0.22, 0.05 + 0.07 * len(scores.amount(result.confusion.actual.max())))
+    width = classes * cell + 0.07 * max(cell_len(tag(label)) for label in result.labels) + 1.4
+    wide = width > 1.2 * CARD_WIDTH
+    size = (width, width - 0.6) if wide else (CARD_WIDTH, 3)
+    matrix = svg(partial(score_plots.confusion, result=result), *size)
     some = f"the {classes} most confused classes" * (classes < len(result.labels))
     named = "the weakest classes are named" * (len(result.curves) > len(COLOURS))
     cards = [
@@ -204,6 +212,7 @@ def _score_context(result: Evaluation) -> dict[str, Any]:
         "headline": scores.headline_table(result),
         "matrix": Card("Confusion matrix", some, Markup(matrix)),
         "wide": wide,
+        "many": classes > score_plots.MOST_CLASSES_WITH_COUNTS / 2,
         "cards": cards,
         "weakest": scores.class_table(result, scores.WEAKEST_CLASSES),
         "classes": scores.class_table(result, LISTED),

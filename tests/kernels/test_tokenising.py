@@ -75,6 +75,12 @@ def test_the_compiled_form_agrees(documents):
     assert_forms_agree(documents, VIEWS)
 
 
+@given(st.lists(st.tuples(st.integers(0, 200), TEXTS.filter(bool)), max_size=3))
+def test_the_compiled_form_agrees_on_text_that_is_nearly_ascii(parts):
+    ascii_text = "".join(map(chr, range(128))) + "Some Words" * 20
+    assert_forms_agree([ascii_text[:n] + text[:4] + ascii_text[n:] for n, text in parts], [View(), RICH])
+
+
 def test_the_compiled_form_agrees_on_every_assigned_code_point():
     every = [c for c in map(chr, range(sys.maxunicode + 1)) if unicodedata.category(c) not in ("Cn", "Co")]
     assert_forms_agree([f"a{'a'.join(every)}a", "\U0010ffff\ue000xy"], [View(), RICH])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import cast
 
 import numpy as np
@@ -11,8 +11,9 @@ from naively.arrays import Array
 from naively.errors import DataError
 from naively.kernels.choice import compiled_pays
 from naively.kernels.lexicon import GROUP, Lexicon
-from naively.kernels.spans import PADDING, Spans, encoded, pointers
+from naively.kernels.spans import PADDING, Spans, decoded, encoded, pointers
 from naively.kernels.tokenising import (
+    MARK,
     OPENING,
     SHORT,
     Document,
@@ -26,6 +27,8 @@ from naively.kernels.tokenising import (
 SECONDS_PER_CHARACTER = 4e-7
 LONGEST_DOCUMENT = 2**30
 _BLOCK = 2048
+_ASCII = bytes(range(128))
+_BLANKS = b" " * (64 + PADDING)
 
 
 def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 << 18) -> list[slice]:
@@ -121,29 +124,35 @@ def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     """The units, and which of them belong to a script without spaces, if any do."""
     from naively.kernels.compiled import cutting
 
-    # The kernel lowers ASCII letters itself; the rest of Unicode is left to Python's own tables.
-    pieces = [text.encode() if text.isascii() else encoded(folded(text, rich)) for text in texts]
-    raw = np.frombuffer(b"".join(pieces), np.uint8)
+    pieces = [text.encode() if text.isascii() else _folded_beyond_ascii(text, rich) for text in texts]
+    # A space ends each document, and more fill the last 64 bytes that a kernel reads at once.
+    raw = np.frombuffer(b" ".join([*pieces, _BLANKS]), np.uint8)
     if len(raw) > LONGEST_DOCUMENT:
         raise DataError("A document is longer than 1 GB.\nCut it into parts, or keep only its beginning.")
-    edges = np.array([0, len(raw)]) if len(pieces) == 1 else pointers(list(map(len, pieces)))
-    room = len(raw) + PADDING
-    data, spaceless, rows = np.empty(room, np.uint8), np.empty(room, np.bool_), np.empty_like(edges)
-    starts, ends = np.empty(room, np.uint32), np.empty(room, np.uint32)
-    kinds = _kinds()
-    while True:
-        size, wide, unknown = cutting.units(raw, edges, kinds, rich, data, starts, ends, rows, spaceless)
-        if not unknown:
-            return Spans(data, starts[:size], ends[:size], rows), spaceless[:size] if wide else None
-        _classify(kinds, unknown)
+    edges = np.array([0, *accumulate(len(piece) + 1 for piece in pieces)])
+    data, flags, kinds = np.empty_like(raw), np.empty_like(raw), _kinds()
+    while (outcome := cutting.classify(raw, kinds, rich, data, flags)) > 0:
+        _classify(kinds, outcome)
+    starts, ends = np.empty(len(raw), np.uint32), np.empty(len(raw), np.uint32)
+    spaceless, rows = np.empty(len(raw), np.bool_), np.empty_like(edges)
+    size = cutting.units(data, flags, edges, rich, starts, ends, rows, spaceless)
+    return Spans(data, starts[:size], ends[:size], rows), spaceless[:size] if outcome else None
+
+
+def _folded_beyond_ascii(text: str, rich: bool) -> bytes:
+    """The kernel lowers ASCII itself. Folding is slow, so a few other characters are first tried alone."""
+    raw = encoded(text)
+    if 16 * (len(raw) - len(text)) < len(text):
+        others = decoded(raw.translate(None, _ASCII))
+        if folded(others, rich) == others and not (rich and MARK in map(kind_of, set(others))):
+            return raw
+    return encoded(folded(text, rich))
 
 
 @cache
 def _kinds() -> Array:
     """Each code point's kind, or 0. Classifying them all takes a second, so blocks are filled as met."""
-    kinds = np.zeros(0x110000, np.uint8)
-    _classify(kinds, 0)
-    return kinds
+    return np.zeros(0x110000, np.uint8)
 
 
 def _classify(kinds: Array, code: int) -> None:

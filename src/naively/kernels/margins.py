@@ -13,6 +13,7 @@ from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.choice import compiled_pays
 from naively.kernels.spans import owners, pointers
+from naively.kernels.threads import each, shares
 
 INTERCEPT_VARIANCE = 0.1
 _GROUP = "margins"
@@ -32,8 +33,13 @@ class Features(NamedTuple):
         room = pointers(np.sum([bags.lengths for bags in views], 0) + 1)
         edges = np.repeat(room[:-1, None], len(views) + 1, 1)
         tokens = np.zeros(room[-1], np.int32)
-        for view, (bags, named) in enumerate(zip(views, numbers, strict=True)):
-            _append(bags, np.append(named, -1).astype(np.int32), edges[:, view], edges[:, view + 1], tokens)
+        numbers = [np.append(named, np.int32(-1)).astype(np.int32, copy=False) for named in numbers]
+
+        def fill(rows: slice) -> None:
+            for view, (bags, named) in enumerate(zip(views, numbers, strict=True)):
+                _append(bags.part(rows), named, edges[rows, view], edges[rows, view + 1], tokens)
+
+        each(fill, shares(len(edges), 2000))
         return cls(edges, tokens, scales)
 
 
@@ -58,17 +64,20 @@ def descend(
     `slack` may fall further short.
     """
     width = variances.shape[1]
-    state = np.zeros((len(variances), 2, width), np.float32)
-    state[:, 1] = variances
+    # Many scores are trained eight at a time, as vectors of doubles.
+    narrow = width < 3
+    shape = len(variances), 2, width if narrow else -(-width // 8) * 8
+    state = np.zeros(shape, np.float32 if narrow else np.float64)
+    state[:, 1, :width] = variances
     intercepts, duals = np.zeros(width, np.float32), np.zeros((len(codes), width), np.float32)
     rest = np.ascontiguousarray(codes, np.int32), slack.astype(np.float32), visits, state, intercepts, duals
     if compiled_pays(_GROUP, len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-8)):
         from naively.kernels.compiled import margins
 
-        (margins.descend_narrow if width < 4 else margins.descend_wide)(*features, *rest)
+        (margins.descend_narrow if narrow else margins.descend_wide)(*features, *rest)
     else:
         _descend_in_numpy(features, *rest)
-    return state[:, 0], intercepts
+    return state[:, 0, :width].astype(np.float32), intercepts
 
 
 def _descend_in_numpy(
@@ -80,7 +89,7 @@ def _descend_in_numpy(
     intercepts: Array,
     duals: Array,
 ) -> None:
-    weights, variances = state[:, 0], state[:, 1]
+    weights, variances = state[:, 0, : len(intercepts)], state[:, 1, : len(intercepts)]
     signs = np.where(codes[:, None] == np.arange(len(intercepts)), np.float32(1), np.float32(-1))
     lengths = np.diff(features.edges)
     for row in visits.tolist():

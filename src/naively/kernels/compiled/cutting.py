@@ -1,14 +1,47 @@
 """Tokenise UTF-8. The rules are those of `kernels/tokenising.py`; Python has checked the encoding."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
 
 _WORD, _MARK, _SPACELESS, _SYMBOL = b"wmsp"
+# What is known of each byte: it lies in a unit, in a word, or first in a unit that is no word; a mark
+# after it joins its unit; and it is not ASCII.
+_IN_UNIT, _IN_WORD, _LEADS, _TAKES_MARKS, _WIDE = 1, 2, 4, 8, 128
+_LETTER = _IN_UNIT | _IN_WORD | _TAKES_MARKS
 _BLANK = 32
 _ONE = np.uint64(1)
-u8 = np.uint64
+u1, u8 = np.uint8, np.uint64
+
+
+def _define_bits(_: Any, flags: Any, at: Any, flag: Any) -> Any:
+    """Bit i says whether `flags[at + i]` has the flag, for 64 bytes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        loaded = builder.load(
+            builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=1
+        )
+        masked = builder.and_(loaded, vector([flag.literal_value] * 64))
+        return builder.bitcast(builder.icmp_unsigned("!=", masked, vector(None)), ir.IntType(64))
+
+    return types.uint64(flags, types.int64, flag), generate
+
+
+_bits = intrinsic(prefer_literal=True)(_define_bits)
+
+
+@inline
+def _within(byte: int, first: int, count: int) -> np.uint8:
+    return u1(u1(byte - u1(first)) < u1(count))
 
 
 @inline
@@ -25,64 +58,79 @@ def _code_point(data: Array, at: np.uint64) -> np.uint64:
     return code
 
 
-@kernel("const u1[::1], const i8[::1], const u1[::1], b1, u1[::1], u4[::1], u4[::1], i8[::1], b1[::1]")
+@kernel("const u1[::1], const u1[::1], b1, u1[::1], u1[::1]")
+def classify(raw: Array, kinds: Array, rich: bool, data: Array, flags: Array) -> int:
+    """Lower ASCII and flag each byte. Returns a code point that `kinds` lacks, else -1 if any is spaceless.
+
+    `raw` ends in at least 64 spaces.
+    """
+    symbol = u1((_IN_UNIT | _LEADS) * rich)
+    for i in range(len(raw)):
+        data[i] = byte = u1(raw[i] | u1(32) * _within(raw[i], 65, 26))
+        letter = _within(byte, 97, 26) | _within(byte, 48, 10) | _within(byte, 95, 1)
+        flags[i] = u1(_LETTER) if letter else symbol if _within(byte, 33, 94) else u1(byte & u1(_WIDE))
+    outcome = 0
+    for block in range(0, len(raw) - 63, 64):
+        wide = _bits(flags, block, _WIDE)
+        while wide:
+            at = block + np.int64(trailing_zeros(wide))
+            code, width = _code_point(data, u8(at)), _width(data[at])
+            kind, flag = kinds[code], 0
+            if kind == 0:
+                return int(np.int64(code))
+            if kind == _WORD:
+                flag = _LETTER
+            elif kind == _SPACELESS:
+                flag, outcome = _IN_UNIT | _LEADS | _TAKES_MARKS, -1
+            elif kind == _SYMBOL:
+                flag = int(symbol)
+            elif kind == _MARK and at > 0 and flags[at - 1] & _TAKES_MARKS:
+                flag = flags[at - 1] & ~_LEADS
+            flags[at] = flag
+            for i in range(1, width):
+                flags[at + i] = flag & ~_LEADS
+                wide &= wide - _ONE
+            wide &= wide - _ONE
+    return outcome
+
+
+@kernel("const u1[::1], const u1[::1], const i8[::1], b1, u4[::1], u4[::1], i8[::1], b1[::1]")
 def units(
-    raw: Array,
-    edges: Array,
-    kinds: Array,
-    rich: bool,
     data: Array,
+    flags: Array,
+    edges: Array,
+    rich: bool,
     starts: Array,
     ends: Array,
     rows: Array,
     spaceless: Array,
-) -> tuple[int, int, int]:
-    """Returns the number of units, how many are spaceless, and a code point that `kinds` lacks, or 0."""
-    for i in range(len(raw)):
-        data[i] = raw[i] | np.uint8(32) * (np.uint8(raw[i] - np.uint8(65)) < np.uint8(26))
-    size, wide = u8(0), 0
+) -> int:
+    """Edges are found 64 bytes at a time, since a branch at each would be mispredicted."""
+    begun = ended = word_before = unit_before = u8(0)
+    for block in range(0, edges[-1], 64):
+        word, unit = _bits(flags, block, _IN_WORD), _bits(flags, block, _IN_UNIT)
+        begins = _bits(flags, block, _LEADS) | word & ~(word << _ONE | word_before)
+        stops = (unit << _ONE | unit_before) & (begins | ~unit)
+        word_before, unit_before = word >> u8(63), unit >> u8(63)
+        while begins:
+            starts[begun] = u8(block) + trailing_zeros(begins)
+            begun, begins = begun + _ONE, begins & begins - _ONE
+        while stops:
+            ends[ended] = u8(block) + trailing_zeros(stops)
+            ended, stops = ended + _ONE, stops & stops - _ONE
+    size = found = u8(0)
     rows[0] = 0
     for row in range(len(edges) - 1):
-        begun = ended = size
-        in_word = in_unit = takes_marks = u8(0)
-        at, stop = u8(edges[row]), u8(edges[row + 1])
-        plain_ascii = True
-        # A place is always written and only sometimes kept: a branch at each word's edge is mispredicted.
-        while at < stop:
-            starts[begun] = ends[ended] = at
-            if data[at] < 0x80:
-                kind = kinds[data[at]]
-                at += _ONE
-                word = takes_marks = u8(kind == _WORD)
-                unit = word | u8(kind == _SYMBOL) & u8(rich)
-            else:
-                code = _code_point(data, at)
-                kind = kinds[code]
-                at += u8(_width(data[at]))
-                plain_ascii = False
-                if kind == 0:
-                    return 0, 0, int(np.int64(code))
-                if kind == _MARK and takes_marks:
-                    continue
-                word = u8(kind == _WORD)
-                takes_marks = word | u8(kind == _SPACELESS)
-                unit = takes_marks | u8(kind == _SYMBOL) & u8(rich)
-            goes_on = word & in_word
-            begun += unit - goes_on
-            ended += in_unit - goes_on
-            in_word, in_unit = word, unit
-        ends[ended] = stop
-        for found in range(size, begun):
-            start, end = starts[found], ends[found]
-            starts[size], ends[size] = start, end
+        while found < begun and starts[found] < edges[row + 1]:
+            starts[size], ends[size] = start, end = starts[found], ends[found]
             width, alone = 1, False
-            if not plain_ascii and data[start] >= 0x80:
-                width, alone = _width(data[start]), kinds[_code_point(data, u8(start))] == _SPACELESS
-                wide += alone
+            if data[start] >= 0x80:
+                width, alone = _width(data[start]), flags[start] == _IN_UNIT | _LEADS | _TAKES_MARKS
             spaceless[size] = alone
             size += u8(rich | alone | (np.int64(end) - np.int64(start) > width))
+            found += _ONE
         rows[row + 1] = size
-    return int(np.int64(size)), wide, 0
+    return int(np.int64(size))
 
 
 @kernel(

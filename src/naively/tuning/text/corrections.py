@@ -21,7 +21,7 @@ from naively.statistics.cells import Cells
 
 MOST_CLASSES = 200
 MOST_WEIGHTS = 4_000_000
-PASSES = 4
+PASSES = 3
 SLACK = 0.5
 OPENING_SHARE = 0.2
 """An opening's words are among the document's words already, and so get less freedom."""

@@ -9,8 +9,6 @@ from naively.tables.text import Tempering
 
 PULL = 5.0
 """How hard each weight, in units of its term's spread, is held to an equal and modest share."""
-SPREAD = 1.0
-"""The sum of those shares."""
 BIASES = 2
 """The last terms do not depend on the text: the corrections' intercept, and the log of the class's share."""
 POWERS = (0.3, 0.6, 0.9)
@@ -68,7 +66,7 @@ def _fit(choices: Choices, centre: Floats | None = None) -> tuple[Floats, float]
         # Classes of nearly one size say nothing about what size does, so the biases are not magnified.
         scales[:-BIASES] = np.where(spread > 1e-6, 1 / np.maximum(spread, 1e-6), 0)[:-BIASES]
         evidence *= scales.astype(np.float32)[:, None, None]
-        centre = np.append(np.full(len(raw) - BIASES, SPREAD / len(raw)), np.zeros(BIASES))
+        centre = np.append(np.full(len(raw) - BIASES, 1 / len(raw)), np.zeros(BIASES))
     loss = _Loss(choices._replace(evidence=evidence), raw[-1] + np.log(choices.stands_for), centre)
     point = centre
     cost, probabilities = loss.at(point)

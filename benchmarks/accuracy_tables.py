@@ -27,6 +27,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from naively import NaiveBayes
 
+FOLDS = 5
 LARGE_TABLE = 4000
 LEAST_PROBABILITY = 1e-6
 
@@ -59,15 +60,19 @@ def tables(folder: Path | None, only: list[str]) -> Iterator[tuple[str, pd.DataF
             f"{folder} has no .csv or .csv.gz file for {', '.join(set(only) - set(paths)) or 'any table'}."
         )
     for name in only or paths:
-        yield name, pd.read_csv(paths[name], keep_default_na=False, na_values=[""])
+        table = pd.read_csv(paths[name], keep_default_na=False, na_values=[""])
+        if table.iloc[:, -1].value_counts().max() < FOLDS:
+            print(f"Skipping {paths[name]}: its last column is no class.", file=sys.stderr)
+        else:
+            yield name, table
 
 
 def cross_validate(make: Callable[[], Any], table: pd.DataFrame) -> tuple[float, float]:
     """Accuracy in percent, and log loss."""
     X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy(dtype=str)
-    folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
+    folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y))
     hits, chances = [], []
-    for train, test in folds[: 2 if len(y) >= LARGE_TABLE else 5]:
+    for train, test in folds[: 2 if len(y) >= LARGE_TABLE else FOLDS]:
         model = make().fit(X.iloc[train], y[train])
         probabilities, truth = model.predict_proba(X.iloc[test]), model.classes_ == y[test, None]
         hits.extend(truth[np.arange(len(test)), probabilities.argmax(1)])

@@ -38,6 +38,15 @@ class Binned:
         return Binned(slots.take(self.codes), np.bincount(slots, self.mass, size).astype(np.float64), ordered)
 
 
+@dataclass
+class Views:
+    """One column cut finely for its own table, coarser for pairs, and coarsest for finding pairs."""
+
+    fine: Binned
+    paired: Binned
+    coarse: Binned
+
+
 def neighbourhood(mass: Floats, ordered: int, bandwidth: float) -> Array | None:
     """How much each slot's rows count in each other slot, or None if each keeps to itself.
 

@@ -9,10 +9,9 @@ from naively.columns.labels import Labelled
 from naively.columns.rows import Rows
 from naively.kernels.sparse import Sparse
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
-from naively.tuning.binning import Binned, cuts, quantile_edges
+from naively.tuning.binning import Binned, Views, cuts, quantile_edges
 from naively.tuning.grids import Ranges
 from naively.tuning.split import FEW_ROWS, Split, stratified_order
-from naively.tuning.trial import Views
 
 FINE_BINS = 64
 PAIRED_BINS = 16

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from naively.arrays import Array, Floats
-from naively.tuning.binning import Binned
+from naively.tuning.binning import Views
 from naively.tuning.discriminant import RIDGES, DiscriminantTerm, Spread
 from naively.tuning.lifts import TableTerm
 from naively.tuning.pairs import best_pairs, searchable
@@ -29,15 +29,6 @@ PAIR_COST = 2.0
 class Term(Protocol):
     def evidence(self, rows: Split) -> Array:
         """The `contrasts` of the sample's first rows, none of which has had a say in its own."""
-
-
-@dataclass
-class Views:
-    """One column cut finely for its own table, coarser for pairs, and coarsest for finding pairs."""
-
-    fine: Binned
-    paired: Binned
-    coarse: Binned
 
 
 @dataclass

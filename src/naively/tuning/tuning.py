@@ -1,8 +1,9 @@
 """A tuning: plain data that turns the current counts into weighted tables."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from naively.arrays import Floats, Ints
 from naively.columns.schema import Schema
 from naively.families.family import Counter, families_of
 from naively.settings import Settings
-from naively.statistics.base import take_classes
+from naively.statistics.base import Statistic, take_classes
 from naively.statistics.categories import Categories
 from naively.statistics.counts import Counts
 from naively.statistics.records import Record, array_in, require, strings_in, value_in
@@ -25,6 +26,9 @@ from naively.tuning.summaries import TermSummary
 
 if TYPE_CHECKING:
     from naively.tuning.text.tuning import TextTuning
+
+Counted: TypeAlias = Mapping[str, Statistic]
+"""Statistics that tuning made of its rows, by counter key, which the model need not count again."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -150,7 +151,7 @@ def test_eight_writers_at_once_lose_no_row_and_readers_see_whole_models(ok):
     script = RUN + "import naively.cli.learn\nprint(flush=True)\nsys.stdin.read()\n"
     script += "sys.exit(max(run(sys.argv[1:]) for _ in range(3)))"
     lines = ["learn m.nb second.csv"] * 6 + ["merge m.nb second.nb -o m.nb"] * 2
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [subprocess.Popen([sys.executable, "-c", script, *line.split()], **pipes) for line in lines]
     for writer in writers:
         with writer.stdout:
@@ -160,6 +161,7 @@ def test_eight_writers_at_once_lose_no_row_and_readers_see_whole_models(ok):
     seen = []
     while any(writer.poll() is None for writer in writers):
         seen.append(rows_in("m.nb"))
+        time.sleep(0.005)
     assert [writer.returncode for writer in writers] == [0] * 8
     assert seen == sorted(seen)
     assert all(rows % 200 == 0 for rows in seen)

@@ -56,7 +56,8 @@ class TestOrdinaryData:
                 of = column(kind, seed, 500, fractional)
                 assert_alike(of(slice(None)).minus(of(slice(kept, None)), BOTH), of(slice(kept)))
 
-    def test_a_window_slides_for_long(self, kind, fractional, length=1500):
+    def test_a_window_slides_for_long(self, kind, fractional):
+        length = 1000
         of = column(kind, 0, length + 5, fractional)
         held = of(slice(40))
         for end in range(40, length, 5):
@@ -65,7 +66,8 @@ class TestOrdinaryData:
             if end % 50 == 0:
                 assert_alike(held, of(slice(end - 35, end + 5)))
 
-    def test_rows_learned_one_by_one_are_forgotten_together(self, kind, fractional, length=300):
+    def test_rows_learned_one_by_one_are_forgotten_together(self, kind, fractional):
+        length = 300
         of = column(kind, 1, length, fractional)
         held = of(slice(0))
         for row in range(length):

@@ -18,6 +18,7 @@ def changing(path: Path) -> Iterator[Model]:
     path.stat()
     with locked(path):
         model = load_model(path)
+        model.check_unsealed()
         yield model
         save_model(model, path)
 

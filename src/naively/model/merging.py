@@ -23,6 +23,7 @@ def merge(models: Iterable[Model], plain: bool = False) -> Model:
     """
     merged: Model | None = None
     for given in models:
+        given.check_unsealed()
         with given.lock:
             model = given.as_plain() if plain else given
             merged = merged or model.empty_like()

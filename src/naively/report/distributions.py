@@ -171,7 +171,9 @@ def _of_histogram(histogram: Histogram, name: Callable[[float], str]) -> Distrib
     gap = float(np.diff(near).min())
     edges = _even_edges(near[0] - gap / 2, near[-1] + gap / 4, gap * (histogram.shift == 0), histogram.weight)
     reached = np.pad(shares.cumsum(1).repeat(2, 1)[:, :-1], ((0, 0), (1, 0)))
-    return _histogram(edges, np.column_stack(histogram.bounds()).ravel(), reached, float(median))
+    return _histogram(
+        edges, np.column_stack(histogram.bounds()).ravel(), reached, _rounded(float(median), edges)
+    )
 
 
 def _even_edges(low: float, high: float, step: float, counts: Floats) -> Floats:

@@ -22,7 +22,7 @@ from naively.report.distributions import Curves, Distribution, Distributions, Sh
 from naively.report.findings import Findings
 from naively.report.form import form_data
 
-# With the form's own budget, these keep the page under 5 MB for any model.
+# With the form's own budget, these keep the page under 5 MB.
 PLOTTED_COLUMNS = 24
 PLOTTED_PAIRS = 6
 LISTED = 600
@@ -102,7 +102,7 @@ class _Contents:
             "form": form,
             "fieldless": len(scored) - len(form["fields"]) if form else 0,
             "key": self._key(range(min(len(counts.keys), len(COLOURS)))),
-            "sketch_key": self._key(self._sketched),
+            "sketch_key": [(name, colour, "solid") for name, colour, _ in self._key(self._sketched)],
             "cards": [self._column_card(column) for column in drawable[:PLOTTED_COLUMNS]],
             "unplotted": len(drawable[PLOTTED_COLUMNS:]),
             "pairs": self._pair_cards(),

@@ -10,8 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from naively.cli.main import _described as described
-from naively.cli.main import _pipe_closed as pipe_closed
+from naively.cli.main import described, pipe_closed
 from naively.cli.messages import plain_warnings, say
 from naively.errors import DataError, ModelError, NaivelyError, SettingError, printable, quoted, warn
 from naively.explanation.figures import counted

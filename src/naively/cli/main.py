@@ -58,12 +58,12 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        return _pipe_closed()
+        return pipe_closed()
     except NaivelyError as error:
         say(f"Error: {error}")
         return WRONG_CALL if isinstance(error, SettingError) else FAULT
     except OSError as error:
-        say(f"Error: {_described(error)}")
+        say(f"Error: {described(error)}")
         return FAULT
     except MemoryError:
         say(
@@ -105,14 +105,14 @@ def build_app(only: str | None = None) -> "typer.Typer":
     return app
 
 
-def _pipe_closed() -> int:
+def pipe_closed() -> int:
     # Python would otherwise complain when it flushes standard output on the way out.
     with suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return PIPE_CLOSED
 
 
-def _described(error: OSError) -> str:
+def described(error: OSError) -> str:
     where = f"{printable(os.fsdecode(error.filename))}: " if isinstance(error.filename, str | bytes) else ""
     remedy = {
         FileNotFoundError: "Check the name and the folder.",

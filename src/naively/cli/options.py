@@ -10,7 +10,7 @@ import typer
 from naively.errors import SettingError, printable, quoted
 
 DataFiles = Annotated[
-    list[Path], typer.Argument(metavar="DATA...", help="One or more data files, or - for standard input.")
+    list[Path], typer.Argument(metavar="DATA", help="One or more data files, or - for standard input.")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `naively train` wrote.")]
 Output = Annotated[

@@ -10,12 +10,11 @@ from naively.explanation.factors import Factor, Sheet, Worked, fraction
 from naively.explanation.layout import Block, Grid
 from naively.explanation.wording import PAIR_NOTE
 from naively.explanation.words import Words, leads_of
+from naively.model.summary import tuned_counts
 from naively.statistics.categories import Categories
-from naively.statistics.tally import LenientTally
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.table import Term
 from naively.tables.text import TextTable
-from naively.tuning.grids import Grids
 
 MOST_WORDS = 12
 _HOW = (
@@ -58,11 +57,8 @@ def tuned_likelihoods(sheet: Sheet, terms: Mapping[Term, Floats]) -> Worked:
 
 
 def _grids(sheet: Sheet) -> dict[Term, tuple[tuple[Axis, ...], Floats]]:
-    for counter in sheet.model.counters():
-        if isinstance(counter, Grids):
-            tables = counter.tables(sheet.model.counts.get(counter.key, LenientTally))
-            return {tuple(axis.column for axis in axes): (axes, counts) for axes, counts in tables.items()}
-    return {}
+    tables = tuned_counts(sheet.model)
+    return {tuple(axis.column for axis in axes): (axes, counts) for axes, counts in tables.items()}
 
 
 def _shares(sheet: Sheet, term: Term, grids: Mapping[Term, tuple[tuple[Axis, ...], Floats]]) -> list[str]:

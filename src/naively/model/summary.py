@@ -4,11 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from naively.arrays import Floats
 from naively.columns.schema import IGNORE
 from naively.errors import quoted
 from naively.model.importance import entropy, information
 from naively.model.model import Model
+from naively.statistics.tally import LenientTally
+from naively.tables.axes import Axis
 from naively.tables.table import Term
+from naively.tuning.grids import Grids
 from naively.tuning.summaries import GIVES_AWAY
 
 
@@ -111,3 +115,9 @@ def notes(model: Model, terms: list[TermSummary]) -> list[str]:
         for name in telling[:3]
     ]
     return found
+
+
+def tuned_counts(model: Model) -> dict[tuple[Axis, ...], Floats]:
+    """Each class's rows in each slot of the bins and pairs that tuning chose."""
+    grids = next((counter for counter in model.counters() if isinstance(counter, Grids)), None)
+    return {} if grids is None else grids.tables(model.counts.get(grids.key, LenientTally))

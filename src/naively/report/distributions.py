@@ -14,10 +14,9 @@ from naively.families.family import Description, Family
 from naively.families.gaussian import Gaussian
 from naively.families.poisson import Poisson
 from naively.model.model import Model
+from naively.model.summary import tuned_counts
 from naively.statistics.histogram import Histogram
-from naively.statistics.tally import LenientTally
-from naively.tables.axes import Axis, BinAxis
-from naively.tuning.grids import Grids
+from naively.tables.axes import BinAxis
 
 MOST_VALUES = 12
 MOST_BINS = 40
@@ -138,12 +137,6 @@ def _commonest(names: list[str], shares: Floats, weight: Floats) -> Shares:
     return Shares(
         [*(names[i] for i in top), f"({len(rest):,} others)"], heights, SHARE_OF_ROWS, names[top[0]]
     )
-
-
-def tuned_counts(model: Model) -> dict[tuple[Axis, ...], Floats]:
-    """Each class's rows in each slot of the bins and pairs that tuning chose."""
-    grids = next((counter for counter in model.counters() if isinstance(counter, Grids)), None)
-    return {} if grids is None else grids.tables(model.counts.get(grids.key, LenientTally))
 
 
 def _shares(counts: Floats) -> Floats:

@@ -94,7 +94,8 @@ def test_the_discriminant_leaves_each_row_out_of_means_and_scatter():
     classes = np.arange(30) % 3
     x = (rng.normal(size=(30, 6)) @ rng.normal(size=(6, 6)) / 2 + classes[:, None]).astype("f4")
     split, ridge = split_of(classes), 0.1
-    found = DiscriminantTerm(Spread.of(x.T, None, split), ridge).evidence(split)
+    spread = Spread.of(x.T, None, split)
+    found = DiscriminantTerm(spread, ridge).evidence(split)
 
     def scatter_of(rows):
         means = np.array([x[rows & (classes == c)].mean(0) for c in range(3)])
@@ -104,9 +105,18 @@ def test_the_discriminant_leaves_each_row_out_of_means_and_scatter():
     floor = ridge * np.diag(scatter_of(np.ones(30, bool))[1].diagonal() + LEAST_VARIANCE)
     for row in range(5):
         means, covariance = scatter_of(np.arange(30) != row)
-        gaps = x[row] - means
+        sizes = np.bincount(np.delete(classes, row))[:, None]
+        gaps = x[row] - means * sizes / (sizes + spread.central_rows)
         scores = -(1 + ridge) / 2 * np.sum(gaps @ np.linalg.inv(covariance + floor) * gaps, 1)
         assert_allclose(found[:, row], scores[1:] - scores[0], atol=2e-3)
+
+
+def test_class_means_shrink_by_the_ratio_of_the_variances_within_and_between_classes():
+    rng = np.random.default_rng(6)
+    classes = np.arange(400) % 100
+    x = rng.normal(size=(400, 50)) + 0.5 * rng.normal(size=(100, 50))[classes]
+    standardised = ((x - x.mean(0)) / x.std(0)).T.astype("f4")
+    assert Spread.of(standardised, None, split_of(classes)).central_rows == pytest.approx(4, rel=0.15)
 
 
 def test_weights_reach_the_least_that_a_general_optimiser_finds():

@@ -13,6 +13,7 @@ from naively.tuning.split import Split, contrasts
 
 RIDGES = (0.01, 1.0)
 MOST_COLUMNS = 400
+CENTRAL_ROWS = (0.05, 20.0)
 # A column that is constant within every class would otherwise have no scale.
 LEAST_VARIANCE = 0.05
 
@@ -28,6 +29,8 @@ class Spread:
     variances: Array
     rotated: Array
     missing: Array | None
+    central_rows: float
+    """So many rows at the centre are added to each class's mean, since a few rows overstate it."""
 
     @classmethod
     def of(cls, numbers: Array, missing: Array | None, split: Split) -> "Spread":
@@ -35,7 +38,8 @@ class Spread:
         member = np.zeros((split.count, numbers.shape[1]), np.float32)
         member.ravel()[split.own] = split.weights
         means = (member @ numbers.T / np.maximum(split.totals, 1e-30)[:, None]).astype(np.float32)
-        places = np.sort(np.argsort(-split.totals @ means**2, kind="stable")[:MOST_COLUMNS])
+        between = split.totals @ means**2 / split.totals.sum()
+        places = np.sort(np.argsort(-between, kind="stable")[:MOST_COLUMNS])
         if len(places) < len(numbers):
             numbers, means, missing = (
                 numbers[places],
@@ -47,7 +51,15 @@ class Spread:
         scale = np.sqrt(covariance.diagonal() + LEAST_VARIANCE)
         variances, axes = np.linalg.eigh(covariance / scale / scale[:, None])
         axes = (axes / scale[:, None]).astype(np.float32)
-        return cls(places, split, means, axes, np.maximum(variances, 0), axes.T @ numbers, missing)
+        central_rows = _central_rows(between, split)
+        return cls(
+            places, split, means, axes, np.maximum(variances, 0), axes.T @ numbers, missing, central_rows
+        )
+
+    def shrunk_means(self) -> Array:
+        totals = self.split.totals[:, None]
+        means: Array = self.means * (totals / (totals + self.central_rows)).astype(np.float32)
+        return means
 
 
 @dataclass
@@ -65,18 +77,26 @@ class DiscriminantTerm:
         """For the first rows, each taken out of its class's mean and, by Sherman-Morrison, of the scatter."""
         spread, split, length = self.spread, self.spread.split, len(rows.classes)
         inverse = (1 / (spread.variances + self.ridge)).astype(np.float32)
-        points, means = spread.rotated[:, :length], spread.means @ spread.axes
-        gaps, slopes = points - means.T.take(rows.classes, 1), means * inverse
+        shrunk = spread.shrunk_means()
+        points, means = spread.rotated[:, :length], shrunk @ spread.axes
+        gaps, slopes = points - (spread.means @ spread.axes).T.take(rows.classes, 1), means * inverse
         others, units = split.others[:length], split.units[:length]
-        alone = (others < 1e-3) & (units > 0)
-        stretch = np.where(alone, 1, 1 + units / np.maximum(others, 1e-3))
-        reach, own_gap = inverse @ (points * points), inverse @ (gaps * gaps)
-        distances = reach - 2 * slopes @ points + (slopes * means).sum(1)[:, None]
+        distances = inverse @ (points * points) - 2 * slopes @ points + (slopes * means).sum(1)[:, None]
         along = inverse @ (points * gaps) - slopes @ gaps
-        distances.ravel()[rows.own] = np.where(alone, reach, stretch**2 * own_gap)
-        along.ravel()[rows.own] = stretch * own_gap
-        removed = stretch * units / np.float32(split.totals.sum())
-        distances += removed / np.maximum(1 - removed * own_gap, 1e-4) * along**2
+        # Without a row, its class's mean lies further from it by this factor.
+        stretch = 1 + units / (others + np.float32(spread.central_rows))
+        distances.ravel()[rows.own] *= stretch**2
+        along.ravel()[rows.own] *= stretch
+        removed = units * (1 + units / np.maximum(others, 1e-3)) / np.float32(split.totals.sum())
+        distances += removed / np.maximum(1 - removed * (inverse @ (gaps * gaps)), 1e-4) * along**2
         if spread.missing is not None:
-            distances -= (slopes @ spread.axes.T * spread.means) @ spread.missing[:, :length]
+            distances -= (slopes @ spread.axes.T * shrunk) @ spread.missing[:, :length]
         return contrasts(np.float32(-(1 + self.ridge) / 2) * distances)
+
+
+def _central_rows(between: Floats, split: Split) -> float:
+    """The variance within a class over that between classes, from the latter's naive estimates."""
+    rows, classes, naive = float(split.totals.sum()), np.count_nonzero(split.totals), float(between.mean())
+    within = max(0.0, 1 - naive) * rows / max(1, rows - classes)
+    true = naive - within * (classes - 1) / rows
+    return float(np.clip(within / max(true, 1e-9), *CENTRAL_ROWS))

@@ -18,14 +18,15 @@ from naively.tuning.summaries import TermSummary, gives_away, importance
 MOST_CORRECTED_VALUES = 1000
 
 
-def frozen_slopes(outcome: Outcome, numbers: Standardised) -> TunedSlopes | None:
+def frozen_slopes(outcome: Outcome, numbers: Standardised, unit: float) -> TunedSlopes | None:
     terms = outcome.trial.discriminants
     if not terms:
         return None
     precision = np.sum([outcome.weight_of(term) * term.precision() for term in terms], 0)
     places = terms[0].spread.places.astype(np.int64)
+    central = terms[0].spread.central_rows * unit
     correction = outcome.slopes if outcome.slopes.any() else None
-    return TunedSlopes(numbers.ranges, numbers.centre, numbers.scale, places, precision, correction)
+    return TunedSlopes(numbers.ranges, numbers.centre, numbers.scale, places, precision, central, correction)
 
 
 def frozen_lookups(
@@ -84,7 +85,7 @@ def _sloped(
     if slopes is None:
         return {}
     means = np.zeros_like(outcome.slopes)
-    means[:, slopes.places] = outcome.trial.discriminants[0].spread.means
+    means[:, slopes.places] = outcome.trial.discriminants[0].spread.shrunk_means()
     found = slopes.standard_slopes(means, np.arange(len(means)))[0]
     return dict(zip(numbers.ranges.columns.tolist(), zip(found.T, numbers.values, strict=True), strict=True))
 

@@ -122,9 +122,9 @@ class TunedLookup:
         return cls(axes, smoothing, amount_in(record, "weight"), correction)
 
 
-def amount_in(record: Record, name: str) -> float:
+def amount_in(record: Record, name: str, most: float = LARGEST) -> float:
     amount = value_in(record, name, float)
-    require(0 <= amount < LARGEST, f"{name} is out of range")
+    require(0 <= amount < most, f"{name} is out of range")
     return amount
 
 

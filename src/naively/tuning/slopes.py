@@ -11,7 +11,7 @@ from naively.statistics.base import take_classes
 from naively.statistics.records import Record, array_in, require
 from naively.tables.linear import Linear
 from naively.tuning.grids import Ranges
-from naively.tuning.lookups import LARGEST
+from naively.tuning.lookups import LARGEST, amount_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,8 @@ class TunedSlopes:
     """Which of the columns `precision` covers."""
     precision: Floats
     """The weighted inverse of their covariance within a class."""
+    central_rows: float
+    """The weight at the centre that is added to each class's mean."""
     correction: Floats | None
     """Of shape (tuned classes, columns)."""
 
@@ -38,7 +40,7 @@ class TunedSlopes:
     def table(self, present: Floats, positions: Floats, classes: Ints) -> Linear:
         """From the weight of each class's values in each column, and their mean positions."""
         # A missing cell stands at the centre, as it did when the covariance was measured.
-        share = present / np.maximum(present.max(1, keepdims=True), 1e-300)
+        share = present / np.maximum(present.max(1, keepdims=True) + self.central_rows, 1e-300)
         slope, intercept = self.standard_slopes(share * (positions - self.centre) / self.scale, classes)
         low, high = self.ranges.low, self.ranges.high
         slope = np.ascontiguousarray((slope / (self.scale * (high - low))).T)
@@ -70,5 +72,6 @@ class TunedSlopes:
             array_in(record, "scale", (width,), least=1e-4, below=2),
             places,
             array_in(record, "precision", (len(places), len(places)), least=-LARGEST, below=LARGEST),
+            amount_in(record, "central_rows", np.inf),
             correction,
         )

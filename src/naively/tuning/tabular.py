@@ -82,7 +82,7 @@ def _gather(rows: Rows, labelled: Labelled, settings: Settings) -> _Material:
 
 
 def _freeze(outcome: Outcome, material: _Material, labelled: Labelled) -> Tuning:
-    slopes = frozen_slopes(outcome, material.numbers)
+    slopes = frozen_slopes(outcome, material.numbers, material.sample.unit)
     lookups, terms = frozen_lookups(outcome, material.cuts, material.numbers, slopes)
     terms += _given_summaries(outcome, material)
     return Tuning(

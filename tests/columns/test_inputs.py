@@ -105,13 +105,24 @@ def test_different_values_keep_different_keys(pair):
 
 
 @pytest.mark.parametrize(
-    "labels", [["x", "y"], [2, 10], [False, True], [0.5, 1.5], [1, "other"], ["01", "1"]]
+    "labels",
+    [
+        ["x", "y"],
+        [2, 10],
+        [False, True],
+        [0.5, 1.5],
+        [1, "other"],
+        ["01", "1"],
+        [b"a", b"b"],
+        [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)],
+    ],
 )
 @pytest.mark.parametrize("holder", [list, pd.Series, lambda y: np.array(y, object)])
 def test_labels_come_back_as_given(labels, holder):
     model = plain().fit([[0.0], [1.0], [8.0], [9.0]], holder([labels[0]] * 2 + [labels[1]] * 2))
     answers = model.predict([[0.0], [9.0]]).tolist()
     assert answers == labels == list(model.predict_one([0.0]))
+    assert model.score([[0.0], [9.0], [9.0]], [*labels, labels[0]], [1, 2, 1]) == 0.75
     assert list(map(type, answers)) == list(map(type, labels))
 
 
@@ -143,6 +154,13 @@ def test_families_are_set_by_name_or_position():
     table = {"a": [1, 2], "b": [3, 4], "c": ["yes", "no"]}
     found = roles(table, families={"A": "categorical", 1: "ignore", "c": "bernoulli"})
     assert found == [("category", "categorical"), ("number", "ignore"), ("flag", "bernoulli")]
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_columns_named_by_number_are_matched_by_it(order):
+    frame = pd.DataFrame({0: [0.0, 2.0, 4.0, 6.0], 1: [9.0, 7.0, 1.0, 0.0]})
+    model = plain().fit(frame[order], [0, 0, 1, 1])
+    assert_allclose(model.predict_proba(frame[order[::-1]]), model.predict_proba(frame[order]))
 
 
 def test_an_ignored_column_may_be_left_out():

@@ -14,7 +14,7 @@ from naively.model.merging import MismatchError, merge
 from naively.model.model import Model
 from naively.storage.modelfile import load_model, locked, save_model
 
-Models = Annotated[list[Path], typer.Argument(metavar="MODEL...", help="The model files to join.")]
+Models = Annotated[list[Path], typer.Argument(metavar="MODEL", help="The model files to join.")]
 Plain = Annotated[bool, typer.Option("--plain", help="Join the counts alone, into a plain model.")]
 
 

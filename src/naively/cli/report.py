@@ -18,9 +18,7 @@ from naively.storage.modelfile import load_model
 
 Data = Annotated[
     list[Path] | None,
-    typer.Argument(
-        metavar="[DATA...]", help="Labelled rows to score it on, best ones that it did not learn."
-    ),
+    typer.Argument(metavar="DATA", help="Labelled rows to score it on, best ones that it did not learn."),
 ]
 Page = Annotated[
     Path, typer.Option("-o", "--output", metavar="FILE", help="The page to write, or - for standard output.")

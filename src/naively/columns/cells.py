@@ -9,7 +9,7 @@ import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.columns.keys import is_empty
-from naively.columns.parsing import SECONDS_A_DAY
+from naively.columns.parsing import SECONDS_A_DAY, to_number
 from naively.kernels.coding import factorize
 
 Storage: TypeAlias = Literal["number", "flag", "date", "category", "string", "object"]
@@ -37,7 +37,10 @@ class Cells(ABC):
 
     def floats(self) -> Floats:
         """For the `NUMERIC` storages: NaN where missing, and dates as days since 1970."""
-        return np.array(self.values(), np.float64)
+        try:
+            return np.array(self.values(), np.float64)
+        except OverflowError:
+            return np.array([to_number(value) for value in self.values()])
 
     @abstractmethod
     def factorize(self) -> tuple[Ints, list[Any]]:

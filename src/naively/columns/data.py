@@ -30,6 +30,8 @@ class Data:
     """A one-dimensional input of strings."""
     from_dicts: bool = False
     """A name that no row has is then a missing cell, not a missing column."""
+    numbered: bool = False
+    """A frame whose columns are called 0, 1, 2 and so on, as when it was made from an array."""
     _fetched: dict[int, Cells] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -73,6 +75,7 @@ def as_data(x: Any) -> Data:
         return _of_columns(x)
     if not isinstance(x, list | tuple):
         if (data := _of_frame(x)) is not None:
+            data.numbered = data.names is None and not data.is_text
             return data
         if hasattr(x, "__array__"):
             return _of_array(np.asarray(x))

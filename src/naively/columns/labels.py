@@ -1,6 +1,9 @@
 """The labels and weights of a batch of rows."""
 
+import datetime
+from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,6 +17,12 @@ from naively.errors import CellError, DataError, quoted
 from naively.statistics.base import Classes
 from naively.statistics.counts import Label, check_class_count, label_order
 from naively.statistics.tally import Tally
+
+OTHER_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
+    "bytes": (bytes, str.encode),
+    "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
+    "date": (datetime.date, datetime.date.fromisoformat),
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,7 @@ def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints
         row = int(codes.argmin())
         value = cells.take(slice(row, row + 1)).values()[0]
         raise CellError(
-            f"its label is {quoted(value)}, which is missing (None or NaN), infinite or no plain value.",
+            f"its label is {quoted(value)}, which is missing (None or NaN), infinite, or no string, number or date.",
             "Give the row a label, or leave it out.",
             row if kept is None else int(kept[row]),
         )
@@ -142,10 +151,16 @@ def label_array(labels: list[Label]) -> Array:
 
 
 def _key_or_none(value: object) -> str | None:
-    try:
-        return None if isinstance(value, float | np.floating) and np.isinf(value) else key_of(value)
-    except TypeError:
-        return None
+    plain = isinstance(value, str | bytes | Real | Decimal | np.bool_ | datetime.date | np.datetime64)
+    return (
+        key_of(value) if plain and not (isinstance(value, float | np.floating) and np.isinf(value)) else None
+    )
+
+
+def other_type(y: Any) -> str | None:
+    """The name of the labels' type, if it is one that a model holds as text."""
+    first = next(iter(label_cells(y).take(slice(1)).values()), None)
+    return next((name for name, (kind, _) in OTHER_TYPES.items() if isinstance(first, kind)), None)
 
 
 def _plain(value: object, key: str) -> Label:
@@ -153,6 +168,8 @@ def _plain(value: object, key: str) -> Label:
         return bool(value)
     if isinstance(value, Integral):
         return int(value)
-    if isinstance(value, Real):
+    if isinstance(value, Real | Decimal):
         return float(key)
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
     return str.__str__(value) if isinstance(value, str) else key

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Ints
-from naively.columns.data import as_data
+from naively.columns.data import Data, as_data
 from naively.columns.keys import listed, nearest
 from naively.columns.rows import ABSENT, Rows
 from naively.columns.schema import Schema
@@ -28,6 +28,8 @@ def match(x: Any, schema: Schema, allow_absent: bool = False) -> Rows:
                 "Pass a frame, a list of dicts or a list of rows; for one row, [row]."
             )
         return Rows(data, schema, np.where(np.isin(np.arange(len(schema)), only), 0, ABSENT))
+    if (sources := _by_number(data, schema)) is not None:
+        return Rows(data, schema, sources)
     if data.names is not None:
         sources = sources_of(data.names, schema)
         by_position = schema.given_names is None and (sources == ABSENT).all() and not data.from_dicts
@@ -40,6 +42,18 @@ def match(x: Any, schema: Schema, allow_absent: bool = False) -> Rows:
             f"Pass these columns, in this order: {listed(schema.names)}."
         )
     return Rows(data, schema)
+
+
+def _by_number(data: Data, schema: Schema) -> Ints | None:
+    """A frame's columns 0, 1, 2 count as unnamed, unless the other side has those in another order."""
+    if data.numbered and schema.given_names is not None:
+        wanted, names = schema.given_names, list(map(str, range(data.width)))
+    elif data.names is not None and schema.given_names is None and len(schema) <= data.width:
+        wanted, names = list(map(str, range(len(schema)))), data.names
+    else:
+        return None
+    places = {name: place for place, name in enumerate(names)}
+    return np.array([places[name] for name in wanted]) if places.keys() >= set(wanted) else None
 
 
 def sources_of(names: list[str], schema: Schema) -> Ints:

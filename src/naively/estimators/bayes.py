@@ -1,7 +1,7 @@
 """`NaiveBayes`: the model behind scikit-learn's interface."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -12,7 +12,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from naively.arrays import Array, Floats
 from naively.columns.keys import listed
-from naively.columns.labels import label_array, label_cells, read_labels
+from naively.columns.labels import OTHER_TYPES, label_array, label_cells, other_type, read_labels
 from naively.columns.matching import match
 from naively.columns.row import Row
 from naively.columns.rows import Rows
@@ -32,6 +32,8 @@ from naively.model.scorer import Scorer
 from naively.settings import Settings
 from naively.statistics.counts import Label, label_order
 from naively.storage.modelfile import load_model, save_model
+
+LABEL_TYPE = "label type"
 
 
 class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -95,8 +97,11 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh and learn these rows. A weight says how many times its row occurs."""
+        y = list(y) if isinstance(y, Iterator) else _flat(y)
         with self._threads():
-            model = Model.fit(X, _flat(y), sample_weight, self._settings())
+            model = Model.fit(X, y, sample_weight, self._settings())
+        if name := other_type(y):
+            model.attachments[LABEL_TYPE] = name
         self._model, self._declared = model, {}
         return self
 
@@ -139,7 +144,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each row."""
-        return self._answer(X, Scorer.best)  # type: ignore[no-any-return]
+        return self._as_given(self._answer(X, Scorer.best))
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of `classes_`."""
@@ -156,7 +161,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         """The probability of each label for one dict or string. A column that is left out is missing."""
         scorer = self._fitted.scorer
         probabilities = scorer.probabilities_of_one(Row(row, scorer.schema))
-        return dict(zip(scorer.labels.tolist(), probabilities.tolist(), strict=True))
+        return dict(zip(self._as_given(scorer.labels).tolist(), probabilities.tolist(), strict=True))
 
     def decide(self, X: Any, costs: Any = None, min_confidence: float | None = None) -> Array:
         """The label of least expected cost for each row, or None where the model is unsure.
@@ -169,9 +174,16 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         counts = self._fitted.counts
         matrix = deciding.cost_matrix(costs, counts.keys)
         probabilities, informed = self._answer(X, Scorer.probabilities_and_evidence)
-        return np.array([*counts.labels, None], object)[
-            deciding.decide(probabilities, informed, matrix, min_confidence)
-        ]
+        answers = np.array([*self._as_given(label_array(counts.labels)).tolist(), None], object)
+        return answers[deciding.decide(probabilities, informed, matrix, min_confidence)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows whose most probable label is the one in y."""
+        answers = self._answer(X, Scorer.best)
+        truth, kept = read_labels(y, sample_weight, len(answers))
+        answered, _ = read_labels(answers if kept is None else answers[kept], None, len(truth))
+        keys = [np.array(side.keys, object)[side.classes.codes] for side in (truth, answered)]
+        return float(np.average(keys[0] == keys[1], weights=truth.classes.weights))
 
     def summary(self, *columns: str) -> str:
         """The classes, what each column is taken for and is worth, and the tables, as text to print.
@@ -190,7 +202,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     @property
     def classes_(self) -> Array:
-        return label_array(list(self._classes().values()))
+        return self._as_given(label_array(list(self._classes().values())))
 
     @property
     def class_count_(self) -> Floats:
@@ -273,6 +285,16 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
             for message in deciding.unseen_warnings(deciding.unseen_counts(rows), len(rows)):
                 warn(message)
         return answer
+
+    def _as_given(self, labels: Array) -> Array:
+        """Dates and bytes are held as text, and given back in their own type."""
+        if (other := OTHER_TYPES.get(str(self._model.attachments.get(LABEL_TYPE)))) is None:
+            return labels
+        try:
+            restored = {label: other[1](label) for label in set(labels.tolist())}
+        except (TypeError, ValueError):
+            return labels
+        return np.array([restored[label] for label in labels.tolist()], object)
 
     def _classes(self) -> dict[str, Label]:
         counts = self._fitted.counts

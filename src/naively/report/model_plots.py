@@ -13,7 +13,7 @@ from naively.columns.parsing import from_days
 from naively.explanation.figures import from_log, percent, times
 from naively.explanation.wording import Wording
 from naively.model.model import Model
-from naively.model.summary import TermSummary
+from naively.model.summary import TermSummary, tuned_counts
 from naively.report.canvas import (
     COLOURS,
     DASHES,
@@ -27,7 +27,7 @@ from naively.report.canvas import (
     name_ticks,
     tag,
 )
-from naively.report.distributions import Curves, Distribution, Shares, tuned_counts
+from naively.report.distributions import Curves, Distribution, Shares
 from naively.tables.axes import Axis, BinAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup

@@ -131,6 +131,11 @@ def test_the_vocabulary_limit_holds_in_tuned_mode(form):
     assert model.score(*corpus(200, seed=1)) > 0.7
 
 
+def test_options_that_only_plain_mode_reads_are_not_passed_over_in_silence():
+    with pytest.warns(NaivelyWarning, match="plain"):
+        NaiveBayes(text={"ngram_range": (1, 3)}).fit(*corpus(60))
+
+
 def test_held_out_scores_are_as_good_as_those_of_new_documents(model):
     (texts, labels), (new, truth) = corpus(1000), corpus(1000, seed=1)
     rows, labelled = model._fitted.batch(texts, labels)

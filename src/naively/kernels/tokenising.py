@@ -162,8 +162,10 @@ def tokens_of(document: Document, view: View) -> list[str]:
     return [token for token, _, _ in located_tokens(document, view)]
 
 
-def origins(text: str, rich: bool) -> tuple[list[int], list[int]]:
+def origins(text: str, rich: bool) -> tuple[Sequence[int], Sequence[int]]:
     """For each character of the folded text, where its source starts and ends in `text`."""
+    if text.isascii():
+        return range(len(text)), range(1, len(text) + 1)
     starts: list[int] = []
     ends: list[int] = []
     start = 0

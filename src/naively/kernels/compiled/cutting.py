@@ -40,7 +40,7 @@ _bits = intrinsic(prefer_literal=True)(_define_bits)
 
 
 @inline
-def _within(byte: int, first: int, count: int) -> np.uint8:
+def _within(byte: np.uint8, first: int, count: int) -> np.uint8:
     return u1(u1(byte - u1(first)) < u1(count))
 
 

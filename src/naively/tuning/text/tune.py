@@ -9,6 +9,8 @@ from naively.arrays import Flags, Floats, Ints
 from naively.columns.labels import Labelled
 from naively.columns.rows import Rows
 from naively.columns.texts import documents_of
+from naively.columns.tokens import TextOptions
+from naively.errors import warn
 from naively.families.text import TextViews
 from naively.kernels.bags import Bags, index_documents
 from naively.kernels.lexicon import Lexicon
@@ -29,6 +31,8 @@ ENOUGH_HELD = 3000
 """No more folds are judged once this many documents have been held out."""
 LEAST_VIEW_SHARE = 0.2
 """A view is read only if this share of the documents has tokens under it."""
+MOST_CHARACTER_CELLS = 4_000_000
+"""Nearly every class has each common character n-gram, so with very many classes they cost too much."""
 
 
 class TunedText(NamedTuple):
@@ -56,8 +60,7 @@ def tune_text(
         return None
     limit = counter.options.vocabulary_limit
     counts = TokenCounts.of_indexed(documents, list(indexed.values()), classes, counter.views, limit)
-    least = LEAST_VIEW_SHARE * np.count_nonzero(filled)
-    indexed = {name: found for name, found in indexed.items() if np.count_nonzero(found[1].lengths) >= least}
+    indexed = {name: found for name, found in indexed.items() if _is_read(name, found[1], filled, counts)}
     terms = Terms(SMOOTHINGS if settings.alpha is None else (max(settings.alpha, 1e-3),), weight / distinct)
     sample = _Sample.of(
         counts, indexed, Classes(classes.codes, classes.count, weights / terms.unit), terms, seed
@@ -68,10 +71,27 @@ def tune_text(
     if 2 * len(choices.truth) < FEWEST_DOCUMENTS:
         return None
     alone, corrected = _recipes(choices, trained is not None)
+    _warn_of_unused(counter.options)
     intercepts = np.zeros(classes.count) if trained is None else trained.intercepts
     corrections = sample.corrections(trained)
     tuning = TextTuning(list(indexed), terms, alone, corrected, labelled.keys, corrections, intercepts)
     return TunedText(tuning, {counter.key: counts}, _held_out(folds, corrected) if every_row else None)
+
+
+def _warn_of_unused(options: TextOptions) -> None:
+    if options.event_model != TextOptions.event_model or options.ngram_range != TextOptions.ngram_range:
+        warn(
+            "Tuned mode chooses its own views of text, so the event model and n-gram range do not change "
+            'its answers. To use them, train with mode="plain" (--plain).'
+        )
+
+
+def _is_read(name: str, bags: Bags, filled: Flags, counts: TokenCounts) -> bool:
+    vocabulary = counts.vocabularies[name]
+    crowded = vocabulary.classes > MOST_CLASSES and len(vocabulary.cells()) > MOST_CHARACTER_CELLS
+    if crowded and counts.views[name].characters:
+        return False
+    return bool(np.count_nonzero(bags.lengths) >= LEAST_VIEW_SHARE * np.count_nonzero(filled))
 
 
 def _choices(folds: list[Fold], filled: Flags, seed: int) -> Choices:

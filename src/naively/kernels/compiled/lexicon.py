@@ -1,7 +1,8 @@
 """The hash table of `kernels/lexicon.py`, which also explains the arrays.
 
 Tokens are taken in runs: first their keys, then their slots, then the comparison. So the cache
-misses of a whole run overlap, where one token at a time would wait for each.
+misses of a whole run overlap, where one token at a time would wait for each. `find` and `intern` each
+spell out the probing loop, because Numba counts references to arrays passed to a helper.
 """
 
 from typing import Any

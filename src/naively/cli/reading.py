@@ -41,8 +41,11 @@ _FLAGS = {
 }
 
 
+def _options(given: dict[str, Any]) -> ReadOptions:
+    given["missing"] = given["missing"] or None
+    return ReadOptions(**given)
+
+
 with_reading = bundling(
-    "reading",
-    {name: (flag, getattr(ReadOptions, name)) for name, flag in _FLAGS.items()},
-    lambda given: ReadOptions(**given | {"missing": given["missing"] or None}),
+    "reading", {name: (flag, getattr(ReadOptions, name)) for name, flag in _FLAGS.items()}, _options
 )

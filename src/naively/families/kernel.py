@@ -60,7 +60,8 @@ def bin_widths(edges: Floats) -> Floats:
 
 def _quantiles(points: Floats, weight: Floats, levels: Floats) -> Floats:
     reached = np.cumsum(weight)
-    return points.take(np.searchsorted(reached, levels * reached[-1] * (1 + 1e-9)), mode="clip")
+    places = np.searchsorted(reached, levels * reached[-1] * (1 + 1e-9))
+    return np.asarray(points.take(places, mode="clip"))
 
 
 def _bandwidth(points: Floats, weight: Floats) -> float:

@@ -146,7 +146,7 @@ class Moments(Statistic):
         errors = self._rounding()
         # Each addition rounded the mean, at a time when it may have been a deviation away.
         earlier = EPSILON * np.sqrt(self.additions) / 4 * self.weight * np.abs(self.mean)
-        return np.hypot(errors, np.stack([earlier, earlier * np.sqrt(self.variance)], 1))
+        return np.asarray(np.hypot(errors, np.stack([earlier, earlier * np.sqrt(self.variance)], 1)))
 
     def _level(self) -> Flags:
         """Find the columns whose values differ by rounding alone, and make them constant."""

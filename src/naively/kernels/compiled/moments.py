@@ -30,9 +30,9 @@ def of_whole_rows(
             deviation = x[i, j] - origin[c, j]
             first[c, j] += w * deviation
             second[c, j] += w * deviation * deviation
-    for c in range(len(weight)):
+    for k in range(len(weight)):
         for j in range(columns):
-            weight[c, j] = weight[c, 0]
+            weight[k, j] = weight[k, 0]
 
 
 @kernel("const T[:, :], const i4[::1], const f8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1]")

@@ -8,7 +8,7 @@ from naively.kernels.compiled.jit import kernel
 
 @kernel("const f8[:, ::1], const f8[::1], i4[::1]")
 def best(scores: Floats, base: Floats, out: Ints) -> None:
-    fallback = np.argmax(base)
+    fallback = int(np.argmax(base))
     for i in range(len(scores)):
         top, winner = -np.inf, fallback
         for c in range(len(base)):

@@ -15,7 +15,7 @@ def add_lookups(codes: Ints, starts: Ints, lasts: Ints, packed: Floats, out: Flo
     rows, terms = codes.shape
     classes = out.shape[1]
     places = np.empty(terms, np.int64)
-    signs = 0
+    signs = np.int64(0)
     for i in range(rows):
         for j in range(terms):
             code = np.int64(codes[i, j])
@@ -32,7 +32,7 @@ def add_lookups(codes: Ints, starts: Ints, lasts: Ints, packed: Floats, out: Flo
                 for j in range(terms):
                     low += load(packed, places[j] + c)
             add_into(out, i * classes + c, low, classes - c)
-    return signs < 0
+    return int(signs < 0)
 
 
 @kernel("const T[::1], const T[::1], const T[::1], f8, f8, const f8[::1], i8, f8[:, ::1]")

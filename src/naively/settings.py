@@ -37,7 +37,7 @@ class Settings:
         if self.alpha is not None:
             if not (isinstance(self.alpha, Real) and 0 <= self.alpha < 1e100):
                 raise SettingError(
-                    f"alpha is {quoted(self.alpha)}. Pass a number, 0 or more; 1 is Laplace's rule."
+                    f"alpha is {quoted(self.alpha)}. Pass a number, 0 or more and below 1e100; 1 is Laplace's rule."
                 )
             object.__setattr__(self, "alpha", float(self.alpha))
         if self.interactions != "auto":
@@ -60,7 +60,7 @@ class Settings:
             if len(self.priors) != len(keys):
                 raise SettingError(
                     f"priors has {len(self.priors)} numbers, but the classes are {listed(keys)}.\n"
-                    "Pass a dict from label to probability."
+                    "Give each probability with its label."
                 )
             prior = np.array(self.priors)
         else:
@@ -91,7 +91,7 @@ def _whole(name: str, value: Any, other: str = "") -> int:
 def _checked_priors(priors: Any) -> Any:
     if priors is None or (isinstance(priors, str) and priors == "uniform"):
         return priors
-    remedy = 'Pass "uniform", or a dict from label to probability whose values sum to 1.'
+    remedy = 'Give each label a probability so that they sum to 1, or use "uniform".'
     try:
         named = hasattr(priors, "items")
         checked: Any = (

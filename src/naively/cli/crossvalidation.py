@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from naively.arrays import Flags, Ints
+from naively.cli.costs import read_costs
 from naively.cli.data import Examples, restating, rows_of
 from naively.cli.messages import progress
 from naively.cli.training import Training, draw_sample, start_model
@@ -22,13 +23,14 @@ from naively.statistics.counts import check_class_count
 MODELS_AT_ONCE = 5
 
 
-def cross_validate(source: Source, training: Training, count: int) -> Scorecard:
+def cross_validate(
+    source: Source, training: Training, count: int, cost: list[str] | None = None
+) -> Scorecard:
     """Score each row by a model whose schema, tuning and counts come from the other folds alone."""
     sample = draw_sample(source, training)
     dealer = _Dealer(source, training, count, sample)
-    card = Scorecard(
-        sorted(dealer.codes, key=lambda key: (0, float(key), key) if is_numeral(key) else (1, 0, key))
-    )
+    keys = sorted(dealer.codes, key=lambda key: (0, float(key), key) if is_numeral(key) else (1, 0, key))
+    card = Scorecard(keys, costs=read_costs(cost, keys))
     card.truth.unlabelled = dealer.unlabelled
     for first in range(0, count, MODELS_AT_ONCE):
         models: dict[int, Model] = {

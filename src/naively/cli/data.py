@@ -9,7 +9,7 @@ import numpy as np
 
 from naively.arrays import Floats
 from naively.cli.messages import progress, say
-from naively.columns.keys import listed
+from naively.columns.keys import listed, nearest
 from naively.columns.matching import match
 from naively.columns.rows import Rows
 from naively.columns.schema import IGNORE
@@ -21,7 +21,7 @@ from naively.readers.source import LAST, Batch, Source, open_data
 from naively.statistics.categories import Categories
 from naively.statistics.counts import Counts, Label
 
-LAYOUT, WEIGHT = "layout", "weight column"
+LAYOUT, WEIGHT, FOLDER = "layout", "weight column", "from a folder"
 
 
 @contextmanager
@@ -33,10 +33,20 @@ def open_for(
     labelled: bool = False,
     target: str | None = None,
     keep: Sequence[str] = (),
-    allow_missing: bool = False,
+    allow_missing: bool | None = None,
     passes: int = 1,
 ) -> Iterator[Source]:
-    """Open files as the model's schema says, with their labels if `labelled`, and say what was guessed."""
+    """Open files as the model's schema says, with their labels if `labelled`, and say what was guessed.
+
+    `allow_missing` is None for a command that has no such flag.
+    """
+    if "mail" in model.attachments:
+        raise ModelError(
+            "This model is a mail filter, which reads messages and not tables.\n"
+            "Use `naively mail check MODEL MESSAGE`."
+        )
+    if labelled:
+        refuse_class_folders(paths)
     wanted = (target or LAST) if labelled else None
     with open_data(paths, reading, _expected(model), target=wanted, keep=keep, passes=passes) as source:
         say(*source.notes)
@@ -46,15 +56,44 @@ def open_for(
             if source.sparse
             else [n for n, role in model.schema if role.family != IGNORE and n not in found]
         )
-        if absent and not (allow_missing and len(absent) < len(model.schema.used)):
-            remedy = "Check the header" + ("." if allow_missing else ", or pass --allow-missing-columns.")
-            raise DataError(
-                f"The data lacks the model's {'columns' if absent[1:] else 'column'} {listed(absent)}.\n{remedy}"
-            )
+        some_left = len(absent) < len(model.schema.used)
+        if absent and not (allow_missing and some_left):
+            raise _lacking(absent, source._plan.unmatched, some_left and allow_missing is not None)
         if absent:
             say(f"Taking as empty, since the data lacks them: {listed(absent)}.")
         yield source
         say(*source.closing_notes())
+
+
+def _lacking(absent: list[str], unmatched: list[str], flag_helps: bool) -> DataError:
+    lines = [f"The data lacks the model's {'columns' if absent[1:] else 'column'} {listed(absent)}."]
+    if unmatched:
+        close = next(((own, name) for name in absent[:20] if (own := nearest(name, unmatched))), None)
+        rename = (
+            f"If {quoted(close[0])} is {quoted(close[1])}, rename it"
+            if close
+            else "If a column was renamed, give it the model's name"
+        )
+        lines.append(f"It has {listed(unmatched)}, which the model does not know. {rename}.")
+    else:
+        lines.append("Check the header, and that it is the right file.")
+    if flag_helps:
+        lines.append(
+            "Only if the values are not to be had, pass --allow-missing-columns to do without their evidence."
+        )
+    return DataError("\n".join(lines))
+
+
+def refuse_class_folders(paths: Sequence[Path]) -> None:
+    """`docs/*` names the folders of the classes, where their parent is meant."""
+    folders = [path for path in paths if path.is_dir()]
+    if len(folders) > 1 and len({folder.absolute().parent for folder in folders}) == 1:
+        for folder in folders:
+            if not any(entry.is_dir() for entry in folder.iterdir()):
+                raise DataError(
+                    f"{quoted(str(folder))} has no sub-folders to take the labels from.\n"
+                    f"If each of these folders is a class, name the parent folder: {quoted(str(folder.parent))}."
+                )
 
 
 def rows_of(model: Model, batch: Batch) -> Rows:
@@ -113,6 +152,8 @@ def weight_column(model: Model, given: str | None) -> str | None:
 def remember_layout(model: Model, source: Source, weight: str | None) -> None:
     model.target = source.target
     model.attachments = model.attachments | {LAYOUT: asdict(source.layout), WEIGHT: weight}
+    if source.documents:
+        model.attachments[FOLDER] = True
 
 
 def type_labels(model: Model) -> None:
@@ -145,11 +186,17 @@ def _weights(batch: Batch) -> Floats:
     return weights
 
 
+def known_values(model: Model) -> dict[int, list[str]]:
+    """The values of each category column, by its position."""
+    return {
+        int(family.columns[0]): statistic.table()[0]
+        for family in model.families
+        if isinstance(statistic := model.counts.statistics.get(family.key), Categories)
+    }
+
+
 def _expected(model: Model) -> Expected:
-    known: dict[int, set[str]] = {}
-    for family in model.families:
-        if isinstance(statistic := model.counts.statistics.get(family.key), Categories):
-            known[int(family.columns[0])] = set(statistic.table()[0])
+    known = {column: set(values) for column, values in known_values(model).items()}
     columns = [
         ExpectedColumn(
             name, "text" if role.family == IGNORE else role.kind, role.date_format, known.get(j, ())

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from naively.cli.costs import Cost
 from naively.cli.crossvalidation import cross_validate
 from naively.cli.messages import print_json, say
-from naively.cli.options import AllowMissing, DataFiles, Json
+from naively.cli.options import AllowMissing, DataFiles, Json, LooseLabels
 from naively.cli.reading import with_reading
-from naively.cli.scoring import LooseLabels, open_to_score, score_source
+from naively.cli.scoring import open_to_score, score_source
 from naively.cli.training import Training, open_for_training, with_training
-from naively.errors import SettingError, printable
+from naively.errors import SettingError, printable, quoted
+from naively.evaluation.results import Evaluation
 from naively.explanation.figures import counted
 from naively.explanation.scores import score_listing
 from naively.readers.options import ReadOptions
@@ -39,6 +41,7 @@ def command(
     data: DataFiles,
     model_file: SavedModel = None,
     folds: FoldCount = None,
+    cost: Cost = None,
     as_json: Json = False,
     loose_labels: LooseLabels = False,
     allow_missing: AllowMissing = False,
@@ -56,7 +59,7 @@ def command(
             raise SettingError(f"{flag} matches the data to a saved model. Name one with --model.")
         folds = folds or DEFAULT_FOLDS
         with open_for_training(data, reading, training) as source:
-            result = cross_validate(source, training, folds).result()
+            result = cross_validate(source, training, folds, cost).result()
         subject = f"{folds}-fold cross-validation of a {training.settings.mode} model"
     else:
         if clashing := ["--folds"] * (folds is not None) + training.given:
@@ -65,10 +68,20 @@ def command(
             )
         model = load_model(model_file)
         with open_to_score(model, data, reading, training.target, training.weight, allow_missing) as source:
-            result = score_source(model, source, training.weight, loose_labels)
+            result = score_source(model, source, training.weight, loose_labels, cost=cost)
         subject = printable(str(model_file))
     say(*result.notes())
     if as_json:
         print_json({"target": source.target, "folds": folds} | result.to_json())
     else:
-        print(f"{subject} on {counted(result.rows, 'row')}\n\n{score_listing(result)}")
+        print(f"{subject} on {counted(result.rows, 'row')}\n\n{_cost_line(result)}{score_listing(result)}")
+
+
+def _cost_line(result: Evaluation) -> str:
+    if result.cost is None:
+        return ""
+    mean, baseline, answer = result.cost
+    return (
+        "The answers are those of least expected cost.\n"
+        f"Mean cost {mean:,.4g} a row, against {baseline:,.4g} for always answering {quoted(answer)}.\n\n"
+    )

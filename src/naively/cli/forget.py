@@ -3,8 +3,9 @@
 from naively.cli.changing import changing, class_changes, holdings, require_rows
 from naively.cli.data import examples, open_for, weight_column
 from naively.cli.messages import say
-from naively.cli.options import AllowMissing, DataFiles, ModelFile, Target, Weight
+from naively.cli.options import AllowMissing, DataFiles, LooseLabels, ModelFile, Target, Weight
 from naively.cli.reading import with_reading
+from naively.cli.spelling import Spelling
 from naively.explanation.figures import counted
 from naively.model.counting import naming_columns
 from naively.readers.options import ReadOptions
@@ -18,6 +19,7 @@ def command(
     target: Target = None,
     weight: Weight = None,
     allow_missing: AllowMissing = False,
+    loose_labels: LooseLabels = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -29,6 +31,7 @@ def command(
     """
     with changing(model_file) as model:
         before, weight = list(model.counts.keys), weight_column(model, weight)
+        spelling = Spelling(before, loose_labels)
         # One subtraction of the total rounds less than one a batch, and copies the model only once.
         total, rows, keep = Counts.empty(), 0, [weight] if weight else []
         with (
@@ -37,7 +40,7 @@ def command(
             ) as source,
             naming_columns(model.counters(), model.schema),
         ):
-            for batch in examples(source, "Forgetting", weight):
+            for batch in map(spelling.checked, examples(source, "Forgetting", weight)):
                 total.add(batch.count(model))
                 rows += len(batch.batch)
         require_rows(rows)

@@ -3,8 +3,9 @@
 from naively.cli.changing import changing, class_changes, holdings, require_rows
 from naively.cli.data import Examples, examples, open_for, restating, rows_of, type_labels, weight_column
 from naively.cli.messages import say
-from naively.cli.options import AllowMissing, DataFiles, ModelFile, Target, Weight
+from naively.cli.options import AllowMissing, DataFiles, LooseLabels, ModelFile, Target, Weight
 from naively.cli.reading import with_reading
+from naively.cli.spelling import NewLabels, Spelling
 from naively.errors import warn
 from naively.explanation.figures import counted
 from naively.model.model import Model
@@ -20,6 +21,8 @@ def command(
     target: Target = None,
     weight: Weight = None,
     allow_missing: AllowMissing = False,
+    loose_labels: LooseLabels = False,
+    new_labels: NewLabels = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -31,6 +34,7 @@ def command(
     """
     with changing(model_file) as model:
         before, weight = list(model.counts.keys), weight_column(model, weight)
+        spelling = Spelling(before, loose_labels, new_labels)
         typed = not any(isinstance(label, str) for label in model.counts.labels)
         untuned = model.settings.mode == "tuned" and model.tuning is None
         with open_for(
@@ -43,9 +47,9 @@ def command(
             allow_missing=allow_missing,
             passes=2 if untuned else 1,
         ) as source:
-            tuned_now = untuned and _tune(model, source, weight)
+            tuned_now = untuned and _tune(model, source, weight, spelling)
             rows = 0
-            for batch in examples(source, "Learning", weight):
+            for batch in map(spelling.checked, examples(source, "Learning", weight)):
                 model.add(batch.count(model), shared=False)
                 rows += len(batch.batch)
         require_rows(rows)
@@ -61,7 +65,7 @@ def command(
         warn(stale)
 
 
-def _tune(model: Model, source: Source, weight: str | None) -> bool:
-    sample = Examples.of(source.sample(SAMPLE_ROWS, model.settings.random_state), weight)
+def _tune(model: Model, source: Source, weight: str | None, spelling: Spelling) -> bool:
+    sample = spelling.checked(Examples.of(source.sample(SAMPLE_ROWS, model.settings.random_state), weight))
     with restating(sample.batch):
         return model.tune_on(rows_of(model, sample.batch), sample.batch.labels, sample.weights)

@@ -1,6 +1,7 @@
-"""Read one document a line, handing each on as soon as it has arrived."""
+"""Read bare documents: one a line, handing each on as soon as it has arrived, or one a file."""
 
 import codecs
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -12,21 +13,41 @@ from typing import cast
 
 import polars as pl
 
-from naively.cli.data import LAYOUT
+from naively.cli.data import FOLDER, LAYOUT
 from naively.cli.messages import say
 from naively.columns.keys import folded
 from naively.columns.matching import match
 from naively.columns.rows import Rows
-from naively.errors import DataError, SettingError, quoted
+from naively.errors import DataError, SettingError, printable, quoted
 from naively.model.model import Model
+from naively.readers import limits
+from naively.readers.decoding import decode_document
 from naively.readers.options import ReadOptions
 
 BLOCK_BYTES = 4 << 20
 LONGEST_LINE = 256 << 20
+FILE = "file"
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".arff")
 # JSON, and the first bytes of gzip, bzip2, xz, zstd, zip, Parquet and Arrow.
 _OTHER_FORMATS = re.compile(
     rb'\s*(\{\s*"|\[\s*\{)|\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03|PAR1|ARROW1|\xff{4}'
 )
+
+
+def reads_files(model: Model, paths: list[Path], reading: ReadOptions, lines: bool | None) -> bool:
+    """Whether each path is one document, as it was in the folder that the model learned from."""
+    if lines is not None or not model.attachments.get(FOLDER) or len(model.schema.used) != 1:
+        return False
+    if not all(
+        str(path) != "-" and path.is_file() and path.suffix.lower() not in _TABLE_SUFFIXES for path in paths
+    ):
+        return False
+    if replace(reading, encoding=None) != ReadOptions() or all(
+        _is_table(model, path, reading) for path in paths
+    ):
+        return False
+    say("Reading one document a file (--lines for one a line, --no-lines for a table).")
+    return True
 
 
 def reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: bool | None) -> bool:
@@ -43,23 +64,53 @@ def reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: b
         return False
     if not all(str(path) == "-" or (path.suffix.lower() == ".txt" and path.is_file()) for path in paths):
         return False
-    with _opened(paths[0]) as stream:
+    if _is_table(model, paths[0], reading):
+        return False
+    say("Reading one document a line (--no-lines for a table).")
+    return True
+
+
+def _is_table(model: Model, path: Path, reading: ReadOptions) -> bool:
+    with _opened(path) as stream:
         start = stream.peek(1)[:65536]
     first = start.decode(_encoding(start, reading), "replace").splitlines()[:1]
     cells = {folded(cell.strip("\"' ")) for line in first for cell in re.split("[,;\t|]", line)}
     headerless = not (model.attachments.get(LAYOUT) or {}).get("header", True)
     labelled = headerless and len(cells) > 1 and not cells.isdisjoint(map(folded, model.counts.keys))
-    if _OTHER_FORMATS.match(start) or folded(model.schema.name(used[0])) in cells or labelled:
-        return False
-    say("Reading one document a line (--no-lines for a table).")
-    return True
+    return bool(_OTHER_FORMATS.match(start)) or folded(_text_name(model)) in cells or labelled
+
+
+def _text_name(model: Model) -> str:
+    return model.schema.name(model.schema.used[0])
+
+
+def file_batches(
+    model: Model, paths: list[Path], reading: ReadOptions, keep: list[str]
+) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    """Rows, with the files' names and, if the text column is to be kept, their texts."""
+    name, wanted = _text_name(model), set(map(folded, keep))
+    if others := [column for column in keep if folded(column) not in (FILE, folded(name))]:
+        raise SettingError(
+            f"Documents have no column {quoted(others[0])}, only {quoted(FILE)} and {quoted(name)}."
+        )
+    files, texts, held = list[str](), list[str](), 0
+    for number, path in enumerate(paths, 1):
+        if path.stat().st_size > limits.RECORD_BYTES:
+            raise limits.record_too_long(printable(str(path)))
+        files.append(decode_document(os.fsencode(path), None, ""))
+        texts.append(decode_document(path.read_bytes(), reading.encoding, printable(str(path))))
+        held += len(texts[-1])
+        if held >= BLOCK_BYTES or number == len(paths):
+            kept = {FILE: files} | ({name: texts} if folded(name) in wanted else {})
+            yield match(texts, model.schema), pl.DataFrame(kept)
+            files, texts, held = [], [], 0
 
 
 def line_batches(
     model: Model, paths: list[Path], reading: ReadOptions, keep: list[str]
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """Rows, and the lines themselves if the text column is to be kept. A blank line gets an answer too."""
-    name = model.schema.name(model.schema.used[0])
+    name = _text_name(model)
     if others := [column for column in keep if folded(column) != folded(name)]:
         raise SettingError(
             f"Lines have no column {quoted(others[0])}. To copy each line, pass --keep {quoted(name)}."

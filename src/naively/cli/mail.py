@@ -16,7 +16,7 @@ from naively.errors import DataError, ModelError, NaivelyError, SettingError, pr
 from naively.explanation.figures import counted
 from naively.kernels.choice import forcing
 from naively.mail.evidence import Evidence, evidence_of
-from naively.mail.mailboxes import STANDARD_INPUT, is_binary, messages_in
+from naively.mail.mailboxes import STANDARD_INPUT, has_headers, is_binary, messages_in
 from naively.mail.stamping import stamp
 
 if TYPE_CHECKING:
@@ -156,6 +156,13 @@ def _labelled(given: dict[str | None, list[str]]) -> Iterator[tuple[Evidence, st
                     raise DataError(f"{fault}. If it is compressed, unpack it first. Nothing was learned.")
                 warn(f"{fault}, and is passed over.")
                 continue
+            if label and not has_headers(mail.raw):
+                fault = f"{printable(mail.source)} has no mail headers"
+                if mail.source in paths and mail.source != STANDARD_INPUT:
+                    raise DataError(
+                        f"{fault}. Name a message or a mailbox; for a table use `naively train`. Nothing was learned."
+                    )
+                warn(f"{fault}, but is learned as a message. If it is none, take it out with --forget.")
             evidence = evidence_of(mail.raw)
             if (other := seen.setdefault(evidence.digest, label)) != label:
                 warn(

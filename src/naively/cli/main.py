@@ -77,7 +77,10 @@ def build_app(only: str | None = None) -> "typer.Typer":
     """The Typer application, with one command if `only` names one and otherwise with all."""
     import typer
 
+    from naively.cli.helping import Command, Group
+
     app = typer.Typer(
+        cls=Group,
         help="Naive Bayes for tables and text.\n\nExample: naively train golf.csv -o golf.nb",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -101,7 +104,7 @@ def build_app(only: str | None = None) -> "typer.Typer":
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [only] if only in panels else panels:
         module = importlib.import_module(f"naively.cli.{name}")
-        app.command(name, rich_help_panel=panels[str(name)])(module.command)
+        app.command(name, cls=Command, rich_help_panel=panels[str(name)])(module.command)
     return app
 
 

@@ -48,7 +48,7 @@ def command(models: Models, output: ModelOutput, plain: Plain = False) -> None:
 def _check_files(models: list[Path], output: Path, plain: bool) -> None:
     if str(output) == "-":
         raise SettingError("A model cannot go to standard output. Name a file: -o model.nb.")
-    refuse_overwriting(output, [])
+    refuse_overwriting(output, [], model=True)
     if len(models) < 2 and not plain:
         raise SettingError("There is only one model. Name two or more, or pass --plain to drop its tuning.")
     seen = set()

@@ -1,13 +1,15 @@
 """The arguments and flags that several commands share."""
 
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from naively.errors import SettingError, printable, quoted
+from naively.errors import ModelError, SettingError, printable, quoted
 
 DataFiles = Annotated[
     list[Path], typer.Argument(metavar="DATA", help="One or more data files, or - for standard input.")
@@ -37,6 +39,15 @@ AllowMissing = Annotated[
     bool,
     typer.Option("--allow-missing-columns", help="Take the model's columns that the data lacks as empty."),
 ]
+LooseLabels = Annotated[
+    bool,
+    typer.Option(
+        "--loose-labels",
+        help="Match labels that differ from the model's only in case, spacing, quotes or closing punctuation.",
+    ),
+]
+
+_END_BYTES = 1 << 16
 
 
 def assignments(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, str]:
@@ -61,8 +72,11 @@ def numbers(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, f
     return pairs
 
 
-def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None]) -> None:
-    """Raise if the output is one of the inputs under any name, or has no folder to go in."""
+def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None], *, model: bool = False) -> None:
+    """Raise if the output has no folder to go in, is an input under any name, or holds another kind of thing.
+
+    `model` says that a model is to be written, and not results.
+    """
     if output is None or str(output) == "-":
         return
     name = printable(str(output))
@@ -78,3 +92,32 @@ def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None]) -> No
             raise SettingError(
                 f"The output {name} is also an input, and would be overwritten. Choose another name."
             )
+    if output.is_file() and output.stat().st_size and (held := _other_kind(output, model)):
+        raise SettingError(
+            f"The output {name} {held}, and would be overwritten. Choose another name, or delete it first."
+        )
+
+
+def _other_kind(output: Path, model: bool) -> str | None:
+    from naively.storage.modelfile import load_model
+
+    if not _is_model(output):
+        return "exists and is not a model" if model else None
+    with suppress(ModelError):
+        if "mail" in load_model(output).attachments:
+            return "is a mail filter"
+    return None if model else "is a model"
+
+
+def _is_model(path: Path) -> bool:
+    """A model is a zip that names its document at both ends, so one end will do if the other is damaged."""
+    from naively.storage.archive import DOCUMENT
+
+    name = DOCUMENT.encode()
+    with open(path, "rb") as file:
+        start = file.read(30 + len(name))
+        file.seek(max(0, path.stat().st_size - _END_BYTES))
+        end = file.read()
+    if start.startswith(b"PK\x03\x04") and name.startswith(start[30:]):
+        return True
+    return re.search(rb"(?s)PK\x01\x02.{42}" + re.escape(name) + rb"PK\x01\x02.{42}0\.npy", end) is not None

@@ -1,24 +1,27 @@
 """`naively predict`."""
 
 import sys
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 import typer
 
+from naively.arrays import Floats, Ints
+from naively.cli.costs import Cost, read_costs
 from naively.cli.data import open_for, restating, rows_of
-from naively.cli.lines import line_batches, reads_lines
+from naively.cli.lines import FILE, file_batches, line_batches, reads_files, reads_lines
 from naively.cli.messages import progress, say
-from naively.cli.options import AllowMissing, DataFiles, ModelFile, Output, numbers, refuse_overwriting
+from naively.cli.options import AllowMissing, DataFiles, ModelFile, Output, refuse_overwriting
 from naively.cli.output import Escape, To, writing
 from naively.cli.reading import with_reading
-from naively.columns.keys import key_of
+from naively.cli.unseen import Unseen
+from naively.columns.keys import folded
 from naively.columns.rows import Rows
-from naively.errors import SettingError, quoted, warn
+from naively.errors import quoted
 from naively.explanation.figures import counted
 from naively.model import deciding
 from naively.model.model import Model
@@ -41,21 +44,13 @@ MinConfidence = Annotated[
         "--min-confidence", metavar="P", min=0, max=1, help=f'Answer "{UNSURE}" below this probability.'
     ),
 ]
-Cost = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--cost",
-        metavar="LABEL=COST",
-        help="What it costs to miss a row of this class, where other mistakes cost 1; "
-        "or TRUE:ANSWER=COST for one kind of mistake. Repeatable.",
-    ),
-]
 Lines = Annotated[
     bool | None,
     typer.Option(
         "--lines/--no-lines",
         help="For a text model: read one document a line, and answer each as it arrives. "
-        "By default so for standard input and .txt files without a header.",
+        "By default so for standard input and .txt files without a header; "
+        "but a model trained on a folder takes each named file for one document.",
         show_default=False,
     ),
 ]
@@ -83,22 +78,34 @@ def command(
     """
     refuse_overwriting(output, [model_file, *data])
     model = load_model(model_file)
-    answers = _Answers(model, _costs(cost, model.counts.keys), min_confidence, reasons)
+    answers = _Answers(model, read_costs(cost, model.counts.keys), min_confidence, reasons)
+    if cost and min_confidence is not None:
+        say(
+            "With --cost, --min-confidence applies to the probability of the class that is chosen, "
+            "so a costly class chosen at a low probability is unsure."
+        )
+    keep = keep or []
+    if all(map(Path.is_dir, data)) and FILE not in map(folded, keep):
+        keep = [FILE, *keep]
     with writing(output, to, escape) as write:
-        if reads_lines(model, data, reading, lines):
-            for rows, kept in line_batches(model, data, reading, keep or []):
+        whole = reads_files(model, data, reading, lines)
+        if whole or reads_lines(model, data, reading, lines):
+            for rows, kept in (file_batches if whole else line_batches)(model, data, reading, keep):
                 for frame in answers.frames(rows, kept):
                     write(frame)
         else:
-            with open_for(model, data, reading, keep=keep or [], allow_missing=allow_missing) as source:
+            with open_for(model, data, reading, keep=keep, allow_missing=allow_missing) as source:
                 hidden = output is None and sys.stdout.isatty()
                 with nullcontext() if hidden else progress("Predicting", source.size) as advance:
                     for batch in source.batches(advance):
                         with restating(batch):
                             for frame in answers.frames(rows_of(model, batch), batch.kept):
                                 write(frame)
-    for message in deciding.unseen_warnings(answers.unseen, answers.rows):
-        warn(message)
+                if source.rows == 0:
+                    keep = source.sample(1).kept.columns
+        if not answers.rows:
+            write(answers.heading(keep))
+    answers.unseen.tell()
     if output is not None:
         unsure = f", {answers.unsure:,} of them unsure," if min_confidence is not None else ""
         say(f"Wrote {counted(answers.rows, 'answer')}{unsure} to {output}.")
@@ -107,9 +114,11 @@ def command(
 class _Answers:
     """Turns rows into the output's frames, and keeps count."""
 
-    def __init__(self, model: Model, costs: Any, min_confidence: float | None, reasons: int) -> None:
+    def __init__(
+        self, model: Model, costs: Floats | None, min_confidence: float | None, reasons: int
+    ) -> None:
         self._model, self._min_confidence, self._reasons = model, min_confidence, reasons
-        self._costs = deciding.cost_matrix(costs, model.counts.keys)
+        self._costs = costs
         self._names = [str(label) for label in model.scorer.labels.tolist()]
         typed = model.scorer.labels.dtype.kind in "iuf" and min_confidence is None
         if min_confidence is not None and UNSURE in self._names:
@@ -118,7 +127,7 @@ class _Answers:
             )
         unsure = None if UNSURE in self._names else UNSURE
         self._answers = pl.Series("prediction", model.scorer.labels if typed else [*self._names, unsure])
-        self.unseen: Counter[str] = Counter()
+        self.unseen = Unseen(model)
         self.rows = self.unsure = 0
 
     def frames(self, rows: Rows, kept: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -128,8 +137,16 @@ class _Answers:
             columns = self._columns(rows if len(rows) <= size else rows.take(part))
             taken = {column.name for column in columns}
             yield pl.DataFrame([*(_apart(column[part], taken) for column in kept), *columns])
-        self.unseen += deciding.unseen_counts(rows)
+        self.unseen.add(rows)
         self.rows += len(rows)
+
+    def heading(self, keep: list[str]) -> pl.DataFrame:
+        """The usual columns, with no rows."""
+        columns = self._named(
+            np.zeros(0, np.intp), np.zeros(0), np.zeros((0, len(self._names))), [[]] * self._reasons
+        )
+        taken = {column.name for column in columns}
+        return pl.DataFrame([*(_apart(pl.Series(name, [], pl.String), taken) for name in keep), *columns])
 
     def _columns(self, rows: Rows) -> list[pl.Series]:
         scorer = self._model.scorer
@@ -140,20 +157,29 @@ class _Answers:
         chosen = deciding.decide(probabilities, informed, self._costs, None)
         decided = deciding.decide(probabilities, informed, self._costs, self._min_confidence)
         self.unsure += int(np.count_nonzero(decided == deciding.UNSURE))
-        columns = [
-            self._answers.gather(decided % len(self._answers)),
-            pl.Series("confidence", probabilities[np.arange(len(rows)), chosen]),
-            *(
-                pl.Series(f"p_{name}", column)
-                for name, column in zip(self._names, probabilities.T, strict=True)
-            ),
-        ]
+        reasons: Iterable[Sequence[str | None]] = ()
         if self._reasons:
             from naively.explanation.reasons import top_reasons
 
             reasons = top_reasons(self._model, rows, chosen, self._reasons)
-            columns += [pl.Series(f"reason_{n}", column, pl.String) for n, column in enumerate(reasons, 1)]
-        return columns
+        return self._named(decided, probabilities[np.arange(len(rows)), chosen], probabilities, reasons)
+
+    def _named(
+        self,
+        decided: Ints,
+        confidence: Floats,
+        probabilities: Floats,
+        reasons: Iterable[Sequence[str | None]],
+    ) -> list[pl.Series]:
+        return [
+            self._answers.gather(decided % len(self._answers)),
+            pl.Series("confidence", confidence),
+            *(
+                pl.Series(f"p_{name}", column)
+                for name, column in zip(self._names, probabilities.T, strict=True)
+            ),
+            *(pl.Series(f"reason_{n}", column, pl.String) for n, column in enumerate(reasons, 1)),
+        ]
 
 
 def _apart(column: pl.Series, taken: set[str]) -> pl.Series:
@@ -163,17 +189,3 @@ def _apart(column: pl.Series, taken: set[str]) -> pl.Series:
         name = f"kept_{name}"
     taken.add(name)
     return column.alias(name)
-
-
-def _costs(texts: list[str] | None, keys: list[str]) -> dict[Any, float] | None:
-    costs: dict[Any, float] = {}
-    for name, cost in numbers("--cost", texts, "LABEL=COST or TRUE:ANSWER=COST").items():
-        # A label may itself hold a colon, so every way to read the name is tried.
-        cuts = [(name[:at], name[at + 1 :]) for at, char in enumerate(name) if char == ":"]
-        pairs = [pair for pair in cuts if all(key_of(label) in keys for label in pair)]
-        if len(pairs) > 1:
-            raise SettingError(
-                f"--cost {quoted(name)} can be read in more than one way. Set costs in Python."
-            )
-        costs[name if key_of(name) in keys or not cuts else (pairs or cuts)[0]] = cost
-    return costs or None

@@ -8,9 +8,9 @@ import typer
 
 from naively.cli.data import restating, rows_of
 from naively.cli.messages import say
-from naively.cli.options import AllowMissing, ModelFile, Target, Weight, refuse_overwriting
+from naively.cli.options import AllowMissing, LooseLabels, ModelFile, Target, Weight, refuse_overwriting
 from naively.cli.reading import with_reading
-from naively.cli.scoring import LooseLabels, open_to_score, score_source
+from naively.cli.scoring import open_to_score, score_source
 from naively.errors import SettingError
 from naively.files import replacing
 from naively.readers.options import ReadOptions

@@ -1,30 +1,19 @@
 """Score a saved model on labelled files. `evaluate` and `report` share this."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
+from naively.cli.costs import read_costs
 from naively.cli.data import Examples, open_for, restating, rows_of, weight_column
 from naively.cli.messages import progress, say
-from naively.errors import quoted, warn
+from naively.cli.unseen import Unseen
+from naively.errors import quoted
 from naively.evaluation.results import Evaluation
 from naively.evaluation.scorecard import Scorecard, Watcher
-from naively.model import deciding
 from naively.model.model import Model
 from naively.readers.options import ReadOptions
 from naively.readers.source import Batch, Source
-
-LooseLabels = Annotated[
-    bool,
-    typer.Option(
-        "--loose-labels",
-        help="Match labels that differ from the model's only in quotes or closing punctuation.",
-    ),
-]
 
 
 def open_to_score(
@@ -59,9 +48,10 @@ def score_source(
     weight: str | None,
     loose_labels: bool,
     watch: Callable[[Batch], Watcher] | None = None,
+    cost: list[str] | None = None,
 ) -> Evaluation:
-    card = Scorecard(model.counts.keys, loose_labels)
-    unseen, seen = Counter[str](), 0
+    card = Scorecard(model.counts.keys, loose_labels, read_costs(cost, model.counts.keys))
+    unseen = Unseen(model)
     with progress("Scoring", source.size) as advance:
         for batch in source.batches(advance):
             found = Examples.of(batch, weight)
@@ -72,7 +62,6 @@ def score_source(
                     card.score(
                         model, rows, found.batch.labels, found.weights, watch(found.batch) if watch else None
                     )
-                unseen, seen = unseen + deciding.unseen_counts(rows), seen + len(rows)
-    for message in deciding.unseen_warnings(unseen, seen):
-        warn(message)
+                unseen.add(rows)
+    unseen.tell()
     return card.result()

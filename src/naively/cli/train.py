@@ -7,8 +7,9 @@ import typer
 
 from naively.cli.data import examples, open_for, type_labels, weight_column
 from naively.cli.messages import say
-from naively.cli.options import DataFiles, ModelOutput, refuse_overwriting
+from naively.cli.options import DataFiles, LooseLabels, ModelOutput, refuse_overwriting
 from naively.cli.reading import with_reading
+from naively.cli.spelling import NewLabels, Spelling
 from naively.cli.training import Training, draw_sample, open_for_training, start_model, with_training
 from naively.errors import DataError, SettingError, quoted
 from naively.explanation.figures import counted
@@ -30,7 +31,14 @@ Like = Annotated[
 @with_reading
 @with_training
 def command(
-    data: DataFiles, output: ModelOutput, like: Like = None, *, training: Training, reading: ReadOptions
+    data: DataFiles,
+    output: ModelOutput,
+    like: Like = None,
+    loose_labels: LooseLabels = False,
+    new_labels: NewLabels = False,
+    *,
+    training: Training,
+    reading: ReadOptions,
 ) -> None:
     """Train a model on a table, or on a folder of documents with one sub-folder a class.
 
@@ -38,8 +46,14 @@ def command(
     """
     if str(output) == "-":
         raise SettingError("A model cannot go to standard output. Name a file: -o model.nb.")
-    refuse_overwriting(output, [*data, like])
-    model = _train(data, training, reading) if like is None else _train_like(like, data, training, reading)
+    refuse_overwriting(output, [*data, like], model=True)
+    if like is None and (loose_labels or new_labels):
+        flag = "--loose-labels" if loose_labels else "--new-labels"
+        raise SettingError(f"{flag} compares the labels with another model's. Name one with --like.")
+    if like is None:
+        model = _train(data, training, reading)
+    else:
+        model = _train_like(like, data, training, reading, loose_labels, new_labels)
     with locked(output):
         save_model(model, output)
     say(overview(model), f"Saved the model as {output}.")
@@ -61,16 +75,24 @@ def _train(data: list[Path], training: Training, reading: ReadOptions) -> Model:
     return model
 
 
-def _train_like(like: Path, data: list[Path], training: Training, reading: ReadOptions) -> Model:
+def _train_like(
+    like: Path,
+    data: list[Path],
+    training: Training,
+    reading: ReadOptions,
+    loose_labels: bool,
+    new_labels: bool,
+) -> Model:
     if training.given:
         raise SettingError(
             f"With --like, every setting comes from that model. Leave out {', '.join(training.given)}."
         )
     other = load_model(like)
     model, weight = other.empty_like(), weight_column(other, training.weight)
+    spelling = Spelling(other.counts.keys, loose_labels, new_labels)
     keep = [weight] if weight else []
     with open_for(other, data, reading, labelled=True, target=training.target, keep=keep) as source:
-        for batch in examples(source, "Training", weight):
+        for batch in map(spelling.checked, examples(source, "Training", weight)):
             model.add(batch.count(model), shared=False)
     if not model.counts.keys:
         raise DataError("No row has a label. Name the column of classes with --target.")

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from naively.cli.bundles import bundling
-from naively.cli.data import Examples, remember_layout, restating, typed_labels
+from naively.cli.data import Examples, refuse_class_folders, remember_layout, restating, typed_labels
 from naively.cli.messages import say
 from naively.cli.options import Target, Weight, assignments, numbers
 from naively.columns.keys import folded, is_numeral
@@ -111,6 +111,7 @@ def open_for_training(paths: Sequence[Path], reading: ReadOptions, training: Tra
     )
     keep = [training.weight] if training.weight else []
     target = training.target or LAST
+    refuse_class_folders(paths)
     with open_data(paths, reading, target=target, as_text=as_text, keep=keep, passes=2) as source:
         say(*source.notes)
         if training.target is None and not source.sparse and not source.documents:
@@ -142,8 +143,11 @@ def start_model(source: Source, sample: Batch, training: Training) -> Model:
     named.pop(str(source.target), None)
     unused = {source.row_names: "row names"} if source.row_names and source.row_names not in named else {}
     unused |= dict.fromkeys(sample.kept.columns, "row weights")
-    if source.documents and not isinstance(families, str):
-        named.setdefault(source.documents, "text")
+    reasons = dict(unused)
+    if source.documents and source.row_names in unused:
+        reasons[str(source.row_names)] = "the documents' file names"
+    if source.documents and not isinstance(families, str) and source.documents not in named:
+        named[source.documents], reasons[source.documents] = "text", "one document a file"
     if unused and isinstance(families, str):
         named = dict.fromkeys(source.names, families)
     if unused or not isinstance(families, str):
@@ -156,7 +160,7 @@ def start_model(source: Source, sample: Batch, training: Training) -> Model:
     if not source.sparse:
         roles = {
             column: replace(
-                role, reason=unused.get(name, role.reason), date_format=source.parsing[name].date_format
+                role, reason=reasons.get(name, role.reason), date_format=source.parsing[name].date_format
             )
             for column, (name, role) in enumerate(model.schema)
         }

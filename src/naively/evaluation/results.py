@@ -36,6 +36,14 @@ class Decided(NamedTuple):
     accuracy: float
 
 
+class MeanCost(NamedTuple):
+    """The cost a row of the model's answers, and of always giving the one answer that costs least."""
+
+    mean: float
+    baseline: float
+    baseline_answer: str
+
+
 class ClassScore(NamedTuple):
     label: str
     rows: float
@@ -55,6 +63,7 @@ class Evaluation:
     auc_is_exact: bool
     calibration: Calibration
     decided: list[Decided]
+    cost: MeanCost | None = None
 
     @property
     def labels(self) -> list[str]:
@@ -129,6 +138,7 @@ class Evaluation:
             "accuracy_interval": list(self.interval),
             "baseline": self.baseline,
             "majority": self.majority,
+            "cost": self.cost and self.cost._asdict(),
             "log_loss": self.log_loss,
             "auc": self.auc,
             "auc_is_exact": self.auc_is_exact,

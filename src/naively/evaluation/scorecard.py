@@ -12,7 +12,7 @@ from naively.columns.rows import Rows
 from naively.errors import DataError, ModelError
 from naively.evaluation.confusion import Confusion
 from naively.evaluation.ranking import Ranking
-from naively.evaluation.results import Calibration, Decided, Evaluation
+from naively.evaluation.results import Calibration, Decided, Evaluation, MeanCost
 from naively.evaluation.truth import Truth
 from naively.kernels.threads import spans
 from naively.model.deciding import UNSURE, decide
@@ -29,7 +29,8 @@ Watcher: TypeAlias = Callable[[Rows, Floats, Ints], object]
 
 
 class Scorecard:
-    def __init__(self, keys: list[str], loose_labels: bool = False) -> None:
+    def __init__(self, keys: list[str], loose_labels: bool = False, costs: Floats | None = None) -> None:
+        """With `costs[true, answer]`, the answers are those of least expected cost."""
         if not keys:
             raise ModelError(
                 "The model holds no rows, so there is nothing to score. Let it learn some first."
@@ -37,7 +38,7 @@ class Scorecard:
         self.truth = Truth(keys, loose_labels)
         self._places = {key: place for place, key in enumerate(keys)}
         self._confusion, self._ranking = Confusion(len(keys)), Ranking(len(keys))
-        self._loss = 0.0
+        self._costs, self._loss, self._cost = costs, 0.0, 0.0
         # Rows, right answers and, for the bins, summed confidence.
         self._bins = np.zeros((3, CALIBRATION_BINS))
         self._decided = np.zeros((2, len(THRESHOLDS)))
@@ -69,13 +70,18 @@ class Scorecard:
 
     def add(self, probabilities: Floats, truth: Ints, informed: Flags, weights: Floats) -> None:
         """Take in (rows, classes) probabilities, and each row's true class, whether it had evidence, and weight."""
-        each, answers = np.arange(len(truth)), probabilities.argmax(1)
+        each, answers = np.arange(len(truth)), decide(probabilities, informed, self._costs, None)
         confidence, right = probabilities[each, answers], answers == truth
+        if self._costs is not None:
+            self._cost += float(self._costs[truth, answers] @ weights)
         self._confusion.add(truth, answers, weights)
         self._ranking.add(probabilities, truth, weights)
         self._loss -= float(np.log(np.maximum(probabilities[each, truth], LEAST_PROBABILITY)) @ weights)
-        bins = np.minimum((confidence * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
-        self._bins += [np.bincount(bins, weights * of, CALIBRATION_BINS) for of in (1, right, confidence)]
+        # Calibration is a matter of the probabilities, whatever is decided from them.
+        likeliest = answers if self._costs is None else probabilities.argmax(1)
+        top, hit = probabilities[each, likeliest], likeliest == truth
+        bins = np.minimum((top * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+        self._bins += [np.bincount(bins, weights * of, CALIBRATION_BINS) for of in (1, hit, top)]
         for place, threshold in enumerate(THRESHOLDS):
             sure = decide(confidence[:, None], informed, None, threshold) != UNSURE
             self._decided[:, place] += weights[sure].sum(), weights[sure & right].sum()
@@ -96,4 +102,11 @@ class Scorecard:
                 Decided(threshold, sure / rows, good / sure if sure else math.nan)
                 for threshold, sure, good in zip(THRESHOLDS, *self._decided.tolist(), strict=True)
             ],
+            cost=self._mean_cost(rows),
         )
+
+    def _mean_cost(self, rows: float) -> MeanCost | None:
+        if self._costs is None:
+            return None
+        always = self._confusion.actual @ self._costs / rows
+        return MeanCost(self._cost / rows, float(always.min()), self.truth.keys[always.argmin()])

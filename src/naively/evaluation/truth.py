@@ -57,7 +57,7 @@ class Truth:
         if code is None:
             code = self._folded.get(folded(key))
         if code is None and self._loose:
-            code = self._bare.get(folded(_bare(key)))
+            code = self._bare.get(loose_form(key))
         return UNKNOWN if code is None else code
 
     def _commonest(self) -> list[tuple[str, float]]:
@@ -72,7 +72,7 @@ class Truth:
         """A sentence for each common unknown label that is nearly a class, and what to do."""
         sentences, by_marks = [], False
         for key, _ in self._commonest():
-            if (code := self._bare.get(folded(_bare(key)))) is not None:
+            if (code := self._bare.get(loose_form(key))) is not None:
                 own, by_marks = self.keys[code], True
                 stop = folded(key).removesuffix(".") == folded(own).removesuffix(".")
                 mark = "a full stop at the end" if stop else "punctuation"
@@ -95,5 +95,10 @@ class Truth:
         return DataError("\n".join(lines))
 
 
+def loose_form(key: str) -> str:
+    """What stays of a label without its case, spacing, quotes and closing punctuation."""
+    return folded(_bare(key))
+
+
 def _bare(key: str) -> str:
-    return _EDGE_MARKS.sub("", key.strip())
+    return _EDGE_MARKS.sub("", key.strip()) or key

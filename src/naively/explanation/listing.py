@@ -22,7 +22,13 @@ def overview(model: Model) -> str:
     counts = model.counts
     columns = [vars(column) for column in column_summaries(model)]
     remarks = notes(model, term_summaries(model) if len(columns) <= 1_000 else [])
-    head = _headline(model.target, float(counts.weight.sum()), len(counts.keys), model.settings.mode)
+    head = _headline(
+        model.target,
+        float(counts.weight.sum()),
+        len(counts.keys),
+        model.settings.mode,
+        model.tuning is not None,
+    )
     return (
         "\n".join(
             [head, "", *_columns(columns), "", *(f"Note: {printable(note)}" for note in remarks)]
@@ -33,7 +39,9 @@ def overview(model: Model) -> str:
 
 def listing(model: Model, only: Sequence[str] | None = None) -> str:
     facts = description(model, only)
-    parts = [[_headline(facts["target"], facts["rows"], len(facts["classes"]), facts["mode"])]]
+    parts = [
+        [_headline(facts["target"], facts["rows"], len(facts["classes"]), facts["mode"], facts["tuned"])]
+    ]
     if not only:
         parts += [_classes(facts), _columns(facts["columns"])]
     parts += [_terms(facts["terms"]), [f"Note: {printable(note)}" for note in facts["notes"]]]
@@ -64,9 +72,12 @@ def _more(left: int, what: str) -> list[str]:
     return [f"... and {left:,} more {what}"] if left > 0 else []
 
 
-def _headline(target: str | None, rows: float, classes: int, mode: str) -> str:
+def _headline(target: str | None, rows: float, classes: int, mode: str, tuned: bool) -> str:
     of = f' of "{printable(target)}"' if target else ""
-    return f"A {mode} model{of}: {counted(rows, 'row')}, {counted(classes, 'class', 'classes')}."
+    size = f"{counted(rows, 'row')}, {counted(classes, 'class', 'classes')}"
+    if mode == "tuned" and not tuned:
+        return f"A model{of}: {size}. It is in tuned mode, but not yet tuned."
+    return f"A {mode} model{of}: {size}."
 
 
 def _classes(facts: dict[str, Any]) -> list[str]:

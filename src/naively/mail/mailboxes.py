@@ -76,6 +76,12 @@ def _in_stream(stream: BinaryIO, name: str) -> Iterator[Mail]:
         yield Mail(f"{name}:{number}" if number > 1 else name, bytes(message + envelope))
 
 
+def has_headers(raw: bytes) -> bool:
+    """Whether any line before the first blank one is a header field."""
+    head = re.split(rb"\n\r?\n", raw.removeprefix(b"\xef\xbb\xbf").lstrip(), maxsplit=1)[0]
+    return raw.startswith(b"From ") or re.search(rb"(?m)^[A-Za-z][\w-]*[ \t]*:", head) is not None
+
+
 def is_binary(raw: bytes) -> bool:
     """Whether a file is something other than mail, such as an archive or a picture."""
     return b"\0" in raw[:1024] and not (raw.startswith(b"From ") or re.match(rb"[\w-]+:", raw))

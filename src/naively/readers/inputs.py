@@ -12,7 +12,7 @@ from naively.errors import DataError, printable
 from naively.files import PathLike
 from naively.readers.limits import MEGABYTE
 
-CHUNK_BYTES = 4 * MEGABYTE
+CHUNK_BYTES = 12 * MEGABYTE
 
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
@@ -151,6 +151,11 @@ class Input:
         if "[Content_Types].xml" in names or "mimetype" in names:
             self.compression = None
             return ""
+        if names[:2] == ["model.json", "0.npy"]:
+            raise DataError(
+                f"{self.name} is a naively model, where data is expected.\nUse it as in `naively predict "
+                f"{self.name} DATA`, or score it with `naively evaluate DATA --model {self.name}`."
+            )
         if len(names) != 1:
             raise DataError(
                 f"{self.name} is an archive of {len(names)} files.\nUnpack it and name the one to read."

@@ -10,6 +10,8 @@ from naively.readers.numbers import doubtful, evident_marks
 from naively.readers.parsing import Parsing, trimmed, without_missing
 from naively.readers.table import Cells, Table
 
+_POINTS = "points as decimal marks, not between thousands (--decimal)"
+
 
 def settle(table: Table, sample: Cells, parsings: dict[str, Parsing]) -> dict[str, Parsing]:
     """`parsings` with their notation filled in. Cells that could be read two ways are an error."""
@@ -70,8 +72,15 @@ def _customary_mark(table: Table, sample: Cells, name: str, cells: pl.Series) ->
     commas = unsure.str.contains(",", literal=True).any()
     if remembered == "," and (commas or table.separator == ";"):
         return ","
-    # Beside "950" in a file of semicolons, "1.250" is as likely to be a whole number.
-    if not commas and (remembered or table.separator != ";" or not cells.str.contains("^[0-9]{2,3}$").any()):
+    european = table.separator == ";"
+    # In a file of semicolons "1.250" is as likely to be a whole number: beside "950", or if the
+    # model's own file had no decimal mark.
+    unmarked = expected is not None and expected.layout is not None and not remembered
+    if not commas and (
+        remembered or not european or not (unmarked or cells.str.contains("^[0-9]{2,3}$").any())
+    ):
+        if (european or remembered == ",") and _POINTS not in table.notes:
+            table.notes.append(_POINTS)
         return "."
     raise DataError(
         f"{_where(table, sample, name, cells, unsure[0])} could be a fraction or a number in the thousands.\n"

@@ -16,6 +16,8 @@ from naively.readers.parsing import Parsing, convert, trimmed
 from naively.readers.survey import Sample, has_values, with_rare_values
 from naively.readers.table import Cells, Table
 
+MOST_PAIRS_NOTED = 8
+
 
 @dataclass
 class Part:
@@ -40,6 +42,8 @@ class Plan:
         self.row_names: str | None = None
         self.target: str | None = None
         self.target_position: int | None = None
+        self.unmatched: list[str] = []
+        """The first file's columns that are neither the model's nor its target."""
         self._first, self._hints, self._whole = self.parts[0], tables[0].hints, sample.whole
         self._options = self._hints.options
         self.sparse = tables[0].sparse_label is not None
@@ -89,6 +93,10 @@ class Plan:
         self.names = sorted(first.columns.keys() - {self.target}, key=lambda name: order[first.columns[name]])
         for asked_for in keep:
             self._keep(asked_for, present)
+        if expected is not None:
+            label = match_names([expected.target or ""], present[0])
+            placed = {*first.columns.values(), *label.values()}
+            self.unmatched = [name for name in present[0] if name not in placed]
 
     def _model_columns(self, table: Table, names: list[str], expected: Expected) -> dict[str, str]:
         asked = self._hints.target
@@ -168,14 +176,17 @@ class Plan:
     def _note_similar_labels(self, target: str) -> None:
         labels = pl.concat([part.cells(target).cast(pl.String).unique() for part in self.parts])
         spellings: dict[str, str] = {}
+        pairs = []
         for label in convert(labels.unique().sort().head(1000), self.parsing[target])[0].drop_nulls():
-            other = spellings.setdefault(folded(label).removesuffix("."), label)
+            other = spellings.setdefault(folded(label).strip("\"'`").rstrip(".,;:!") or label, label)
             if key_of(other) != key_of(label):
-                self.notes.append(
-                    f"The labels {quoted(other)} and {quoted(label)} are read as two classes. "
-                    "If they are one, spell them alike."
-                )
-                return
+                pairs.append(f"{quoted(other)} and {quoted(label)}")
+        self.notes += [
+            f"The labels {pair} are read as two classes. If they are one, spell them alike."
+            for pair in pairs[:MOST_PAIRS_NOTED]
+        ]
+        if len(pairs) > MOST_PAIRS_NOTED:
+            self.notes.append(f"The same goes for {len(pairs) - MOST_PAIRS_NOTED:,} more.")
 
     def _in_file(self, part: Part, name: str, parsing: Parsing) -> Parsing:
         """A format that marks its own missing cells and strings is taken at its word."""

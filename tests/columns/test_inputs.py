@@ -228,3 +228,8 @@ def test_bad_labels_and_weights_are_named(y, weights, message):
 def test_bad_settings_are_named(options, message):
     with pytest.raises(SettingError, match=message):
         NaiveBayes(**options).fit(TABLE, Y)
+
+
+def test_two_spellings_of_one_label_draw_a_warning():
+    with pytest.warns(NaivelyWarning, match='"1" and "1.0"'):
+        assert plain().fit([[0], [1], [5]], ["1", "1.0", "2"]).class_count_.tolist() == [2, 1]

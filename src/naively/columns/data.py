@@ -13,6 +13,7 @@ from naively.columns.keys import is_missing, listed
 from naively.errors import DataError
 from naively.kernels.sparse import Sparse
 
+_FLOAT = np.dtype(np.float64)
 _FORMS = "Pass a frame, an array, a sparse matrix, a list of rows, a list of dicts or a list of strings."
 
 
@@ -125,6 +126,8 @@ def _of_matrix(matrix: Matrix, names: list[str] | None = None) -> Data:
 
 
 def _of_array(array: Array) -> Data:
+    if type(array) is np.ndarray and array.ndim == 2 and array.dtype == _FLOAT:
+        return _of_matrix(array)
     _refuse_complex(array.dtype)
     if array.dtype.names and array.ndim == 1:
         return _of_columns({name: array[name] for name in array.dtype.names})
@@ -226,6 +229,8 @@ def _of_frame(x: Any) -> Data | None:
             return _of_matrix(x.to_numpy(), names)
         if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
             return _of_matrix(Sparse.of(x.sparse.to_coo()), names)
+    if library == "polars":
+        return Data(len(x), len(keys), lambda column: cells_of(x.to_series(column)), names)
     frame = nw.from_native(x, eager_only=True)
     return Data(
         len(frame), len(keys), lambda column: cells_of(frame.get_column(keys[column]).to_native()), names

@@ -13,11 +13,12 @@ from naively.arrays import Array, Floats, Ints
 from naively.columns.cells import Cells
 from naively.columns.data import as_data, cells_of
 from naively.columns.keys import key_of
-from naively.errors import CellError, DataError, quoted
+from naively.errors import CellError, DataError, quoted, warn
 from naively.statistics.base import Classes
 from naively.statistics.counts import Label, check_class_count, label_order
 from naively.statistics.tally import Tally
 
+HEAVIEST = 1e100
 OTHER_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
     "bytes": (bytes, str.encode),
     "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
@@ -67,7 +68,11 @@ def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints
     labels: dict[str, Label] = {}
     for key, value in zip(found, values, strict=True):
         if key is not None:
-            labels.setdefault(key, _plain(value, key))
+            first = labels.setdefault(key, _plain(value, key))
+            if isinstance(first, str) and isinstance(value, str) and first != value:
+                warn(
+                    f"The labels {quoted(first)} and {quoted(value)} spell one value, so they are one class."
+                )
     keys = sorted(labels, key=lambda key: label_order(labels[key]))
     places = {key: place for place, key in enumerate(keys)}
     order = np.array([-1 if key is None else places[key] for key in [*found, None]], np.int32)
@@ -120,10 +125,12 @@ def read_weights(sample_weight: Any, length: int) -> Floats | None:
         raise DataError(
             f"sample_weight has shape {weights.shape}, but X has {length:,} rows. Give one weight a row."
         )
-    if length and not 0 <= weights.min() <= weights.max() < np.inf:
-        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
-        remedy = "A weight says how many times the row occurs: give 0 or more."
-        raise CellError(f"its weight is {weights[row]}, which is negative or not finite.", remedy, row)
+    if length and not 0 <= weights.min() <= weights.max() < HEAVIEST:
+        row = int(np.argmin((weights >= 0) & (weights < HEAVIEST)))
+        remedy = "A weight says how many times the row occurs: give 0 or more, and below 1e100."
+        raise CellError(
+            f"its weight is {weights[row]}, which is negative, NaN or absurdly large.", remedy, row
+        )
     return weights
 
 

@@ -26,7 +26,7 @@ class Row:
         elif isinstance(row, Mapping) and _needs_no_matching(row, schema):
             self.values = list(map(row.get, schema.names))
         else:
-            if len(getattr(row, "shape", ())) > 1:
+            if len(getattr(row, "shape", ())) > 1 or (row is None and not schema.is_text):
                 raise DataError(
                     "This is not one row. Pass a dict or a string, or use predict_proba for a table."
                 )

@@ -83,7 +83,7 @@ class Rows:
     def numbers(self, columns: Ints) -> Matrix:
         """Rising columns as one block of any real type, with no copy where the input is such a block."""
         matrix = self.data.matrix
-        if matrix is not None and not any(role.kind == "date" for role in self.schema.roles):
+        if matrix is not None and not self.schema.has_dates:
             if self.sources is None and len(columns) == self.data.width:
                 return matrix
             sources = columns if self.sources is None else self.sources[columns]

@@ -75,6 +75,10 @@ class Schema:
         """Whether the model reads nothing but one text a row."""
         return len(self) == 1 and self.roles[0].kind == "text"
 
+    @cached_property
+    def has_dates(self) -> bool:
+        return any(role.kind == "date" for role in self.roles)
+
     def columns_of(self, *families: str) -> Ints:
         return np.flatnonzero(np.array([role.family in families for role in self.roles])[self._role_of])
 

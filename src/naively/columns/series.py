@@ -12,11 +12,14 @@ import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
 from naively.columns.cells import Cells, ListCells, Storage, cells_of_array
+from naively.columns.keys import is_empty
 
 
 def cells_of_series(native: Any) -> Cells:
     if isinstance(getattr(native, "dtype", None), np.dtype):
         return cells_of_array(native.to_numpy())
+    if type(native).__module__.startswith("polars") and (cells := _common_polars_cells(native)) is not None:
+        return cells
     series = nw.from_native(native, series_only=True).alias("")
     dtype = series.dtype
     if dtype == nw.String:
@@ -30,6 +33,19 @@ def cells_of_series(native: Any) -> Cells:
     if dtype in (nw.Date, nw.Datetime, nw.Duration):
         return cells_of_array(series.to_numpy())
     return ListCells(series.to_list())
+
+
+def _common_polars_cells(series: Any) -> Cells | None:
+    """The two types that every batch of a large file has, taken the short way."""
+    import polars as pl
+
+    dtype = series.dtype
+    if isinstance(dtype, pl.Enum):
+        distinct, codes = dtype.categories.to_list(), series.to_physical()
+        # The type of an enum's codes always has room for one more.
+        codes = codes.fill_null(len(distinct)) if codes.null_count() else codes
+        return _Coded(codes.to_numpy().astype(np.int32), [*distinct, None])
+    return cells_of_array(series.to_numpy()) if dtype == pl.Float64 else None
 
 
 def _arrow_or_native(series: nw.Series[Any]) -> Any:
@@ -73,6 +89,10 @@ class _Coded(Cells):
             return self._codes, self._distinct
         used, codes = np.unique(self._codes, return_inverse=True)
         return codes, [self._distinct[code] if code >= 0 else None for code in used]
+
+    def holes(self) -> Flags:
+        codes, distinct = self.factorize()
+        return np.array([*map(is_empty, distinct), True])[codes]
 
     def values(self) -> Sequence[Any]:
         return [self._distinct[code] if code >= 0 else None for code in self._codes.tolist()]

@@ -14,7 +14,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from naively.arrays import Array, Floats, Ints, Matrix, is_sparse
-from naively.columns.data import as_data, cells_of
+from naively.columns.data import Data, as_data, cells_of
 from naively.columns.keys import is_missing, listed
 from naively.columns.labels import read_weights
 from naively.columns.rows import Rows
@@ -98,7 +98,7 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         # All is done on a copy, so that a refused batch changes nothing.
         draft = copy.copy(self)
         codes, labels = _coded(y)
-        x = draft._matrix(X, reset=first)
+        x: Matrix = draft._data(X, reset=first).matrix
         if len(codes) != len(x):
             raise DataError(
                 f"Found inconsistent numbers of samples: {len(x):,} rows and {len(codes):,} labels."
@@ -127,7 +127,7 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         X = validate_data(self, X, reset=reset, accept_sparse=sparse, ensure_all_finite=False)
         return X.view(np.uint8) if isinstance(X, np.ndarray) and X.dtype == bool else X
 
-    def _matrix(self, X: Any, reset: bool) -> Matrix:
+    def _data(self, X: Any, reset: bool) -> Data:
         state: Any = vars(self)
         if (
             self._is_ready(X)
@@ -137,11 +137,11 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
             state["n_features_in_"] = X.shape[1]
         else:
             X = self._converted(X, reset)
-        return as_data(X).matrix if isinstance(X, np.ndarray) else Sparse.of(X, summed=False)
+        return as_data(X if isinstance(X, np.ndarray) else Sparse.of(X, summed=False))
 
     def _rows(self, X: Any) -> tuple[Scorer, Rows]:
         scorer = self._scoring()
-        return scorer, Rows(as_data(self._matrix(X, reset=False)), scorer.schema, None, False)
+        return scorer, Rows(self._data(X, reset=False), scorer.schema, None, False)
 
     def _scoring(self) -> Scorer:
         cache = vars(self).get("_cache", [])

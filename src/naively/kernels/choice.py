@@ -18,15 +18,20 @@ SECONDS_PER_CALL = 3e-5
 
 _forced = os.environ.get("NAIVELY_KERNELS", "")
 _spent: defaultdict[str, float] = defaultdict(float)
+_paid: set[str] = set()
 
 
 def compiled_pays(group: str, numpy_seconds: float) -> bool:
     """Whether to use the compiled kernels of `group` for a job that NumPy would need this long for."""
     if _forced in ("numpy", "compiled"):
         return _forced == "compiled"
+    if group in _paid:
+        return True
     _spent[group] += numpy_seconds + SECONDS_PER_CALL
     loaded = "naively.kernels.compiled.jit" in sys.modules
-    return _spent[group] > (SECONDS_TO_LOAD if loaded else SECONDS_TO_IMPORT)
+    if _spent[group] > (SECONDS_TO_LOAD if loaded else SECONDS_TO_IMPORT):
+        _paid.add(group)
+    return group in _paid
 
 
 @contextmanager

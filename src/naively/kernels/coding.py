@@ -5,6 +5,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.choice import compiled_pays
 
+MOST_EDGES = 512
 SMALL_RANGE = 1 << 12
 
 
@@ -46,7 +47,7 @@ def find_bins(values: Floats, edges: Floats) -> tuple[Ints, bool]:
 
     The flag says whether any value was infinite.
     """
-    if len(edges) and compiled_pays("find bins", len(values) * 3e-8):
+    if 0 < len(edges) <= MOST_EDGES and compiled_pays("find bins", len(values) * 3e-8):
         from naively.kernels.compiled import coding
 
         out = np.empty(len(values), np.int32)

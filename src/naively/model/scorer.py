@@ -90,6 +90,10 @@ class Scorer:
 
     def _scores(self, rows: Rows, finish: Callable[[Floats, Floats], object]) -> Floats:
         out = np.zeros((len(rows), len(self.base)))
+        if len(out) == 1:
+            self._add(rows, out)
+            finish(out, self.base)
+            return out
 
         def score(block: Rows, part: slice) -> None:
             scores = out[part]

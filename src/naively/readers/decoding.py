@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from naively.arrays import Array, Ints
 from naively.errors import DataError
 from naively.readers import limits
 from naively.readers.inputs import Input
@@ -147,7 +148,18 @@ def _from_windows(data: bytes) -> str:
 
 def count_bytes(data: bytes, byte: bytes) -> int:
     """`data.count(byte)`, but vectorised and without the interpreter lock."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte[0]))
+    return sum(int(np.count_nonzero(part == byte[0])) for _, part in _cached_parts(data))
+
+
+def places_of(data: bytes, byte: bytes) -> Ints:
+    """Where `byte` occurs."""
+    return np.concatenate([start + np.flatnonzero(part == byte[0]) for start, part in _cached_parts(data)])
+
+
+def _cached_parts(data: bytes) -> Iterator[tuple[int, Array]]:
+    """In parts so small that what is worked out from each stays in the cache."""
+    array, size = np.frombuffer(data, np.uint8), 1 << 19
+    return ((start, array[start : start + size]) for start in range(0, max(1, len(data)), size))
 
 
 def _evident_encoding(start: bytes) -> str | None:

@@ -8,23 +8,28 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from naively.arrays import Floats
 from naively.errors import quoted
+from naively.kernels.choice import compiled_pays
+from naively.kernels.delimited import SECONDS_PER_BYTE, Repeated, read_columns
 from naively.readers import limits
 from naively.readers.decoding import Text
 from naively.readers.dialect import NO_SEPARATOR, guess_dialect
 from naively.readers.heading import ROWS_TO_JUDGE, read_heading
 from naively.readers.options import SEPARATORS, is_separator
+from naively.readers.parsing import as_enum
 from naively.readers.records import Block, Dialect, Record, cut, split_records
 from naively.readers.table import Cells, Chunk, Rows, Table, record_chunk
 
 _HEAD_BYTES = 1 << 17
+_FEWEST_ROWS_TO_CODE = 2_000
 
 
 class Delimited(Table):
     _dialect: Dialect
 
     def open(self, text: Text) -> "Delimited":
-        self._text = text
+        self._text, self._uncoded = text, list[str]()
         records, self._skip = self._first_records()
         self.separator = self._dialect.separator
         self._note_dialect()
@@ -75,8 +80,8 @@ class Delimited(Table):
     def _load(self, block: Block, rows: Rows | None, numbers: Collection[str]) -> Cells:
         block = block if rows is None else block.take(rows)
         block = _single_spaced(block) if self.separator == " " else block
-        frame = None
-        if block.is_rectangle(self._dialect):
+        frame = self._coded(block, numbers) if self.may_code and rows is None else None
+        if frame is None and block.is_rectangle(self._dialect):
             frame = self._parsed(block, numbers) if numbers else None
             frame = self._parsed(block, ()) if frame is None else frame
         if frame is None:
@@ -85,20 +90,57 @@ class Delimited(Table):
         written = np.diff(block.ends, prepend=0) > 1
         return self._heading.without_filler(cells if written.all() else cells.take(np.flatnonzero(written)))
 
-    def _parsed(self, block: Block, numbers: Collection[str]) -> pl.DataFrame | None:
+    def _coded(self, block: Block, numbers: Collection[str]) -> pl.DataFrame | None:
+        """With repeated strings as enums. None if the block is small, or has anything odd in it."""
+        if len(self._uncoded) == len(self.names) or len(block.lines) < _FEWEST_ROWS_TO_CODE:
+            return None
+        if not compiled_pays("delimited", len(block.data) * SECONDS_PER_BYTE):
+            return None
+        separator, quote = self._dialect.separator, self._dialect.quote
+        as_number = [None if name in self._uncoded else name in numbers for name in self.names]
+        found = read_columns(block.data, block.ends, separator, quote, as_number)
+        if found is None:
+            return None
+        pairs = zip(self.names, found, strict=True)
+        columns = {name: _series(name, column, quote) for name, column in pairs if column is not None}
+        self._uncoded = [name for name in self.names if name not in columns]
+        if self._uncoded:
+            if (rest := self._parsed(block, numbers, self._uncoded)) is None:
+                return None
+            columns |= rest.to_dict()
+        return pl.DataFrame([columns[name] for name in self.names])
+
+    def _parsed(
+        self, block: Block, numbers: Collection[str], only: list[str] | None = None
+    ) -> pl.DataFrame | None:
         """None if a row is too long (so that another is too short) or a number is not plain."""
         schema = {f"c{i}": pl.Float64 if name in numbers else pl.String for i, name in enumerate(self.names)}
         dialect = self._dialect
         # With a header in front, no first row can pass for a compressed file or lose a byte-order mark.
         data = f"{dialect.separator.join(schema)}\n".encode() + block.data
+        places = None if only is None else np.flatnonzero(np.isin(self.names, only)).tolist()
         try:
             frame = pl.read_csv(
-                data, schema=schema, separator=dialect.separator, quote_char=dialect.quote or None
+                data,
+                schema=schema,
+                columns=places,
+                separator=dialect.separator,
+                quote_char=dialect.quote or None,
             )
         except pl.exceptions.PolarsError:
             return None
-        frame.columns = self.names
+        frame.columns = only or self.names
         return frame if frame.height == len(block.lines) else None
+
+
+def _series(name: str, column: Floats | Repeated, quote: str) -> pl.Series:
+    if not isinstance(column, Repeated):
+        return pl.Series(name, column, nan_to_null=True)
+    cells = [cell.decode() for cell in column.cells]
+    texts = [
+        cell[1:-1].replace(2 * quote, quote) if cell[:1] == quote != "" else cell or None for cell in cells
+    ]
+    return as_enum(pl.Series(name, texts, pl.String)).gather(column.codes)
 
 
 def _single_spaced(block: Block) -> Block:

@@ -68,7 +68,10 @@ def _rows_equal_to(cells: Cells, texts: Sequence[str]) -> list[int]:
     rows = None
     for name, text in zip(cells.frame.columns, texts, strict=True):
         column = cells.column(name) if rows is None else cells.column(name).gather(rows)
-        if column.dtype == pl.String:
+        if isinstance(column.dtype, pl.Enum):
+            alike = column.dtype.categories.str.strip_chars() == text
+            equal = alike.gather(column.to_physical()).fill_null(not text)
+        elif column.dtype == pl.String:
             equal = column.str.strip_chars().fill_null("") == text
         elif text:
             return []
@@ -119,13 +122,17 @@ def read_heading(table: Table, grid: Sequence[Sequence[str]]) -> Heading:
 def _without_totals(cells: Cells) -> Cells:
     """A last row of the word "Total", numbers and gaps would pass for data, so it is made a fault."""
     frame = cells.frame
-    if frame.height < 3 or frame.dtypes[0] != pl.String or not _TOTAL.fullmatch(frame.item(-1, 0) or ""):
+    if (
+        frame.height < 3
+        or frame.dtypes[0] not in (pl.String, pl.Enum)
+        or not _TOTAL.fullmatch(frame.item(-1, 0) or "")
+    ):
         return cells
     word, *others = ("" if cell is None else str(cell).strip() for cell in frame.row(-1))
     if (
         all(others)
         or not all(map(looks_numeric, filter(None, others)))
-        or (frame.to_series() == word).sum() > 1
+        or (frame.to_series().cast(pl.String) == word).sum() > 1
     ):
         return cells
     fault = Fault(int(cells.lines[-1]), "this looks like a row of totals, not of data.", "Remove it")

@@ -46,6 +46,10 @@ def trimmed(column: pl.Series) -> pl.Series:
     return column.str.strip_chars(_PADDING)
 
 
+def as_enum(texts: pl.Series) -> pl.Series:
+    return texts.cast(pl.Enum(list({text: None for text in texts.to_list() if text is not None})))
+
+
 def without_missing(texts: pl.Series, missing: Sequence[str] | None) -> pl.Series:
     absent = (
         texts.str.to_lowercase().is_in(["", *NOT_A_NUMBER])
@@ -55,10 +59,21 @@ def without_missing(texts: pl.Series, missing: Sequence[str] | None) -> pl.Serie
     return texts.set(absent.fill_null(False), None) if absent.any() else texts
 
 
-def convert(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series | None]:
-    """The column's values, and a mask of the cells that do not fit its type, if there are any."""
+def convert(column: pl.Series, parsing: Parsing, coded: bool = False) -> tuple[pl.Series, pl.Series | None]:
+    """The column's values, and a mask of the cells that do not fit its type, if there are any.
+
+    With `coded`, only an enum's distinct values are converted, and strings stay an enum.
+    """
     if (stored := _from_stored(column, parsing)) is not None:
         return stored, None
+    if coded and isinstance(column.dtype, pl.Enum):
+        values, bad = convert(column.dtype.categories.alias(column.name), parsing)
+        if values.dtype == pl.String and values.to_list() == column.dtype.categories.to_list():
+            return column, None
+        codes = column.to_physical()
+        values = as_enum(values) if values.dtype == pl.String else values
+        bad = None if bad is None else bad.gather(codes).fill_null(False)
+        return values.gather(codes), bad if bad is not None and bad.any() else None
     if column.dtype.is_temporal() and parsing.type != "string":
         parsing = Parsing(parsing.type, date_format=ISO)
     column = column.cast(pl.String)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from naively.readers import limits
+from naively.readers.decoding import places_of
 from naively.readers.table import Rows
 
 # A line number and the cells that start there, or None if a quote is opened there and never closed.
@@ -159,10 +160,10 @@ def _regular_block(data: bytes, dialect: Dialect, line: int) -> tuple[Block, int
             return None
         data = data if b"\t" not in data else data.replace(b"\t", b" ")
     array = np.frombuffer(data, np.uint8)
-    feeds = np.flatnonzero(array == _LINE_FEED)
+    feeds = places_of(data, b"\n")
     if not has_quotes:
         return Block(data, feeds + 1, np.arange(line, line + len(feeds))), line + len(feeds)
-    quotes = np.flatnonzero(array == ord(dialect.quote))
+    quotes = places_of(data, dialect.quote.encode())
     borders = np.zeros(256, np.bool_)
     borders[[_LINE_FEED, ord(dialect.separator), ord(dialect.quote)]] = True
     # Before offset 0 comes, by wrapping round, the line feed that ends the data.

@@ -14,6 +14,7 @@ from naively.errors import DataError, SettingError, quoted
 from naively.files import PathLike
 from naively.readers.ahead import ahead
 from naively.readers.batch import Batch, joined
+from naively.readers.delimited import Delimited
 from naively.readers.formats import open_tables
 from naively.readers.inputs import Input
 from naively.readers.matching import LAST
@@ -28,6 +29,7 @@ __all__ = ["LAST", "Batch", "Paths", "Source", "open_data"]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 
 _SURVEY_SEED = 0
+_MANY_ROWS = 5_000
 
 
 @contextmanager
@@ -103,8 +105,15 @@ class Source:
             drawn = draw(self._tables, [self._chunks(i) for i in range(len(self._tables))], n, random_state)
         return joined([self._typed(index, cells)[0] for index, cells in enumerate(drawn.cells)])
 
-    def batches(self, progress: Callable[[int], object] | None = None) -> Iterator[Batch]:
-        """Every row in order, in batches that are never empty. `progress` is told the bytes read so far."""
+    def batches(
+        self, progress: Callable[[int], object] | None = None, coded: bool = False
+    ) -> Iterator[Batch]:
+        """Every row in order, in batches that are never empty. `progress` is told the bytes read so far.
+
+        With `coded`, a column of strings may come as an enum that is each batch's own, which is quicker.
+        """
+        for table in self._tables:
+            table.may_code = coded and isinstance(table, Delimited)
         self.skipped = self._blank_rows = 0
         steps = self._steps()
         if not self._survey.whole and not self._begun:
@@ -150,6 +159,8 @@ class Source:
             first = list(itertools.islice((chunk for chunk in chunks if len(chunk.lines)), 1))
             self._survey_size = self._survey_size or survey_size(first[0] if first else None)
             if table.source.repeatable:
+                if sum(len(chunk.lines) for chunk in first) > _MANY_ROWS:
+                    chunks = self._cleanup.enter_context(closing(ahead(chunks)))
                 runs.append(itertools.chain(first, chunks))
             else:
                 runs.append(first)
@@ -194,7 +205,7 @@ class Source:
         values, good = {}, np.ones(height, np.bool_)
         for name, own in part.columns.items():
             column, parsing = cells.column(own), part.parsings[own]
-            values[name], bad = convert(column, parsing)
+            values[name], bad = convert(column, parsing, part.table.may_code)
             if bad is not None:
                 rows = np.flatnonzero(bad.to_numpy() & good)
                 good[rows] = False
@@ -216,6 +227,7 @@ class Source:
         kept = [cells.column(own).alias(name) for name, own in part.kept.items()]
         if len(self._tables) > 1:
             kept = [column.cast(pl.String) for column in kept]
+        kept = [column.cast(pl.String) if column.dtype == pl.Enum else column for column in kept]
         batch = Batch(
             features, labels, frame_of(kept, height), cells.lines, np.full(height, index), self._places
         )

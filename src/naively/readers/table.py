@@ -101,6 +101,8 @@ class Table(ABC):
     # A sparse format's label column, and the index that it gives to its first column.
     sparse_label: str | None = None
     first_index: int | None = None
+    # Whether the caller would rather have repeated strings as enums.
+    may_code: bool = False
 
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]: ...

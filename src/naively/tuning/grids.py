@@ -13,14 +13,16 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.columns.rows import Rows
 from naively.families.family import Counter
+from naively.kernels.counting import count_codes
 from naively.kernels.threads import spans
 from naively.statistics.base import Classes
-from naively.statistics.categories import count_cells
 from naively.statistics.moments import Moments
 from naively.statistics.records import Record
 from naively.statistics.tally import LenientTally
 from naively.tables.axes import Axis
 from naively.tables.linear import BLOCK_CELLS, dense
+
+ROWS_AT_ONCE = 1 << 16
 
 
 def shape_of(axes: Sequence[Axis]) -> tuple[int, ...]:
@@ -40,12 +42,23 @@ class Grids(Counter[LenientTally]):
 
     def count(self, rows: Rows, classes: Classes) -> LenientTally:
         slots = {axis: axis.slots(rows) for axis in self._axes}
-        tallies = []
-        for axes in self._tables:
-            cells = slots[axes[0]] if len(axes) == 1 else slots[axes[0]] * (axes[1].size + 2) + slots[axes[1]]
-            tallies.append(count_cells(cells, math.prod(shape_of(axes)), classes))
-        units = None if classes.units is None else np.hstack([tally.exact for tally in tallies])
-        return LenientTally(np.hstack([tally.weight for tally in tallies]), units)
+        sizes = np.diff(self._ends, prepend=0)
+
+        def count(weights: Floats | None) -> Floats:
+            # Counted side by side, the tables do not wait for each other's stores.
+            cells = np.empty((len(self._tables), min(len(rows), ROWS_AT_ONCE)), np.int32)
+            total = np.zeros((classes.count, int(self._ends[-1])))
+            for part in spans(len(rows), ROWS_AT_ONCE):
+                block = cells[:, : part.stop - part.start]
+                for line, axes in zip(block, self._tables, strict=True):
+                    np.multiply(slots[axes[0]][part], math.prod(shape_of(axes[1:])), out=line)
+                    for axis in axes[1:]:
+                        line += slots[axis][part]
+                weighing = None if weights is None else weights[part]
+                total += count_codes(block.T, sizes, classes.codes[part], classes.count, weighing)[0]
+            return total
+
+        return LenientTally.of(count, classes)
 
     def restore(self, record: Record, n_classes: int) -> LenientTally:
         return LenientTally.from_record(record, (n_classes, int(self._ends[-1])))

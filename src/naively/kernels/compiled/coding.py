@@ -4,6 +4,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
+from naively.kernels.compiled.lanes import WIDTH, load, ones_where_reached, splat, store
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -46,16 +47,24 @@ def number_rows(words: Array, bits: int, codes: Ints, firsts: Ints) -> int:
 
 @kernel("const f8[:], const f8[::1], i4[::1]")
 def find_bins(values: Floats, edges: Floats, out: Ints) -> int:
-    """A binary search without branches, so that several values' searches overlap."""
+    """Compares a tile of values with every edge: for a few dozen edges that is quicker than a search."""
+    tile, counts = np.zeros(4 * WIDTH), np.empty(4 * WIDTH)
     infinite = 0
-    for i in range(len(values)):
-        value = values[i]
-        low, length = np.uint64(0), np.uint64(len(edges))
-        while length > np.uint64(1):
-            half = length >> np.uint64(1)
-            low += half * np.uint64(edges[low + half] <= value)
-            length -= half
-        position = np.int64(low) + (edges[low] <= value)
-        out[i] = len(edges) + 1 if np.isnan(value) else position
-        infinite += abs(value) == np.inf
+    for top in range(0, len(values), len(tile)):
+        size, first = min(len(tile), len(values) - top), np.uint64(top)
+        for i in range(size):
+            tile[i] = values[first + np.uint64(i)]
+        a, b, c, d = load(tile, 0), load(tile, WIDTH), load(tile, 2 * WIDTH), load(tile, 3 * WIDTH)
+        m = n = o = p = splat(0.0)
+        for j in range(len(edges)):
+            edge = splat(edges[j])
+            m, n = m + ones_where_reached(a, edge), n + ones_where_reached(b, edge)
+            o, p = o + ones_where_reached(c, edge), p + ones_where_reached(d, edge)
+        store(counts, 0, m)
+        store(counts, WIDTH, n)
+        store(counts, 2 * WIDTH, o)
+        store(counts, 3 * WIDTH, p)
+        for i in range(size):
+            out[first + np.uint64(i)] = len(edges) + 1 if np.isnan(tile[i]) else np.int32(counts[i])
+            infinite += abs(tile[i]) == np.inf
     return infinite

@@ -41,7 +41,7 @@ class Kernel:
         self._variants: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        dtypes = tuple([arguments[i].dtype for i in self._generic])
+        dtypes = tuple([arguments[i].dtype for i in self._generic]) if self._generic else ()
         variant = self._variants.get(dtypes)
         if variant is None:
             with _compiling:

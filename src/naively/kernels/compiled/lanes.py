@@ -2,7 +2,7 @@
 
 A sum over a row's terms has a short inner loop over classes, whose length is known only at run
 time. Written with `Lanes` it stays in registers. LLVM maps each operation to whatever vectors the
-processor has. No function here checks bounds.
+processor has. Two functions read several bytes at once. No function here checks bounds.
 """
 
 import operator
@@ -44,10 +44,10 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
 
 
-def _repeated(builder: Any, value: Any) -> Any:
-    blank = ir.Constant(ir.VectorType(value.type, WIDTH), None)
+def _repeated(builder: Any, value: Any, width: int = WIDTH) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, width), None)
     first = builder.insert_element(blank, value, _INDEX(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INDEX, WIDTH), None))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INDEX, width), None))
 
 
 def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
@@ -111,6 +111,41 @@ def prefetch(typing: Any, array: Any, start: Any) -> Any:
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INDEX(0), _INDEX(3), _INDEX(1)])
 
     return types.void(array, types.int64), generate
+
+
+@_operation
+def ones_where_reached(typing: Any, lanes: Any, level: Any) -> Any:
+    """1 in each lane that is at least `level`, and otherwise 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">=", *args), _VECTOR([1.0] * WIDTH), _VECTOR(None))
+
+    return _LANES(_LANES, _LANES), generate
+
+
+@_operation
+def eight_bytes(typing: Any, array: Any, start: Any) -> Any:
+    """The bytes from `start` on, as one little-endian number."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=1, typ=ir.IntType(64))
+
+    return types.uint64(array, types.int64), generate
+
+
+@_operation
+def bytes_equal(typing: Any, array: Any, start: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes from `start` on, set where it is `byte`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        block = ir.VectorType(ir.IntType(8), 64)
+        found = builder.load(_address(context, builder, signature, args), align=1, typ=block)
+        equal = builder.icmp_unsigned(
+            "==", found, _repeated(builder, builder.trunc(args[2], block.element), 64)
+        )
+        return builder.bitcast(equal, ir.IntType(64))
+
+    return types.uint64(array, types.int64, types.int64), generate
 
 
 def _define(operators: list[Any], instruction: str) -> None:

@@ -5,16 +5,11 @@ misses of a whole run overlap, where one token at a time would wait for each. `f
 spell out the probing loop, because Numba counts references to arrays passed to a helper.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import prefetch
+from naively.kernels.compiled.lanes import eight_bytes, prefetch
 
 u8 = np.uint64
 _ODD, _OTHER_ODD = u8(0x9E3779B97F4A7C15), u8(0xD6E8FEB86659FD93)
@@ -23,18 +18,6 @@ _LOW_MASKS = np.array([2 ** (8 * min(n, 8)) - 1 for n in range(16)], np.uint64)
 _HIGH_MASKS = np.array([2 ** (8 * max(n - 8, 0)) - 1 for n in range(16)], np.uint64)
 _RUN = 128
 _TOKENS = "const u1[::1], const u4[::1], const u4[::1]"
-
-
-def _define_eight(_: Any, array: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
-        return builder.load(address, align=1)
-
-    return types.uint64(array, types.uint64), generate
-
-
-_eight = intrinsic(_define_eight)
 
 
 @inline
@@ -51,12 +34,12 @@ def _home(low: np.uint64, high: np.uint64, seed: np.uint64, mask: np.uint64) -> 
 @inline
 def _key(data: Array, start: np.uint64, length: np.uint64, seed: np.uint64) -> tuple[np.uint64, np.uint64]:
     short = length & u8(15)
-    low = _eight(data, start) & _LOW_MASKS[short]
-    high = _eight(data, start + u8(8)) & _HIGH_MASKS[short] | length << u8(56)
+    low = eight_bytes(data, start) & _LOW_MASKS[short]
+    high = eight_bytes(data, start + u8(8)) & _HIGH_MASKS[short] | length << u8(56)
     if length > u8(15):
         low, high, step = u8(0), length | _LONG, u8(0)
         while step < length:
-            piece = _mixed(_eight(data, start + min(step, length - u8(8))) ^ _mixed(step + seed))
+            piece = _mixed(eight_bytes(data, start + min(step, length - u8(8))) ^ _mixed(step + seed))
             low += piece ^ piece >> u8(32)
             step += u8(8)
     return low, high
@@ -67,7 +50,7 @@ def _same(data: Array, start: np.uint64, length: np.uint64, stored: Array, place
     difference = step = u8(0)
     while step < length:
         at = min(step, length - u8(8))
-        difference |= _eight(data, start + at) ^ _eight(stored, place + at)
+        difference |= eight_bytes(data, start + at) ^ eight_bytes(stored, place + at)
         step += u8(8)
     return bool(difference == 0)
 

@@ -112,7 +112,7 @@ def add_quadratic(x: Array, mean: Floats, scale: Floats, peak: Floats, out: Floa
             for c in range(classes):
                 means, scales, peaks = mean[c, left:], scale[c, left:], peak[c, left:]
                 height_of_peak = 0.0
-                if holes:
+                if holes or height <= WIDTH:
                     for r in range(0, height, WIDTH):
                         total = splat(0.0)
                         for j in range(width):

@@ -1,0 +1,58 @@
+"""Read the plain numbers and the repeated strings of a large block of delimited text.
+
+A general parser makes a string of every cell, which then has to be hashed again to be counted.
+This gives each such column as codes at once. It has no NumPy form: what it leaves, and every small
+file, is parsed by the reader's general path, which is also its oracle in the tests.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from naively.arrays import Floats, Ints
+
+SECONDS_PER_BYTE = 6e-9
+MOST_STRINGS = 1024
+
+
+class Repeated(NamedTuple):
+    """Each row's position among the distinct cells, which are as they were written, quotes included."""
+
+    codes: Ints
+    cells: list[bytes]
+
+
+def read_columns(
+    data: bytes, row_ends: Ints, separator: str, quote: str, as_number: Sequence[bool | None]
+) -> list[Floats | Repeated | None] | None:
+    """Each column as numbers (NaN where empty) or as codes, as `as_number` says; None is to skip it.
+
+    A column comes back as None if it has a number of over 15 digits or in another notation, or too
+    many different strings. The result is None unless every record is whole.
+    `row_ends` has the rising offsets after the records' line feeds.
+    """
+    from naively.kernels.compiled import delimited
+
+    rows = len(row_ends)
+    assert rows and row_ends[-1] <= len(data)
+    wanted = {None: delimited.SKIP, True: delimited.NUMBER, False: delimited.CODE}
+    modes = np.array([wanted[choice] for choice in as_number], np.uint8)
+    is_number, is_code = modes == delimited.NUMBER, modes == delimited.CODE
+    places = np.where(is_number, is_number.cumsum(), is_code.cumsum()).astype(np.int64) - 1
+    numbers, codes = np.empty((is_number.sum(), rows)), np.empty((is_code.sum(), rows), np.uint16)
+    most = min(MOST_STRINGS, 1 << rows.bit_length())
+    slots, known = np.zeros((len(codes), 4 * most), np.uint16), np.empty((len(codes), most, 5), np.uint64)
+    found = np.zeros(len(codes), np.int64)
+    text = np.frombuffer(data + bytes(64), np.uint8), np.ascontiguousarray(row_ends, np.int64)
+    marks = ord(separator), ord(quote) if quote else -1
+    if not delimited.split(*text, *marks, modes, places, numbers, codes, slots, known, found):
+        return None
+
+    def column(mode: int, place: int) -> Floats | Repeated | None:
+        if mode == delimited.CODE:
+            spans = known[place, : found[place], :2].tolist()
+            return Repeated(codes[place], [data[start : start + size] for start, size in spans])
+        return numbers[place] if mode == delimited.NUMBER else None
+
+    return list(map(column, modes.tolist(), places.tolist()))

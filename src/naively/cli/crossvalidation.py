@@ -84,7 +84,7 @@ class _Dealer:
     def _ranked(self, doing: str, ranks: Ranks) -> Iterator[_Ranked]:
         self.unlabelled = 0
         with progress(doing, self._source.size) as advance:
-            for batch in self._source.batches(advance):
+            for batch in self._source.batches(advance, coded=True):
                 found = Examples.of(batch, self._weight)
                 self.unlabelled += len(batch) - len(found.batch)
                 if len(found.batch):

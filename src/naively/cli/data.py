@@ -58,7 +58,7 @@ def open_for(
         )
         some_left = len(absent) < len(model.schema.used)
         if absent and not (allow_missing and some_left):
-            raise _lacking(absent, source._plan.unmatched, some_left and allow_missing is not None)
+            raise _lacking(absent, source.unmatched, some_left and allow_missing is not None)
         if absent:
             say(f"Taking as empty, since the data lacks them: {listed(absent)}.")
         yield source
@@ -134,7 +134,7 @@ def examples(source: Source, doing: str, weight: str | None = None) -> Iterator[
     """One pass over the labelled rows, with a progress bar. Says how many rows had no label."""
     unlabelled = 0
     with progress(doing, source.size) as advance:
-        for batch in source.batches(advance):
+        for batch in source.batches(advance, coded=True):
             found = Examples.of(batch, weight)
             unlabelled += len(batch) - len(found.batch)
             if len(found.batch):

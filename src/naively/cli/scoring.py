@@ -53,7 +53,7 @@ def score_source(
     card = Scorecard(model.counts.keys, loose_labels, read_costs(cost, model.counts.keys))
     unseen = Unseen(model)
     with progress("Scoring", source.size) as advance:
-        for batch in source.batches(advance):
+        for batch in source.batches(advance, coded=True):
             found = Examples.of(batch, weight)
             card.truth.unlabelled += len(batch) - len(found.batch)
             if len(found.batch):

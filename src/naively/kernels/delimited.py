@@ -35,7 +35,7 @@ def read_columns(
     from naively.kernels.compiled import delimited
 
     rows = len(row_ends)
-    assert rows and row_ends[-1] <= len(data)
+    assert row_ends[-1] <= len(data)
     wanted = {None: delimited.SKIP, True: delimited.NUMBER, False: delimited.CODE}
     modes = np.array([wanted[choice] for choice in as_number], np.uint8)
     is_number, is_code = modes == delimited.NUMBER, modes == delimited.CODE

@@ -16,7 +16,8 @@ from naively.readers.table import Rows
 class Batch:
     """`features` is a Polars frame or, from a sparse format, a SciPy CSR array.
 
-    `labels` are text (or an enum of it, if asked for), null where a row has none, and `kept` has the columns asked for as they were written.
+    `labels` are text (or an enum of it, if asked for), null where a row has none.
+    `kept` has the columns asked for as they were written.
     """
 
     features: Any

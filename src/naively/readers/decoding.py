@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from naively.arrays import Array, Ints
+from naively.arrays import Array
 from naively.errors import DataError
 from naively.readers import limits
 from naively.readers.inputs import Input
@@ -151,7 +151,7 @@ def count_bytes(data: bytes, byte: bytes) -> int:
     return sum(int(np.count_nonzero(part == byte[0])) for _, part in _cached_parts(data))
 
 
-def places_of(data: bytes, byte: bytes) -> Ints:
+def places_of(data: bytes, byte: bytes) -> Array:
     """Where `byte` occurs."""
     return np.concatenate([start + np.flatnonzero(part == byte[0]) for start, part in _cached_parts(data)])
 

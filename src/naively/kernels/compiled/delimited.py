@@ -52,8 +52,8 @@ def _read_numbers(data: Array, quote: int, befores: Ints, ends: Ints, out: Float
         negative = data[u8(start)] == MINUS
         whole = digits = decimals = points = 0
         for at in range(u8(start + negative), u8(max(end, 0))):
-            digit = np.int64(data[at]) - ZERO
-            is_digit = u8(digit) <= u8(9)
+            digit = int(np.int64(data[at])) - ZERO
+            is_digit = bool(u8(digit) <= u8(9))
             whole = whole * 10 + digit if is_digit else whole
             digits += is_digit
             decimals += points
@@ -89,7 +89,7 @@ def _read_codes(
             mixed = (mixed + _word(data, start + offset, size - offset)) * GOLDEN
         slot = ((mixed ^ (mixed >> u8(32))) * GOLDEN) >> u8(48) & last_slot
         while True:
-            code = np.int64(slots[slot]) - 1
+            code = int(np.int64(slots[slot])) - 1
             if code < 0:
                 if found == len(known):
                     return -1
@@ -102,7 +102,7 @@ def _read_codes(
                 (known[at, 1] == u8(size)) & (known[at, 2] == a) & (known[at, 3] == b) & (known[at, 4] == c)
             )
             for offset in range(24, size if same else 0, 8):
-                other = np.int64(known[at, 0]) + offset
+                other = int(np.int64(known[at, 0])) + offset
                 same &= _word(data, start + offset, size - offset) == _word(data, other, size - offset)
             if same:
                 break

@@ -29,6 +29,7 @@ from naively.statistics.base import NotLearnedError, Statistic
 from naively.statistics.counts import Counts, Label, StatisticError, label_order
 from naively.statistics.records import Record
 from naively.tables.table import Table
+from naively.tuning.drift import named
 from naively.tuning.tune import SAMPLE_ROWS, Tuning, prepare_schema, standing_counters, tune
 
 STALE_FACTOR = 3
@@ -244,7 +245,9 @@ class Model:
         new = sum(
             w for key, w in zip(self.counts.keys, self.counts.weight, strict=True) if key not in self.tuned_on
         )
-        if new > STALE_NEW_CLASSES * now:
+        if self.tuning and len(outgrown := self.tuning.outgrown(self.schema, self.counts)):
+            change = f"many numbers in {named(self.schema, outgrown)} lie beyond those that it was made for"
+        elif new > STALE_NEW_CLASSES * now:
             change = f"{new / now:.0%} of the rows are in classes that it never saw"
         elif now > STALE_FACTOR * then:
             change = f"it was made for {then:,.0f} rows and the model now holds {now:,.0f}"

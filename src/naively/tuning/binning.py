@@ -5,7 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints
+from naively.arrays import Array, Flags, Floats, Ints
+
+SPIKE = 5
+"""A value that fills a bin is a spike beside one that is this many times rarer."""
 
 
 @dataclass
@@ -80,13 +83,29 @@ def cuts(mass: Floats, most: int) -> Ints:
 
 
 def quantile_edges(values: Floats, most: int) -> Floats:
-    """Edges for at most `most` bins. A value equal to an edge lies above it."""
+    """Edges for `most` bins, and a bin for each spike alone. A value equal to an edge lies above it."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) == 1:
         # Rows still to come may lie on either side of a value that is so far constant.
         return np.append(distinct, np.nextafter(distinct, np.inf))
-    after = cuts(counts.astype(np.float64), most)
-    return round_between(distinct[after], distinct[after + 1])
+    heavy = counts >= counts.sum() / most
+    below = heavy[:-1] & (counts[:-1] >= SPIKE * counts[1:])
+    above = heavy[1:] & (counts[1:] >= SPIKE * counts[:-1])
+    after = np.union1d(cuts(counts.astype(np.float64), most), np.flatnonzero(below | above))
+    low, high = distinct[after], distinct[after + 1]
+    if (below | above).any() and np.median(counts) == 1 and (distinct % 1).any():
+        low, high = _hugging(low, high, below[after], above[after])
+    return round_between(low, high)
+
+
+def _hugging(low: Floats, high: Floats, below: Flags, above: Flags) -> tuple[Floats, Floats]:
+    """Narrow the gaps that have a spike below or above them, since any other number belongs with the rest.
+
+    Room is left for a spike's value to have been rounded to single precision.
+    """
+    reach = np.maximum(high / 100 - low / 100, 1e-6 * np.abs(np.where(below, low, high)))
+    near = (reach > 0) & (reach < high / 2 - low / 2)
+    return np.where(above & near, high - reach, low), np.where(below & near, low + reach, high)
 
 
 def round_between(low: Floats, high: Floats) -> Floats:

@@ -8,7 +8,7 @@ from naively.arrays import Array, Floats
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tuning.kept import Given
 from naively.tuning.lifts import TableTerm
-from naively.tuning.lookups import Roster, TunedLookup
+from naively.tuning.lookups import NEWCOMER_WEIGHT, Roster, TunedLookup
 from naively.tuning.sample import Cut, Standardised
 from naively.tuning.search import Outcome
 from naively.tuning.slopes import TunedSlopes
@@ -43,6 +43,9 @@ def frozen_lookups(
         correction = outcome.correction_of(term)
         correction = None if correction is None else correction.astype(np.float32)
         lookup = TunedLookup(axes, term.smoothing, outcome.weight_of(term), correction)
+        if lookup.is_category and term.axes[0].occupied == 1:
+            # Empty or constant so far, so its weight is untried.
+            lookup = replace(lookup, weight=NEWCOMER_WEIGHT)
         if len(axes) == 2 and correction is None and not lookup.weight:
             continue
         scores = lookup.values(term.counts, classes).reshape(split.count, -1)

@@ -1,6 +1,6 @@
 """Read the sample: bound it, cut each column into slots, and standardise the numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from naively.columns.rows import Rows
 from naively.kernels.sparse import Sparse
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, Views, cuts, quantile_edges
+from naively.tuning.copies import originals
 from naively.tuning.grids import Ranges
 from naively.tuning.split import FEW_ROWS, Split, stratified_order
 
@@ -40,9 +41,28 @@ class Sample:
     split: Split
     unit: float
     """The weight that tuning takes for one occurrence of a row."""
+    copies: float = 1.0
+    """How many times a row stood in the sample, on average, before its copies were dropped."""
+
+    @property
+    def counted_unit(self) -> float:
+        """The weight of one occurrence in the model's counts, which hold the copies too."""
+        return self.unit * self.copies
 
     @classmethod
     def draw(cls, rows: Rows, labelled: Labelled, width: int, random_state: int) -> "Sample":
+        """A bounded sample in which no row is a mere copy of another."""
+        drawn = cls._bounded(rows, labelled, width, random_state)
+        kept = originals(drawn.rows, drawn.labelled.classes.codes)
+        if kept is None:
+            return drawn
+        sample = cls._bounded(drawn.rows.take(kept), drawn.labelled.take(kept), width, random_state)
+        return replace(
+            sample, copies=float(drawn.labelled.tally.weight.sum() / sample.labelled.tally.weight.sum())
+        )
+
+    @classmethod
+    def _bounded(cls, rows: Rows, labelled: Labelled, width: int, random_state: int) -> "Sample":
         """As many classes and rows as bounded time and memory allow for `width` terms."""
         generator = np.random.default_rng(random_state)
         most_classes = int(np.clip(MOST_TERMS_BY_CLASSES // width, 10, MOST_CLASSES))

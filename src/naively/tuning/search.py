@@ -1,7 +1,7 @@
 """Run the trials, let their held-out rows judge them, and tune on the whole sample as they advise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -22,6 +22,9 @@ TRUST = 10.0
 """How firmly a trial's own weights are held against the verdict of a few held-out rows."""
 ROWS_TO_SPARE = 24_000
 """With this many rows, a trial that held some out is as good as one that did not."""
+CHANCE, BEYOND_CHANCE = 1.0, 3.5
+"""Standard errors of agreement with held-out rows, at which evidence starts to count and counts in full."""
+LEAST_CREDIT = 0.1
 
 
 @dataclass
@@ -50,7 +53,8 @@ def search(problem: Problem, everything: Split) -> Outcome:
         np.array([contrasts(descent.base - descent.split.log_prior), contrasts(correction.scores)])
         for descent, correction in zip(descents, corrections, strict=True)
     ]
-    temperature = _judge(trials, parts)
+    temperature, credit = _judge(trials, parts), _credit(descents)
+    temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
     if len(everything.classes) >= ROWS_TO_SPARE:
         return _outcome(trials[0], balance, descents[0].parts(corrections[0]), temperature)
     del trials, descents, corrections, parts
@@ -93,6 +97,27 @@ def _judge(trials: Sequence[Trial], parts: Sequence[Array]) -> Weighed:
     judges = Split(classes, trials[0].split.count, whole, np.zeros_like(whole))
     expected = (np.arange(len(evidence)) < 2).astype(np.float64)
     return weigh(evidence, judges, Penalty(TRUST * np.eye(len(expected)), -TRUST * expected), expected)
+
+
+def _credit(descents: Sequence[Descent]) -> float:
+    """How much of the evidence to keep: little, unless it fits held-out rows better than shuffled ones.
+
+    The corrections are left out, since the same rows chose where they stop.
+    """
+    agreement = variance = 0.0
+    for descent in descents:
+        split, held = descent.split, np.flatnonzero(descent.split.held)
+        if not len(held):
+            continue
+        weights, prior = split.held[held].astype(np.float64), np.exp(split.log_prior[:, 0])
+        judges = Split(split.classes[held], split.count, weights, np.zeros_like(weights))
+        votes = judges.posterior(descent.base.take(held, 1))[0] / np.sqrt(prior)[:, None]
+        votes = votes - (votes @ weights / weights.sum())[:, None]
+        votes -= prior @ votes
+        agreement += votes.ravel()[judges.own] @ weights
+        variance += prior @ votes**2 @ weights
+    errors = agreement / np.sqrt(variance + 1e-9)
+    return float(np.clip((errors - CHANCE) / (BEYOND_CHANCE - CHANCE), LEAST_CREDIT, 1))
 
 
 def _outcome(

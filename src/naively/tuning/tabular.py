@@ -12,6 +12,7 @@ from naively.families.family import Family
 from naively.settings import Settings
 from naively.tuning.freezing import frozen_lookups, frozen_slopes, given_summary
 from naively.tuning.kept import LEAST_ALPHA, Given, KeptFamily, held_out, readings
+from naively.tuning.lookups import NEWCOMER_WEIGHT
 from naively.tuning.sample import (
     PAIRED_BINS,
     Cut,
@@ -82,13 +83,13 @@ def _gather(rows: Rows, labelled: Labelled, settings: Settings) -> _Material:
 
 
 def _freeze(outcome: Outcome, material: _Material, labelled: Labelled) -> Tuning:
-    slopes = frozen_slopes(outcome, material.numbers, material.sample.unit)
+    slopes = frozen_slopes(outcome, material.numbers, material.sample.counted_unit)
     lookups, terms = frozen_lookups(outcome, material.cuts, material.numbers, slopes)
     terms += _given_summaries(outcome, material)
     return Tuning(
         classes=list(labelled.keys),
         bias=outcome.bias if outcome.trial.problem.by_class else np.zeros(len(labelled.keys)),
-        unit=material.sample.unit,
+        unit=material.sample.counted_unit,
         lookups=lookups,
         slopes=slopes,
         sparse=material.sparse.frozen(outcome.slopes) if material.sparse else None,
@@ -117,7 +118,7 @@ def _shrink(settings: Settings, sample: Sample) -> float | None:
     """A given `alpha` is rows added to each class in a cell; the shrink is their sum."""
     if settings.alpha is None:
         return None
-    return float(np.clip(settings.alpha * sample.split.count / sample.unit, LEAST_ALPHA, 1e12))
+    return float(np.clip(settings.alpha * sample.split.count / sample.counted_unit, LEAST_ALPHA, 1e12))
 
 
 def _tune_texts(sample: Sample, settings: Settings) -> tuple[list[tuple[TunedTextColumn, Given]], Counted]:
@@ -133,16 +134,25 @@ def _tune_texts(sample: Sample, settings: Settings) -> tuple[list[tuple[TunedTex
 
 
 def _weighed(outcome: Outcome, ways: list[KeptFamily], evidence: list[list[Given]]) -> list[KeptFamily]:
-    weights = [np.array([outcome.weight_of(term) for term in terms]) for terms in evidence]
+    """A column that had nothing to say, being empty or constant, is given the benefit of the doubt."""
+    untried = NEWCOMER_WEIGHT / len(ways)
+    weights = [
+        np.array([outcome.weight_of(term) if term.scores.any() else untried for term in terms])
+        for terms in evidence
+    ]
     return [replace(way, weights=found) for way, found in zip(ways, weights, strict=True) if found.any()]
 
 
 def _notes(sample: Sample, offered: Labelled) -> list[str]:
-    notes, weight, classes = [], float(offered.tally.weight.sum()), len(offered.keys)
+    notes, weight, classes = [], float(offered.tally.weight.sum()) / sample.copies, len(offered.keys)
     if weight < THIN_ROWS:
         notes.append(f"Tuned on only {weight:,.0f} rows, so the weights and probabilities are rough.")
     if sample.split.count < classes:
         notes.append(f"The weights were learned on {sample.split.count:,} of the {classes:,} classes.")
-    if len(sample.order) < len(offered):
+    if sample.copies > 1:
+        notes.append(
+            f"Many rows are copies, so tuning read {len(sample.order):,} distinct ones; every row is counted."
+        )
+    elif len(sample.order) < len(offered):
         notes.append(f"Tuned on {len(sample.order):,} rows drawn at random; every row is counted.")
     return notes

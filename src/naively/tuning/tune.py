@@ -7,6 +7,7 @@ import numpy as np
 from naively.columns.labels import Labelled
 from naively.columns.rows import Rows
 from naively.columns.schema import Schema
+from naively.errors import warn
 from naively.families.family import Counter
 from naively.families.text import TextViews
 from naively.settings import Settings
@@ -33,7 +34,15 @@ def standing_counters(schema: Schema) -> list[Counter[Any]]:
 def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | None, Counted]:
     """A tuning, or None if the rows are too few; and any statistics of these rows, by counter key."""
     used, repeats = rows.schema.used, np.maximum(labelled.tally.weight - 1, 0)
-    if len(labelled.keys) < 2 or repeats.sum() < FEWEST_ROWS or not len(used):
+    if len(labelled.keys) < 2 or not len(used):
+        return None, {}
+    if repeats.sum() < FEWEST_ROWS:
+        if len(labelled) - len(labelled.keys) >= FEWEST_ROWS:
+            warn(
+                f"The weights of {len(labelled):,} rows sum to only {labelled.tally.weight.sum():.3g}. "
+                "A weight counts as that many rows, so these are too few to tune on, and the model answers "
+                "as a plain one. Divide the weights by their mean."
+            )
         return None, {}
     if len(used) == 1 and rows.schema.role(int(used[0])).family == "text":
         return _tune_lone_text(rows, int(used[0]), labelled, settings)

@@ -14,12 +14,23 @@ from naively.settings import Settings
 from naively.statistics.base import Statistic, take_classes
 from naively.statistics.categories import Categories
 from naively.statistics.counts import Counts
+from naively.statistics.moments import Moments
 from naively.statistics.records import Record, array_in, require, strings_in, value_in
 from naively.statistics.tally import LenientTally
+from naively.tables.axes import BinAxis
 from naively.tables.table import Table
+from naively.tuning.drift import OVERSHOOT, STEEP, has_come_alive, is_outgrown, overshoots
 from naively.tuning.grids import ClippedSums, Grids
-from naively.tuning.kept import KeptFamily, folded
-from naively.tuning.lookups import LARGEST, Roster, TunedLookup, amount_in, axis_in, axis_record
+from naively.tuning.kept import LEAST_ALPHA, KeptFamily, folded
+from naively.tuning.lookups import (
+    LARGEST,
+    NEWCOMER_WEIGHT,
+    Roster,
+    TunedLookup,
+    amount_in,
+    axis_in,
+    axis_record,
+)
 from naively.tuning.slopes import TunedSlopes
 from naively.tuning.sparse import SparseSlopes
 from naively.tuning.summaries import TermSummary
@@ -84,15 +95,19 @@ class Tuning:
 
     def tables(self, schema: Schema, counts: Counts, settings: Settings) -> tuple[Floats, list[Table]]:
         """A bias for each class, which is added to the log prior, and the weighted tables."""
-        places = {key: place for place, key in enumerate(self.classes)}
-        classes = np.array([places.get(key, -1) for key in counts.keys])
+        classes = self._places(counts)
         bias, tables = take_classes(self.bias, classes), self._lookup_tables(counts, classes)
         if self.slopes and self._sums:
             means = self._sums.means(counts.get(self._sums.key, LenientTally))
             if (linear := self.slopes.table(*means, classes)).slope.any():
                 tables.append(linear)
-        for family in families_of(schema) if self.kept else ():
-            ways = [way for way in self.kept if way.key == family.key]
+        kept = self.kept
+        if len(outgrown := self.outgrown(schema, counts)):
+            # Their bins cannot tell the new numbers apart, but their exact moments can.
+            weight = np.array([NEWCOMER_WEIGHT / np.sqrt(len(outgrown))])
+            kept = [*kept, KeptFamily("gaussian", outgrown, LEAST_ALPHA, False, weight)]
+        for family in families_of(schema) if kept else ():
+            ways = [way for way in kept if way.key == family.key]
             statistic = counts.statistics[family.key]
             tables += [table for way in ways for table in way.tables(family, statistic, counts.weight)]
         if self.sparse:
@@ -102,6 +117,47 @@ class Tuning:
                 tables.append(text.tuning.table(schema, text.column, counts, text.weight))
                 bias += text.tuning.bias_of(counts) if text.alone else 0
         return bias, folded(tables)
+
+    def outgrown(self, schema: Schema, counts: Counts) -> Ints:
+        """The number columns in which many rows now lie beyond all that tuning saw."""
+        if self._grids is None or "gaussian" not in counts.statistics:
+            return np.zeros(0, np.int64)
+        numbers, moments = schema.columns_of("gaussian"), counts.get("gaussian", Moments)
+        shifts: dict[int, Floats] = {}
+        if self.slopes and self._sums:
+            ranges = self.slopes.ranges
+            places = np.minimum(np.searchsorted(numbers, ranges.columns), len(numbers) - 1)
+            exact = moments.weight[:, places], moments.mean[:, places]
+            found = overshoots(ranges, exact, self._sums.means(counts.get(self._sums.key, LenientTally)))
+            moved = (numbers[places] == ranges.columns) & (np.abs(found).max(0) > OVERSHOOT)
+            shifts = dict(zip(ranges.columns[moved].tolist(), found.T[moved], strict=True))
+        new, columns = self._places(counts) < 0, []
+        for (axis, *others), cells in self._grids.tables(counts.get(self._grids.key, LenientTally)).items():
+            if others or not isinstance(axis, BinAxis):
+                continue
+            shift = shifts.get(axis.column)
+            if has_come_alive(axis, cells) if shift is None else is_outgrown(cells, shift, new):
+                columns.append(axis.column)
+        return np.array(columns, np.int64)
+
+    def relied_on(self, counts: Counts) -> Ints:
+        """The columns that were never missing and have a steep slope, which other slopes lean against."""
+        if not (self.slopes and self._sums) or len(self.slopes.scale) < 2:
+            return np.zeros(0, np.int64)
+        ranges, prior = self.slopes.ranges, counts.weight / counts.weight.sum()
+        present, positions = self._sums.means(counts.get(self._sums.key, LenientTally))
+        slope = self.slopes.table(present, positions, self._places(counts)).slope
+        slope = slope * (self.slopes.scale * (ranges.high - ranges.low))[:, None]
+        spread = np.sqrt(
+            (slope - (slope @ prior)[:, None]) ** 2 @ prior / max(prior @ (1 - prior) / 2, 1e-12)
+        )
+        totals = present.sum(0)
+        relied: Ints = ranges.columns[(spread > STEEP) & (totals >= (1 - 1e-9) * totals.max())]
+        return relied
+
+    def _places(self, counts: Counts) -> Ints:
+        places = {key: place for place, key in enumerate(self.classes)}
+        return np.array([places.get(key, -1) for key in counts.keys])
 
     def _lookup_tables(self, counts: Counts, places: Ints) -> list[Table]:
         classes = Roster(places, sum(len(lookup.axes) == 1 for lookup in self.lookups))

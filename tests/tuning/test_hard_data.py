@@ -11,24 +11,15 @@ from numpy.testing import assert_allclose
 from naively import NaiveBayes
 from naively.columns.matching import match
 from naively.errors import NaivelyWarning
-from naively.kernels.choice import forcing
 from naively.model.model import Model
 from naively.settings import Settings
 from naively.tuning.binning import quantile_edges
 from naively.tuning.drift import missing_warning
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::naively.errors.NaivelyWarning")
-
-
-@pytest.fixture(autouse=True)
-def _without_compiling():
-    with forcing("numpy"):
-        yield
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
+pytestmark = [
+    pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::naively.errors.NaivelyWarning"),
+    pytest.mark.usefixtures("without_compiling"),
+]
 
 
 def weak(rng, rows):

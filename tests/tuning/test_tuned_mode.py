@@ -18,18 +18,10 @@ from naively.statistics.records import DamagedError
 from naively.tables.quadratic import Quadratic
 from naively.tuning import sample
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::naively.errors.NaivelyWarning")
-
-
-@pytest.fixture(autouse=True)
-def _without_compiling():
-    with forcing("numpy"):
-        yield
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
+pytestmark = [
+    pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::naively.errors.NaivelyWarning"),
+    pytest.mark.usefixtures("without_compiling"),
+]
 
 
 def blobs(rng, rows, columns=4, classes=3, gap=1.5):

@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+
+from naively.kernels.choice import forcing
+
+
+@pytest.fixture
+def without_compiling():
+    with forcing("numpy"):
+        yield
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

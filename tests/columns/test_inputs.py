@@ -233,3 +233,10 @@ def test_bad_settings_are_named(options, message):
 def test_two_spellings_of_one_label_draw_a_warning():
     with pytest.warns(NaivelyWarning, match='"1" and "1.0"'):
         assert plain().fit([[0], [1], [5]], ["1", "1.0", "2"]).class_count_.tolist() == [2, 1]
+
+
+def test_values_that_are_spelt_almost_alike_are_pointed_out():
+    notes = plain().fit({"city": ["Oslo", "OSLO.", "Rome", "Rome"]}, [0, 1, 0, 1]).describe()["notes"]
+    assert notes == [
+        'In column "city", "OSLO." and "Oslo" count as two values. If they are one, spell them alike.'
+    ]

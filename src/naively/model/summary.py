@@ -1,19 +1,25 @@
 """What a model holds, as plain facts: its columns, its terms, and notes that deserve a look."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from naively.arrays import Floats
+from naively.columns.keys import folded
 from naively.columns.schema import IGNORE
 from naively.errors import quoted
 from naively.model.importance import entropy, information
 from naively.model.model import Model
+from naively.statistics.categories import Categories
 from naively.statistics.tally import LenientTally
 from naively.tables.axes import Axis
 from naively.tables.table import Term
 from naively.tuning.grids import Grids
 from naively.tuning.summaries import GIVES_AWAY
+
+MOST_VALUES_COMPARED = 10_000
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,7 @@ def notes(model: Model, terms: list[TermSummary]) -> list[str]:
     if model.counts.keys and not model.scorer.tables:
         found.append("No column carries evidence, so every answer is the prior.")
     found += filter(None, [model.staleness()])
+    found += itertools.islice(_near_twins(model), 5)
     # The only column, or a text, is meant to tell the class.
     suspects = [term for term in terms if term.gives_away and len(term.columns) == 1 and term.shape != "text"]
     telling = [term.name for term in suspects] if len(model.schema.used) > 1 else []
@@ -115,6 +122,20 @@ def notes(model: Model, terms: list[TermSummary]) -> list[str]:
         for name in telling[:3]
     ]
     return found
+
+
+def _near_twins(model: Model) -> Iterator[str]:
+    """Learning keeps every spelling apart, since `a` and `A` may well be two things."""
+    for family in model.families:
+        statistic = model.counts.statistics.get(family.key)
+        if isinstance(statistic, Categories) and len(statistic) <= MOST_VALUES_COMPARED:
+            spellings: dict[str, str] = {}
+            for key in statistic.table()[0]:
+                if (twin := spellings.setdefault(folded(key).rstrip("."), key)) != key:
+                    name = quoted(model.schema.name(family.columns[0]))
+                    both = f"{quoted(twin)} and {quoted(key)}"
+                    yield f"In column {name}, {both} count as two values. If they are one, spell them alike."
+                    break
 
 
 def tuned_counts(model: Model) -> dict[tuple[Axis, ...], Floats]:

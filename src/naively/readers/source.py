@@ -80,6 +80,7 @@ class Source:
         self._plan = plan = Plan(tables, self._survey, as_text, keep)
         self.names, self.target, self.sparse = plan.names, plan.target, plan.sparse
         self.parsing, self.row_names, self.documents = plan.parsing, plan.row_names, tables[0].documents
+        self.unmatched = plan.unmatched
         sizes = [table.source.size for table in tables]
         self.size = None if None in sizes else sum(size or 0 for size in sizes)
         self.rows = None if self._begun else self._survey.rows

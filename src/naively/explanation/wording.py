@@ -131,6 +131,10 @@ class Wording:
         phrases = _each_distinct(slots, lambda slot: f"{name} {labels[slot]}")
         # A lowest bin that holds a zero mostly holds nothing else, and "0 or less" would mislead.
         plain = np.isnan(numbers) | ((numbers == 0) & (slots == 0))
+        # A bin far narrower than both its neighbours hugs one much repeated value.
+        widths = np.diff(bins.edges, prepend=-np.inf, append=np.inf)
+        beside = np.minimum(widths[:-2], widths[2:])
+        plain |= np.isin(slots, 1 + np.flatnonzero((20 * widths[1:-1] < beside) & (beside < np.inf)))
         if self._is_whole(bins):
             single = np.concatenate([[False], np.diff(np.ceil(bins.edges)) == 1, [False] * 3])
             plain |= single[slots] | (numbers != np.rint(numbers))

@@ -277,12 +277,11 @@ class Model:
             raise ModelError("The model holds no rows, so it cannot answer. Let it learn some first.")
         with np.errstate(divide="ignore"):
             base = np.log(self.prior())
+        labels = label_array(self.counts.labels)
         if self.tuning is None:
-            tables = self.plain_tables()
-        else:
-            bias, tables = self.tuning.tables(self.schema, self.counts, self.settings)
-            base = base + bias
-        return Scorer(self.schema, label_array(self.counts.labels), base, tables)
+            return Scorer(self.schema, labels, base, self.plain_tables())
+        bias, tables = self.tuning.tables(self.schema, self.counts, self.settings)
+        return Scorer(self.schema, labels, base + bias, tables, self.tuning.relied_on(self.counts))
 
     def __reduce__(self) -> tuple[Callable[[Record], "Model"], tuple[Record]]:
         from naively.model.record import from_record, to_record

@@ -1,6 +1,9 @@
 """Tuned text: honest, calibrated, and built from the counts as they now are."""
 
+import os
 import pickle
+import subprocess
+import sys
 import unicodedata
 
 import numpy as np
@@ -111,6 +114,70 @@ def test_a_new_class_competes_fairly():
         (model.predict(new)[truth == 4] == 4).mean() for model in (late, NaiveBayes().fit(texts, labels))
     ]
     assert recalls[0] == pytest.approx(recalls[1], abs=0.07)
+
+
+def test_old_classes_keep_their_corrections_when_a_class_arrives(model):
+    texts = corpus(50, seed=2)[0]
+    late = pickle.loads(pickle.dumps(model)).partial_fit([f"qqq zzz {i}" for i in range(5)], [3] * 5)
+    assert late.predict(["qqq zzz"])[0] == 3
+    # The same tuning, with corrections that are all for one class, shows whether they are in use.
+    for _, table in late._fitted.tuning.texts[0].tuning.corrections:
+        table[:] = 0
+        table[:, 1] = 100 * np.sign(late._fitted.tuning.texts[0].tuning.corrected.weights[-1])
+    assert (pickle.loads(pickle.dumps(late)).partial_fit(["qqq"], [3]).predict(texts) == 1).all()
+
+
+def test_a_late_class_is_scored_alike_by_dense_and_sparse_tables(model, monkeypatch):
+    texts, stored = [*corpus(20, seed=2)[0], "qqq"], pickle.dumps(model)
+    news = [f"qqq {text}" for text in corpus(5, seed=4)[0]], [3] * 5
+    expected = pickle.loads(stored).partial_fit(*news).predict_proba(texts)
+    monkeypatch.setattr(token_weights, "_SMALL_TABLE", 50)
+    assert_allclose(pickle.loads(stored).partial_fit(*news).predict_proba(texts), expected, rtol=1e-9)
+
+
+def one_telling_word(length, seed=0):
+    generator, labels = np.random.default_rng(seed), np.arange(400) % 2
+    noise = [f"w{i}" for i in range(200)]
+    texts = [
+        " ".join(
+            [["refund", "crash"][c if generator.random() < 0.85 else 1 - c], *generator.choice(noise, length)]
+        )
+        for c in labels
+    ]
+    return NaiveBayes().fit(texts, labels)
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("length", [6, 100])
+def test_repeating_a_telling_word_never_reverses_the_answer(length, seed):
+    model = one_telling_word(length, seed)
+    for label, word in enumerate(["refund ", "crash "]):
+        assert model.predict_proba([word * k for k in (1, 2, 10, 100, 10_000)])[:, label].min() > 0.85
+
+
+def test_a_model_of_short_documents_reads_long_ones(form):
+    model = one_telling_word(6)
+    unknown = " ".join(f"z{i}" for i in range(200))
+    assert model.predict([f"{unknown} refund", f"{unknown} crash", f"crash {unknown}"]).tolist() == [0, 1, 1]
+    texts, table = ["refund w1 zz " * 60, "é crash " * 2000], table_of(model)
+    scores = np.zeros((2, 2))
+    table.add_documents(texts, scores)
+    for text, expected in zip(texts, scores, strict=True):
+        tokens = evidence_of(table, text).tokens
+        assert_allclose(sum(token.contribution for token in tokens), expected)
+        assert all(token.spans for token in tokens)
+        assert "characters" in {token.view for token in tokens}
+
+
+def test_a_small_job_does_not_load_numba():
+    script = """
+import sys, numpy as np, naively
+words = np.random.default_rng(0).integers(300, size=(400, 7))
+texts = [" ".join(f"word{w}" for w in row) for row in words]
+naively.NaiveBayes().fit(texts, words[:, 0] % 4).predict(texts)
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"NAIVELY_KERNELS": ""})
 
 
 def test_a_model_that_began_small_scores_as_plain_and_tunes_later():

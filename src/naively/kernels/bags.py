@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.kernels.choice import compiled_pays
 from naively.kernels.cutting import cut, runs_of
-from naively.kernels.lexicon import GROUP, Lexicon
+from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import owners, pointers, ranges
+from naively.kernels.text_choice import text_pays
 from naively.kernels.threads import each, shares
 from naively.kernels.tokenising import Document, View
 
@@ -44,7 +44,7 @@ class Bags(NamedTuple):
 
     def distinct(self) -> "Bags":
         """Each token once a document, in order. Unknown ones cannot be told apart, and all stay."""
-        if compiled_pays(GROUP, len(self.tokens) * 6e-8):
+        if text_pays(len(self.tokens) * 6e-8):
             from naively.kernels.compiled import bags
 
             rows, tokens = np.empty_like(self.rows), np.empty_like(self.tokens)
@@ -88,7 +88,7 @@ def _united(by_share: Sequence[tuple[Lexicon, list[Bags]]]) -> tuple[Lexicon, Ba
 
 
 def _rename(tokens: Array, names: Array, out: Array) -> None:
-    if compiled_pays(GROUP, len(tokens) * 3e-9):
+    if text_pays(len(tokens) * 3e-9):
         from naively.kernels.compiled import bags
 
         bags.rename(tokens, names, out)
@@ -104,7 +104,7 @@ def count_cells(
     Unknown tokens and documents of weight 0 are passed over.
     """
     weights = np.ones(len(codes)) if weights is None else np.ascontiguousarray(weights)
-    if not compiled_pays(GROUP, len(documents.tokens) * 8e-8):
+    if not text_pays(len(documents.tokens) * 8e-8):
         rows = owners(documents.rows)
         counted = (documents.tokens >= 0) & (weights[rows] > 0)
         rows, tokens = rows[counted], documents.tokens[counted].astype(np.int64)

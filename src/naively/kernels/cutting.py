@@ -9,10 +9,11 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.errors import DataError
-from naively.kernels.choice import compiled_pays
-from naively.kernels.lexicon import GROUP, Lexicon
+from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import PADDING, Spans, decoded, encoded, pointers
+from naively.kernels.text_choice import text_pays
 from naively.kernels.tokenising import (
+    CLIPPED,
     MARK,
     OPENING,
     SHORT,
@@ -36,7 +37,7 @@ def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 <
     lengths = [0 if document is None else len(document) for document in documents]
     total = sum(lengths)
     # Told of the whole job, the rule need not start its first runs in Python.
-    compiled_pays(GROUP, total * views * SECONDS_PER_CHARACTER)
+    text_pays(total * views * SECONDS_PER_CHARACTER)
     if total + 16 * len(lengths) <= characters:
         return [slice(0, len(lengths))]
     runs = pointers(np.array(lengths) + 16)[:-1] // characters
@@ -48,7 +49,7 @@ def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]
     """The tokens of the documents under each view in turn."""
     texts = ["" if document is None else document for document in documents]
     work = sum(map(len, texts)) * len(views) * SECONDS_PER_CHARACTER
-    if not compiled_pays(GROUP, work) or not all(isinstance(text, str) for text in texts):
+    if not text_pays(work) or not all(isinstance(text, str) for text in texts):
         for view in views:
             yield Spans.of([tokens_of(document, view) for document in documents])
         return
@@ -113,10 +114,12 @@ class _Line:
         from naively.kernels.compiled import cutting
 
         line = self._join()
-        room = min(len(line.data), SHORT * len(line.rows)) * (view.high - view.low + 1)
+        most = CLIPPED if view.clipped else SHORT
+        room = min(len(line.data), most * len(line.rows)) * (view.high - view.low + 1)
         starts, ends, rows = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty_like(line.rows)
-        places = np.empty(SHORT + 1, np.uint32)
-        size = cutting.character_grams(*line, view.low, view.high, places, starts, ends, rows)
+        places = np.empty(most + 1, np.uint32)
+        rules = view.low, view.high, int(view.clipped)
+        size = cutting.character_grams(*line, *rules, places, starts, ends, rows)
         return Spans(line.data, starts[:size], ends[:size], rows)
 
 

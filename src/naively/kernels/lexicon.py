@@ -14,10 +14,9 @@ import numpy as np
 
 from naively.arrays import Array, Ints
 from naively.errors import DataError
-from naively.kernels.choice import compiled_pays
 from naively.kernels.spans import PADDING, Spans, decoded, pointers, ranges
+from naively.kernels.text_choice import text_pays
 
-GROUP = "text"
 _SECONDS_PER_TOKEN = 1e-7
 _MOST_BYTES = 2**32 - 1
 # Drawn afresh in each process, so that nobody can write a document whose words share one slot.
@@ -71,7 +70,7 @@ class Lexicon:
     def find(self, tokens: Spans) -> Array:
         """Each token's position, or -1."""
         keys, slots = self._indexed()
-        if not compiled_pays(GROUP, 2e-4 + len(tokens.starts) * _SECONDS_PER_TOKEN):
+        if not text_pays(2e-4 + len(tokens.starts) * _SECONDS_PER_TOKEN):
             return self._find_in_numpy(tokens, keys, slots)
         from naively.kernels.compiled import lexicon
 
@@ -83,7 +82,7 @@ class Lexicon:
         """Each token's position, after adding those that are new."""
         if self._borrowed:
             self.__dict__.update(Lexicon(*self.to_arrays()).__dict__)
-        if not compiled_pays(GROUP, 4e-4 + 5 * len(tokens.starts) * _SECONDS_PER_TOKEN):
+        if not text_pays(4e-4 + 5 * len(tokens.starts) * _SECONDS_PER_TOKEN):
             return self._intern_in_numpy(tokens)
         from naively.kernels.compiled import lexicon
 
@@ -117,7 +116,7 @@ class Lexicon:
     def _new_index(self, least: int) -> tuple[Array, Array]:
         room = 1 << max(4, least.bit_length())
         keys, slots = np.empty((room, 2), np.uint64), np.full(2 * room, -1, np.int32)
-        if compiled_pays(GROUP, self._size * _SECONDS_PER_TOKEN / 2):
+        if text_pays(self._size * _SECONDS_PER_TOKEN / 2):
             from naively.kernels.compiled import lexicon
 
             lexicon.index(self._data, self._edges, keys, slots, self._size, _SEED)

@@ -11,8 +11,8 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import Bags
-from naively.kernels.choice import compiled_pays
 from naively.kernels.spans import owners, pointers
+from naively.kernels.text_choice import text_pays
 from naively.kernels.threads import each, shares
 
 INTERCEPT_VARIANCE = 0.1
@@ -44,7 +44,7 @@ class Features(NamedTuple):
 
 
 def _append(bags: Bags, numbers: Array, starts: Array, ends: Array, tokens: Array) -> None:
-    if compiled_pays(_GROUP, len(bags.tokens) * 2e-8):
+    if text_pays(len(bags.tokens) * 2e-8, _GROUP):
         from naively.kernels.compiled import margins
 
         margins.append(*bags, numbers, starts, ends, tokens)
@@ -71,7 +71,7 @@ def descend(
     state[:, 1, :width] = variances
     intercepts, duals = np.zeros(width, np.float32), np.zeros((len(codes), width), np.float32)
     rest = np.ascontiguousarray(codes, np.int32), slack.astype(np.float32), visits, state, intercepts, duals
-    if compiled_pays(_GROUP, len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-8)):
+    if text_pays(len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-8), _GROUP):
         from naively.kernels.compiled import margins
 
         (margins.descend_narrow if narrow else margins.descend_wide)(*features, *rest)

@@ -8,9 +8,8 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import CLASS_BITS, CLASS_MASK, Bags
-from naively.kernels.choice import compiled_pays
-from naively.kernels.lexicon import GROUP
 from naively.kernels.spans import owners, pointers, ranges
+from naively.kernels.text_choice import text_pays
 
 _SMALL_TABLE = 1 << 22
 _TERMS = 8
@@ -26,7 +25,7 @@ class DenseWeights:
 
     def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
         """Add each document's sum of weights, times its scale, to its row of the contiguous `scores`."""
-        if compiled_pays(GROUP, len(documents.tokens) * self.table.shape[1] * 1e-8):
+        if text_pays(len(documents.tokens) * self.table.shape[1] * 1e-8):
             from naively.kernels.compiled import bags
 
             bags.add_dense(*documents, scales, self.table, scores)
@@ -52,7 +51,7 @@ class SparseWeights:
         return table
 
     def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
-        if compiled_pays(GROUP, len(documents.tokens) * self.by_class.shape[1] * 1e-8):
+        if text_pays(len(documents.tokens) * self.by_class.shape[1] * 1e-8):
             from naively.kernels.compiled import bags
 
             parts = self.by_token, self.by_class, self.starts, self.classes, self.values
@@ -110,7 +109,7 @@ def sum_terms(
     for documents in batches:
         scales = documents.shrinking
         sums = np.zeros((len(scales), layout.by_class.shape[1], _TERMS))
-        if compiled_pays(GROUP, len(documents.tokens) * sums[0].size * 1e-8):
+        if text_pays(len(documents.tokens) * sums[0].size * 1e-8):
             from naively.kernels.compiled import bags
 
             bags.add_terms(*documents, scales, layout.starts, layout.classes, values, sums)

@@ -18,6 +18,8 @@ Document: TypeAlias = str | Sequence[str] | None
 SPACE, WORD, MARK, SPACELESS, SYMBOL = " wmsp"
 SHORT = 500
 """The most characters in the line of a short document. Only short ones have character n-grams."""
+CLIPPED = 10_000
+"""The most characters that give n-grams where long documents must have some too."""
 OPENING = 32
 """The units in an opening. A document must be more than twice as long to have one."""
 
@@ -43,6 +45,8 @@ class View(NamedTuple):
     """Only the first units of a long document, where its title or subject is."""
     once: bool = False
     """Count a token once a document, however often it occurs."""
+    clipped: bool = False
+    """A long document has the character n-grams of its first `CLIPPED` characters, instead of none."""
 
     @property
     def pairs_characters(self) -> bool:
@@ -134,11 +138,12 @@ def located_tokens(document: Document, view: View) -> list[tuple[str, int, int]]
 
 def _character_grams(units: list[_Unit], written: list[str], view: View) -> list[tuple[str, int, int]]:
     line = "".join(written) + " "
-    if len(line) > SHORT:
+    if len(line) > SHORT and not view.clipped:
         return []
+    line = line[:CLIPPED]
     starts: list[int] = []
     ends: list[int] = []
-    for unit, piece in zip(units, written, strict=True):
+    for unit, piece in zip(units[:CLIPPED], written[:CLIPPED], strict=True):
         if len(piece) > len(unit.text):
             starts.append(unit.start)
             ends.append(ends[-1] if ends else unit.start)

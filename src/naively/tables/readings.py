@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from naively.arrays import Floats, Ints
+from naively.arrays import Flags, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.spans import Spans
+from naively.kernels.spans import Spans, pointers, ranges
 from naively.kernels.token_weights import Weights
 from naively.kernels.tokenising import View
 from naively.statistics.cells import Cells
@@ -56,8 +56,11 @@ class Reading:
                 self._whole = self._whole or self._weigh(self.vocabulary.cells(), self.lexicon.spans())
         return self._whole
 
-    def find(self, tokens: Spans) -> Found:
+    def find(self, tokens: Spans, repetitive: Flags | None = None) -> Found:
+        """In the documents that are `repetitive`, an unknown token adds to the length only once."""
         bags = Bags(tokens.rows, self.lexicon.find(tokens))
+        if repetitive is not None:
+            bags = _without_unknown_repeats(bags, tokens, repetitive)
         bags = bags.distinct() if self.view.once else bags
         scales = bags.shrinking if self.view.rich else np.ones(len(bags.rows) - 1)
         self._credit -= _CELLS_PER_CALL + 4 * len(bags.tokens)
@@ -67,3 +70,13 @@ class Reading:
         positions, bags = positions[1:], Bags(bags.rows, places[:-1].astype(np.int32) - 1)
         weights = self._weigh(self.vocabulary.cells_of(positions), self.lexicon.spans().take(positions))
         return Found(bags, scales, weights, positions)
+
+
+def _without_unknown_repeats(bags: Bags, tokens: Spans, chosen: Flags) -> Bags:
+    doubtful = (bags.tokens < 0) & np.repeat(chosen, bags.lengths)
+    unknown = tokens.where(doubtful)
+    counts = Bags(unknown.rows, Lexicon().intern(unknown)).distinct().lengths
+    # Unknown tokens are all alike in a bag, so it does not matter which of them stay.
+    kept = ~doubtful
+    kept[np.flatnonzero(doubtful)[ranges(unknown.rows[:-1], counts)]] = True
+    return Bags(pointers(kept)[bags.rows], bags.tokens[kept])

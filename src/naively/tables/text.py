@@ -18,6 +18,9 @@ from naively.kernels.tokenising import Document, View
 from naively.tables.readings import Found, Reading
 from naively.tables.table import Table, Term
 
+_REPETITIVE = 3
+"""A document is repetitive if it uses its words this many times each, on average."""
+
 
 class Tempering(NamedTuple):
     """Evidence is worth less the more there is of it, since a document's tokens repeat one another.
@@ -73,7 +76,18 @@ class TextTable(Table):
         return [found._replace(scales=found.scales * factors) for found in readings]
 
     def _untempered(self, documents: Sequence[Document]) -> Iterator[Found]:
-        return map(Reading.find, self.readings, cut(documents, self._views))
+        by_view = cut(documents, self._views)
+        words = next(by_view)
+        found, repetitive = self.readings[0].find(words), None
+        # Telling unknown tokens apart costs time, and matters only where their repeats would water
+        # down the known ones.
+        if self._views[0].rich and len(words.starts) > len(found.bags.tokens):
+            flags = words.rows[1:] - words.rows[:-1] >= _REPETITIVE * np.maximum(found.bags.lengths, 1)
+            if flags.any():
+                found, repetitive = self.readings[0].find(words, flags), flags
+        yield found
+        for reading, tokens in zip(self.readings[1:], by_view, strict=True):
+            yield reading.find(tokens, repetitive)
 
     def add_documents(self, documents: Sequence[Document], out: Floats) -> None:
         runs = runs_of(documents, len(self.readings))

@@ -202,7 +202,8 @@ def unit_grams(
 
 
 @kernel(
-    "const u1[::1], const u4[::1], const u4[::1], const i8[::1], i8, i8, u4[::1], u4[::1], u4[::1], i8[::1]"
+    "const u1[::1], const u4[::1], const u4[::1], const i8[::1], i8, i8, i8, "
+    "u4[::1], u4[::1], u4[::1], i8[::1]"
 )
 def character_grams(
     line: Array,
@@ -211,23 +212,25 @@ def character_grams(
     rows: Array,
     low: int,
     high: int,
+    clipped: int,
     places: Array,
     new_starts: Array,
     new_ends: Array,
     new_rows: Array,
 ) -> int:
-    """`places` is room for the start of each character of a short document, and the end of the last."""
+    """`places` is room for the start of each character that is read, and the end of the last."""
     size = u8(0)
     new_rows[0] = 0
     for row in range(len(rows) - 1):
         if rows[row + 1] > rows[row]:
             at, stop, length = starts[rows[row]] - 1, ends[rows[row + 1] - 1] + 1, 0
-            while at < stop < at + 4 * (len(places) - 1 - length) + 1:
+            may_fit = clipped or stop - at < 4 * len(places)
+            while may_fit and at < stop and length < len(places) - 1:
                 places[length] = at
                 at += _width(line[at])
                 length += 1
             places[length] = at
-            for i in range(length if at == stop else 0):
+            for i in range(length if at == stop or clipped else 0):
                 end, last = i + low, min(i + high, length)
                 while end <= last:
                     new_starts[size], new_ends[size] = places[u8(i)], places[u8(end)]

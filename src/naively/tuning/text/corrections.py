@@ -108,12 +108,12 @@ class Corrector:
         return variances
 
     def scores(self, trained: Trained, rows: Ints) -> Floats:
-        """Without the intercepts."""
-        scores = np.zeros((len(rows), self.classes.count))
+        """Views by rows by classes, without the intercepts."""
+        scores = np.zeros((len(self.chosen), len(rows), self.classes.count))
         weights = DenseWeights(np.concatenate(trained.tables, dtype=np.float64))
         edges, tokens, scales = self.features
         for view in range(len(self.chosen)):
             lengths = edges[rows, view + 1] - edges[rows, view]
             bags = Bags(pointers(lengths), tokens[ranges(edges[rows, view], lengths)])
-            weights.add_to(scores, bags, scales[rows, view].astype(np.float64))
+            weights.add_to(scores[view], bags, scales[rows, view].astype(np.float64))
         return scores

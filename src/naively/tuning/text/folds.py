@@ -14,13 +14,17 @@ from naively.statistics.base import Classes
 from naively.statistics.cells import Cells
 from naively.statistics.tally import Tally
 from naively.tuning.text.corrections import Corrector, SampleView
-from naively.tuning.text.stacking import Choices, Recipe
+from naively.tuning.text.stacking import BIASES, Choices, Recipe
 from naively.tuning.text.terms import Terms
 
 FOLDS = 5
 MOST_CANDIDATES = 100
 """With more classes than this, a document's loss is judged on `2 * RIVALS` of them."""
 RIVALS = 25
+ALONE_WEIGHT = 0.1
+"""What a document counts for when one view must judge it alone. Views say much the same, so without
+this one may be set against another, and mislead in a document that lacks the other."""
+_ALONE_ROWS = 60
 _SCORES_AT_ONCE = 1 << 19
 
 
@@ -87,7 +91,8 @@ class Fold:
     """Of the whole sample, with weights."""
     terms: Terms
     views: list[_HeldView]
-    corrections: Floats | None
+    corrections: Floats
+    """Views by held documents by classes. Without corrections, it has no views."""
     intercepts: Floats
 
     @classmethod
@@ -107,12 +112,19 @@ class Fold:
             cells.append(Cells(keys, Tally(counts)))
             held_views.append(_HeldView.of(bags.take(held), len(lexicon), cells[-1], classes.count))
         if corrector is None:
-            return cls(held, classes, terms, held_views, None, np.zeros(classes.count))
+            return cls(
+                held,
+                classes,
+                terms,
+                held_views,
+                np.zeros((0, len(held), classes.count)),
+                np.zeros(classes.count),
+            )
         trained = corrector.train(cells, np.flatnonzero(weights))
         return cls(held, classes, terms, held_views, corrector.scores(trained, held), trained.intercepts)
 
-    def choices(self, filled: Flags, seed: int) -> Choices:
-        """The evidence of every term, for those documents that are `filled` with words."""
+    def choices(self, filled: Flags, seed: int) -> list[Choices]:
+        """The evidence for the documents that are `filled` with words: of all views, then of each alone."""
         held, count = self.classes.take(self.held), self.classes.count
         parts = spans(len(held), _SCORES_AT_ONCE // count)
         if count > MOST_CANDIDATES:
@@ -122,10 +134,9 @@ class Fold:
             candidates, truth = np.broadcast_to(np.arange(count), (len(held), count)), held.codes
             stands_for = np.ones(count)
         class_weight = np.bincount(self.classes.codes, self.classes.weights, count)
+        corrections = np.take_along_axis(self.corrections, candidates[None], 2)
         others = [
-            np.zeros(candidates.shape)
-            if self.corrections is None
-            else np.take_along_axis(self.corrections, candidates, 1),
+            corrections.sum(0),
             self.intercepts[candidates],
             np.log(class_weight / class_weight.sum())[candidates],
         ]
@@ -133,7 +144,17 @@ class Fold:
         evidence = np.concatenate([*by_view, others], dtype=np.float32)
         # Nothing can be learned from failing to name a class that the other folds lack.
         usable = np.flatnonzero(filled[self.held] & (self.views[0].totals[held.codes] > 0))
-        return Choices(evidence.take(usable, 1), stands_for, truth[usable], np.array(held.weights)[usable])
+        weights = np.array(held.weights)
+        whole = evidence.take(usable, 1), truth[usable], weights[usable]
+        parts_of = [whole]
+        for place, view in enumerate(self.views):
+            rows = usable[view.bags.lengths[usable] > 0]
+            few = rows[:: max(1, len(rows) // _ALONE_ROWS)]
+            alone, own = evidence.take(few, 1), slice(place * self.terms.size, (place + 1) * self.terms.size)
+            alone[: own.start] = alone[own.stop : -BIASES] = 0
+            alone[-BIASES - 1] = corrections[place, few] if len(corrections) else 0
+            parts_of.append((alone, truth[few], weights[few] * ALONE_WEIGHT * len(rows) / max(1, len(few))))
+        return [Choices(evidence, stands_for, *rest) for evidence, *rest in parts_of]
 
     def _candidates(self, parts: Sequence[slice], seed: int) -> Ints:
         """The true class, its likeliest rivals, and as many drawn from the rest."""
@@ -160,6 +181,5 @@ class Fold:
         scores = self._sum(
             [view.weights(self.terms, weights) for view, weights in by_view], slice(0, len(self.held))
         )
-        if self.corrections is not None:
-            scores += recipe.weights[-1] * self.corrections
+        scores += recipe.weights[-1] * self.corrections.sum(0)
         return scores * recipe.tempering.of_scores(scores)[:, None]

@@ -1,5 +1,6 @@
 """Signed weights for the terms of a text column, by Newton's method on the held-out log loss."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +36,16 @@ class Choices(NamedTuple):
     weights: Floats
 
 
-def fit_recipe(choices: Choices) -> Recipe:
-    weights, _ = _fit(choices)
+def joined(parts: Sequence[Choices]) -> Choices:
+    evidence, stands_for, truth, weights = zip(*parts, strict=True)
+    return Choices(np.concatenate(evidence, 1), stands_for[0], np.concatenate(truth), np.concatenate(weights))
+
+
+def fit_recipe(choices: Choices, documents: int) -> Recipe:
+    """The choices after the first `documents` are those of single views, and shape only the weights."""
+    weights, _ = _fit(choices, documents)
+    evidence, stands_for, truth, sizes = choices
+    choices = Choices(evidence[:, :documents], stands_for, truth[:documents], sizes[:documents])
     by_term, biases = weights[:-BIASES], weights[-BIASES:]
     scores = np.tensordot(by_term.astype(np.float32), choices.evidence[:-BIASES], 1)
     leads = scores.max(1) - scores @ (choices.stands_for / choices.stands_for.sum())
@@ -45,7 +54,7 @@ def fit_recipe(choices: Choices) -> Recipe:
     def tempered(power: float) -> tuple[Floats, float]:
         factors = Tempering(typical, power).of_leads(leads)[:, None]
         evidence = np.concatenate([[scores * factors], choices.evidence[-BIASES:]], dtype=np.float32)
-        return _fit(choices._replace(evidence=evidence), np.append(1, biases))
+        return _fit(choices._replace(evidence=evidence), documents, np.append(1, biases))
 
     best, least = Recipe(by_term, biases, Tempering(typical, 0.0)), tempered(0)[1] - _LEAST_GAIN
     for power in POWERS:
@@ -56,13 +65,14 @@ def fit_recipe(choices: Choices) -> Recipe:
     return best
 
 
-def _fit(choices: Choices, centre: Floats | None = None) -> tuple[Floats, float]:
+def _fit(choices: Choices, documents: int, centre: Floats | None = None) -> tuple[Floats, float]:
     """The weights and their cost. They are held near `centre`, if that is given."""
     raw = choices.evidence
     evidence = raw - np.einsum("trc->tr", raw)[:, :, None] / raw.shape[2]
     scales = np.ones(len(raw))
     if centre is None:
-        spread = np.sqrt(np.einsum("trc,trc->t", evidence, evidence) / evidence[0].size)
+        whole = evidence[:, :documents]
+        spread = np.sqrt(np.einsum("trc,trc->t", whole, whole) / whole[0].size)
         # Classes of nearly one size say nothing about what size does, so the biases are not magnified.
         scales[:-BIASES] = np.where(spread > 1e-6, 1 / np.maximum(spread, 1e-6), 0)[:-BIASES]
         evidence *= scales.astype(np.float32)[:, None, None]

@@ -40,8 +40,8 @@ class Terms(NamedTuple):
         yield (counts / overall) ** 2 * commonness
 
     def folded(self, cells: Cells, totals: Floats, weights: Floats) -> Floats:
-        """The weighted sum of the terms in each cell."""
-        total = np.zeros(len(cells))
+        """The weighted sum of the terms in each cell, or one such sum for each column of `weights`."""
+        total = np.zeros((*weights.shape[1:], len(cells)))
         for weight, values in zip(weights, self.values(cells, totals), strict=True):
-            total += weight * values
+            total += np.multiply.outer(weight, values)
         return total

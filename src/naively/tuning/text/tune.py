@@ -22,7 +22,7 @@ from naively.statistics.tally import Tally
 from naively.statistics.tokens import TokenCounts
 from naively.tuning.text.corrections import MOST_CLASSES, Corrector, SampleView, Trained
 from naively.tuning.text.folds import FOLDS, Fold, copies_of, deal_folds
-from naively.tuning.text.stacking import BIASES, Choices, Recipe, fit_recipe
+from naively.tuning.text.stacking import BIASES, Choices, Recipe, fit_recipe, joined
 from naively.tuning.text.terms import SMOOTHINGS, Terms
 from naively.tuning.text.tuning import Correction, TextTuning
 
@@ -67,10 +67,12 @@ def tune_text(
     )
     dealt, judged = deal_folds(copies, classes.codes, seed), min(FOLDS, -(-ENOUGH_HELD * FOLDS // distinct))
     folds, trained = sample.train([np.flatnonzero(dealt == i) for i in range(FOLDS if every_row else judged)])
-    choices = _choices(folds[:judged], filled, seed)
-    if 2 * len(choices.truth) < FEWEST_DOCUMENTS:
+    by_fold = [fold.choices(filled, seed) for fold in folds[:judged]]
+    held = sum(len(whole.truth) for whole, *_ in by_fold)
+    if 2 * held < FEWEST_DOCUMENTS:
         return None
-    alone, corrected = _recipes(choices, trained is not None)
+    choices = joined([part for parts in zip(*by_fold, strict=True) for part in parts])
+    alone, corrected = _recipes(choices, held, trained is not None)
     _warn_of_unused(counter.options)
     intercepts = np.zeros(classes.count) if trained is None else trained.intercepts
     corrections = sample.corrections(trained)
@@ -94,16 +96,14 @@ def _is_read(name: str, bags: Bags, filled: Flags, counts: TokenCounts) -> bool:
     return bool(np.count_nonzero(bags.lengths) >= LEAST_VIEW_SHARE * np.count_nonzero(filled))
 
 
-def _choices(folds: list[Fold], filled: Flags, seed: int) -> Choices:
-    evidence, stands_for, truth, weights = zip(*(fold.choices(filled, seed) for fold in folds), strict=True)
-    return Choices(np.concatenate(evidence, 1), stands_for[0], np.concatenate(truth), np.concatenate(weights))
-
-
-def _recipes(choices: Choices, corrected: bool) -> tuple[Recipe, Recipe]:
+def _recipes(choices: Choices, held: int, corrected: bool) -> tuple[Recipe, Recipe]:
     """For the counts alone, and for the counts beside the corrections."""
     uncorrected = choices.evidence.copy()
     uncorrected[-BIASES - 1 : -1] = 0
-    recipes = each(fit_recipe, [choices._replace(evidence=uncorrected), choices][: 1 + corrected])
+    recipes = each(
+        lambda part: fit_recipe(part, held),
+        [choices._replace(evidence=uncorrected), choices][: 1 + corrected],
+    )
     return recipes[0], recipes[-1]
 
 

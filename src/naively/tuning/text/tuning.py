@@ -30,13 +30,19 @@ class Correction(NamedTuple):
     lexicon: Lexicon
     table: Array
 
+    def rows_of(self, tokens: Spans, classes: Ints) -> tuple[Ints, Floats]:
+        """Which of these tokens have weights, and their weights for these classes."""
+        places = self.lexicon.find(tokens)
+        known = np.flatnonzero(places >= 0)
+        return known, self.table.take(places[known], 0).take(classes, 1).astype(np.float64)
+
 
 @dataclass(frozen=True)
 class TextTuning:
     """There are two recipes: for the counts alone, and for the counts beside the corrections.
 
     Each weighs every term of every view, and then the corrections. A class that the sample lacked
-    has no corrections, so once there is one, no class uses them.
+    has no corrections, so it is scored by the first recipe while the others keep the second.
     """
 
     views: list[str]
@@ -49,29 +55,46 @@ class TextTuning:
     intercepts: Floats
 
     def _in_use(self, counts: Counts) -> tuple[Recipe, Ints | None]:
-        """The recipe for these counts and, if the corrections apply, each class's place in them."""
+        """The recipe for these counts and, if the corrections apply, each class's place in them or -1."""
         places = {key: place for place, key in enumerate(self.keys)}
-        if not self.corrections or any(key not in places for key in counts.keys):
+        classes = np.array([places.get(key, -1) for key in counts.keys])
+        if not self.corrections or np.count_nonzero(classes >= 0) < min(2, len(classes)):
             return self.alone, None
-        return self.corrected, np.array([places[key] for key in counts.keys])
+        return self.corrected, classes
 
     def bias_of(self, counts: Counts) -> Floats:
         """What to add to the log prior where the text is the only evidence."""
         recipe, classes = self._in_use(counts)
-        bias: Floats = recipe.biases[1] * np.log(counts.weight / counts.weight.sum())
-        return bias if classes is None else bias + recipe.biases[0] * self.intercepts[classes]
+        shares = np.log(counts.weight / counts.weight.sum())
+        bias: Floats = recipe.biases[1] * shares
+        if classes is None:
+            return bias
+        bias += recipe.biases[0] * self.intercepts[classes]
+        old = classes >= 0
+        bias[~old] = bias[old].mean() + self.alone.biases[1] * (shares[~old] - shares[old].mean())
+        return bias
 
     def table(self, schema: Schema, column: int, counts: Counts, scale: float = 1.0) -> TextTable:
         statistic = counts.get(TextViews(schema, column).key, TokenCounts)
         recipe, classes = self._in_use(counts)
         weights, readings = scale * recipe.weights, []
         by_view = np.split(weights[:-1], len(self.views))
+        # Scaled so that a typical document's lead is the same under both recipes.
+        stretch = scale * recipe.tempering.typical / self.alone.tempering.typical
+        stand_ins = np.split(stretch * self.alone.weights[:-1], len(self.views))
         for place, name in enumerate(self.views):
-            vocabulary = statistic.vocabularies[name].snapshot()
+            vocabulary, view = statistic.vocabularies[name].snapshot(), statistic.views[name]
             weigh = self._weigher(vocabulary, by_view[place])
             if classes is not None:
-                weigh = _corrected(weigh, self.corrections[place], classes, weights[-1])
-            readings.append(Reading(TextViews.SORTS[name], statistic.views[name], vocabulary, weigh))
+                correction = self.corrections[place]
+                if classes.min() >= 0:
+                    weigh = _corrected(weigh, correction, classes, weights[-1])
+                else:
+                    both = np.stack([by_view[place], stand_ins[place]], 1)
+                    weigh = self._mixed_weigher(vocabulary, both, correction, classes, weights[-1])
+            # Weights learned on short documents rely on characters, so a long one must not lose them.
+            view = view._replace(clipped=view.characters and "opening" not in self.views)
+            readings.append(Reading(TextViews.SORTS[name], view, vocabulary, weigh))
         typical, power = recipe.tempering
         return TextTable(
             column, readings, tempering=Tempering(typical * scale, power) if power and scale > 0 else None
@@ -83,6 +106,30 @@ class TextTuning:
         def weigh(cells: Cells, tokens: Spans) -> Weights:
             nothing = np.empty((len(tokens.starts), 0)), np.empty((0, len(totals)))
             return weights_of(*nothing, cells.keys, self.terms.folded(cells, totals, by_term))
+
+        return weigh
+
+    def _mixed_weigher(
+        self, vocabulary: Vocabulary, both: Floats, correction: Correction, classes: Ints, weight: float
+    ) -> Weigh:
+        """For old and new classes together. `both` is terms by recipes: the corrected, then the other.
+
+        A new class stands as far from the average old one as the counts alone put it. Corrections know
+        nothing of it, so they give way to the counts alone in the tokens that it has made its own.
+        """
+        totals, new = vocabulary.class_totals(), classes < 0
+
+        def weigh(cells: Cells, tokens: Spans) -> Weights:
+            ours, theirs = self.terms.folded(cells, totals, both)
+            size, is_new, rates = len(tokens.starts), new[cells.classes], cells.counts / totals[cells.classes]
+            overall = np.maximum(np.bincount(cells.tokens, rates, size), 1e-300)
+            trust = (1 - np.bincount(cells.tokens, rates * is_new, size) / overall) ** 2
+            gains = np.where(is_new, 0, (ours - theirs) * trust[cells.tokens])
+            average = np.bincount(cells.tokens, gains, size)[:, None] / np.count_nonzero(~new)
+            counted = weights_of(average, new[None].astype(np.float64), cells.keys, theirs + gains)
+            known, rows = correction.rows_of(tokens, classes)
+            rows[:, new] = rows[:, ~new].mean(1, keepdims=True)
+            return with_rows(counted, known, weight * trust[known, None] * rows, size)
 
         return weigh
 
@@ -136,9 +183,7 @@ def _recipe_in(record: Record, size: int) -> Recipe:
 
 def _corrected(weigh: Weigh, correction: Correction, classes: Ints, weight: float) -> Weigh:
     def corrected(cells: Cells, tokens: Spans) -> Weights:
-        places = correction.lexicon.find(tokens)
-        known = np.flatnonzero(places >= 0)
-        rows = correction.table.take(places[known], 0).take(classes, 1).astype(np.float64)
-        return with_rows(weigh(cells, tokens), known, weight * rows, len(places))
+        known, rows = correction.rows_of(tokens, classes)
+        return with_rows(weigh(cells, tokens), known, weight * rows, len(tokens.starts))
 
     return corrected

@@ -9,7 +9,8 @@ from scipy.special import log_softmax, softmax
 from naively.errors import DataError
 from naively.kernels import posterior
 from naively.kernels.coding import factorize, find_bins
-from naively.kernels.counting import class_sums, count_codes
+from naively.kernels.counting import class_sums, clipped_sums, count_codes
+from naively.kernels.delimited import count_bytes, places_of
 from naively.kernels.moments import class_moments
 from naively.kernels.scoring import add_lookups, add_quadratic, add_sparse_linear, pack
 from naively.kernels.sparse import Sparse
@@ -219,3 +220,25 @@ def test_an_index_outside_the_matrix_is_never_followed():
         model.predict(damaged)
     with pytest.raises(DataError, match="damaged"):
         model.fit(damaged, [0, 1])
+
+
+@pytest.mark.parametrize("k", [1, 2, 7])
+def test_threads_share_the_table_of_sparse_sums(k, rng):
+    x = rng.poisson(1, (30_000, 50)).astype(np.float64)
+    codes, weights, members = classes_for(x, rng, k)
+    with limited(4):
+        assert_allclose(class_sums(sparse_of(x, np.int32), codes, k, weights)[0], members @ x)
+
+
+@layouts
+def test_clipped_sums(layout, rng):
+    x = layout(np.where(rng.random((600, 11)) < 0.1, np.nan, rng.normal(size=(600, 11))))
+    codes, weights, members = classes_for(x, rng)
+    found = clipped_sums(x, np.full(11, -1.0), np.full(11, 0.5), codes, 4, weights)
+    assert_allclose(found, [members @ ~np.isnan(x), members @ np.nan_to_num(np.clip(x, -1, 0.5) + 1)])
+
+
+@pytest.mark.parametrize("data", [b"", b"a\n", b"\n" * 200, (b"x" * 70 + b"\n") * 30])
+def test_finding_a_byte(data):
+    expected = [place for place, byte in enumerate(data) if byte == 10]
+    assert (places_of(data, b"\n").tolist(), count_bytes(data, b"\n")) == (expected, len(expected))

@@ -30,11 +30,24 @@ FAULT, WRONG_CALL, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 def main() -> NoReturn:
     # Imports make many objects and no garbage, and the process is about to end anyway.
     gc.set_threshold(100_000)
+    _keep_freed_memory()
     with suppress(ValueError):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each batch's buffers back to the system, and pay to map them again for the next."""
+    if sys.platform == "linux":
+        import ctypes
+
+        trim_threshold, mmap_threshold = -1, -3
+        with suppress(AttributeError, OSError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(trim_threshold, 128 << 20)
+            mallopt(mmap_threshold, 32 << 20)
 
 
 def run(arguments: Sequence[str]) -> int:

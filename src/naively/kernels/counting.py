@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from naively.arrays import Floats, Ints, Matrix
+from naively.arrays import Array, Floats, Ints, Matrix
 from naively.kernels.choice import compiled_pays
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, shares, spans
@@ -67,12 +67,11 @@ def class_sums(
         from naively.kernels.compiled import counting
 
         cut = np.nan if threshold is None else threshold
+        if isinstance(x, Sparse):
+            return _sparse_sums(x, classes, n_classes, weights_of(weights, slice(None)), least, cut)
 
         def add(rows: slice, out: Floats) -> int:
             part, codes, weighing = x[rows], classes[rows], weights_of(weights, rows)
-            if isinstance(part, Sparse):
-                arrays = part.data, part.indices, part.indptr
-                return int(counting.sum_sparse(*arrays, codes, weighing, least, cut, out))
             blocks = [slice(None)] if part.flags.c_contiguous else spans(len(part), BLOCK_CELLS // shape[1])
             return sum(
                 counting.sum_dense(np.ascontiguousarray(part[b]), codes[b], weighing[b], least, cut, out)
@@ -92,6 +91,55 @@ def class_sums(
     places = classes[rows].astype(np.int64) * shape[1] + columns
     sums = np.bincount(places.ravel(), addends.ravel(), shape[0] * shape[1])
     return sums.astype(np.float64, copy=False).reshape(shape), not usable.all()
+
+
+def _sparse_sums(
+    x: Sparse, classes: Ints, n_classes: int, weights: Floats, least: float, threshold: float
+) -> tuple[Floats, bool]:
+    """A class at a time, so that its sums stay in the cache and the threads can share one table."""
+    from naively.kernels.compiled import counting
+
+    order = np.argsort(classes.astype(np.min_scalar_type(n_classes)), kind="stable").astype(
+        np.int64, copy=False
+    )
+    out, seams = np.zeros((n_classes, x.shape[1])), {}
+
+    def add(rows: Ints, table: Floats) -> int:
+        return int(
+            counting.sum_sparse(x.data, x.indices, x.indptr, rows, classes, weights, least, threshold, table)
+        )
+
+    def add_share(share: slice) -> int:
+        rows, odd = order[share], 0
+        if share.start:
+            # The thread before may be at work on this share's first class.
+            first = int(np.searchsorted(classes[rows], classes[rows[0]], "right"))
+            seams[share.start] = seam = np.zeros((1, x.shape[1]))
+            rows, odd = rows[first:], add(rows[:first], seam)
+        return odd + (add(rows, out[classes[rows[0]] :]) if len(rows) else 0)
+
+    odd = sum(
+        each(add_share, shares(len(x), 1 + max(CELLS_PER_THREAD, x.shape[1]) * len(x) // max(1, x.nnz)))
+    )
+    for start in sorted(seams):
+        out[classes[order[start]]] += seams[start][0]
+    return out, odd > 0
+
+
+def clipped_sums(
+    x: Array, low: Floats, high: Floats, classes: Ints, n_classes: int, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    """The weight of the cells that are not NaN, and the sum of `clip(x, low, high) - low`, per class and column."""
+    if not compiled_pays("class sums", x.size * 2e-8):
+        present, _ = class_sums((~np.isnan(x)).view(np.uint8), classes, n_classes, weights)
+        return present, class_sums(np.clip(x, low, high) - low, classes, n_classes, weights)[0]
+    from naively.kernels.compiled import counting
+
+    def add(rows: slice, out: Floats) -> int:
+        return int(counting.sum_clipped(x[rows], classes[rows], weights_of(weights, rows), low, high, out))
+
+    both, _ = _on_threads(add, len(x), x.size, (n_classes, 2 * x.shape[1]))
+    return both[:, : x.shape[1]], both[:, x.shape[1] :]
 
 
 def weights_of(weights: Floats | None, rows: slice) -> Floats:

@@ -1,7 +1,7 @@
-"""Read the plain numbers and the repeated strings of a large block of delimited text.
+"""Find the line ends of a large block of delimited text, and read its plain numbers and repeated strings.
 
 A general parser makes a string of every cell, which then has to be hashed again to be counted.
-This gives each such column as codes at once. It has no NumPy form: what it leaves, and every small
+`read_columns` gives such a column as codes at once. It has no NumPy form: what it leaves, and every small
 file, is parsed by the reader's general path, which is also its oracle in the tests.
 """
 
@@ -10,10 +10,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from naively.arrays import Floats, Ints
+from naively.arrays import Array, Floats, Ints
+from naively.kernels.choice import compiled_pays
+from naively.kernels.threads import spans
 
+GROUP = "delimited"
+CACHED_BYTES = 1 << 19
 SECONDS_PER_BYTE = 6e-9
 MOST_STRINGS = 1024
+
+
+def count_bytes(data: bytes, byte: bytes) -> int:
+    """`data.count(byte)`, but vectorised and without the interpreter lock."""
+    array = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(array[part] == byte[0])) for part in spans(len(data), CACHED_BYTES))
+
+
+def places_of(data: bytes, byte: bytes) -> Array:
+    """Where `byte` occurs."""
+    array = np.frombuffer(data, np.uint8)
+    if not compiled_pays(GROUP, len(data) * 6e-10):
+        return np.flatnonzero(array == byte[0])
+    from naively.kernels.compiled import delimited
+
+    # Most of a generous guess is never touched, and so costs nothing.
+    places = np.empty(len(data) // 32, np.int64)
+    if (count := delimited.find_byte(array, byte[0], places)) > len(places):
+        delimited.find_byte(array, byte[0], places := np.empty(count, np.int64))
+    return places[:count]
 
 
 class Repeated(NamedTuple):
@@ -51,8 +75,8 @@ def read_columns(
 
     def column(mode: int, place: int) -> Floats | Repeated | None:
         if mode == delimited.CODE:
-            spans = known[place, : found[place], :2].tolist()
-            return Repeated(codes[place], [data[start : start + size] for start, size in spans])
+            cells = known[place, : found[place], :2].tolist()
+            return Repeated(codes[place], [data[start : start + size] for start, size in cells])
         return numbers[place] if mode == delimited.NUMBER else None
 
     return list(map(column, modes.tolist(), places.tolist()))

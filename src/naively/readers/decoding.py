@@ -3,10 +3,8 @@
 import codecs
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from naively.arrays import Array
 from naively.errors import DataError
+from naively.kernels.delimited import count_bytes
 from naively.readers import limits
 from naively.readers.inputs import Input
 
@@ -144,22 +142,6 @@ def decode_document(data: bytes, encoding: str | None, name: str) -> str:
 
 def _from_windows(data: bytes) -> str:
     return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
-
-
-def count_bytes(data: bytes, byte: bytes) -> int:
-    """`data.count(byte)`, but vectorised and without the interpreter lock."""
-    return sum(int(np.count_nonzero(part == byte[0])) for _, part in _cached_parts(data))
-
-
-def places_of(data: bytes, byte: bytes) -> Array:
-    """Where `byte` occurs."""
-    return np.concatenate([start + np.flatnonzero(part == byte[0]) for start, part in _cached_parts(data)])
-
-
-def _cached_parts(data: bytes) -> Iterator[tuple[int, Array]]:
-    """In parts so small that what is worked out from each stays in the cache."""
-    array, size = np.frombuffer(data, np.uint8), 1 << 19
-    return ((start, array[start : start + size]) for start in range(0, max(1, len(data)), size))
 
 
 def _evident_encoding(start: bytes) -> str | None:

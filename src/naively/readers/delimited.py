@@ -11,13 +11,12 @@ import polars as pl
 from naively.arrays import Floats
 from naively.errors import quoted
 from naively.kernels.choice import compiled_pays
-from naively.kernels.delimited import SECONDS_PER_BYTE, Repeated, read_columns
+from naively.kernels.delimited import GROUP, SECONDS_PER_BYTE, Repeated, read_columns
 from naively.readers import limits
 from naively.readers.decoding import Text
 from naively.readers.dialect import NO_SEPARATOR, guess_dialect
 from naively.readers.heading import ROWS_TO_JUDGE, read_heading
 from naively.readers.options import SEPARATORS, is_separator
-from naively.readers.parsing import as_enum
 from naively.readers.records import Block, Dialect, Record, cut, split_records
 from naively.readers.table import Cells, Chunk, Rows, Table, record_chunk
 
@@ -94,7 +93,7 @@ class Delimited(Table):
         """With repeated strings as enums. None if the block is small, or has anything odd in it."""
         if len(self._uncoded) == len(self.names) or len(block.lines) < _FEWEST_ROWS_TO_CODE:
             return None
-        if not compiled_pays("delimited", len(block.data) * SECONDS_PER_BYTE):
+        if not compiled_pays(GROUP, len(block.data) * SECONDS_PER_BYTE):
             return None
         separator, quote = self._dialect.separator, self._dialect.quote
         as_number = [None if name in self._uncoded else name in numbers for name in self.names]
@@ -140,7 +139,11 @@ def _series(name: str, column: Floats | Repeated, quote: str) -> pl.Series:
     texts = [
         cell[1:-1].replace(2 * quote, quote) if cell[:1] == quote != "" else cell or None for cell in cells
     ]
-    return as_enum(pl.Series(name, texts, pl.String)).gather(column.codes)
+    values = [text for text in dict.fromkeys(texts) if text is not None]
+    # A code past the last value becomes null.
+    places = {text: place for place, text in enumerate([*values, None])}
+    codes = np.array([places[text] for text in texts], np.min_scalar_type(len(values))).take(column.codes)
+    return pl.Series("", codes).cat.to(pl.Enum(values), strict=False).alias(name)
 
 
 def _single_spaced(block: Block) -> Block:

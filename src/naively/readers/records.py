@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from naively.kernels.delimited import places_of
 from naively.readers import limits
-from naively.readers.decoding import places_of
 from naively.readers.table import Rows
 
 # A line number and the cells that start there, or None if a quote is opened there and never closed.

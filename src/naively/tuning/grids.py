@@ -13,10 +13,9 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.columns.rows import Rows
 from naively.families.family import Counter
-from naively.kernels.counting import count_codes
+from naively.kernels.counting import clipped_sums, count_codes
 from naively.kernels.threads import spans
 from naively.statistics.base import Classes
-from naively.statistics.moments import Moments
 from naively.statistics.records import Record
 from naively.statistics.tally import LenientTally
 from naively.tables.axes import Axis
@@ -94,10 +93,13 @@ class ClippedSums(Counter[LenientTally]):
     def count(self, rows: Rows, classes: Classes) -> LenientTally:
         x = rows.numbers(self.columns)
         weight, units = np.zeros((2, classes.count, 2 * len(self.columns)))
-        for part in spans(len(x), max(16, BLOCK_CELLS // len(self.columns))):
-            moments, _ = Moments.of(self._ranges.positions(dense(x[part])), classes.take(part))
-            weight += np.hstack([moments.weight, moments.weight * (1 + moments.mean)])
-            units += np.tile(moments.tally.exact, 2)
+        low, high = self._ranges.low, self._ranges.high
+        for part in spans(len(x), max(16, 8 * BLOCK_CELLS // len(self.columns))):
+            some = classes.take(part)
+            block = dense(x[part]), low, high, some.codes, some.count
+            present, sums = clipped_sums(*block, some.weights)
+            weight += np.hstack([present, present + sums / (high - low)])
+            units += np.tile(present if some.units is None else clipped_sums(*block, some.units)[0], 2)
         return LenientTally(weight, units)
 
     def restore(self, record: Record, n_classes: int) -> LenientTally:

@@ -4,6 +4,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
+from naively.kernels.compiled.lanes import prefetch
 
 
 @inline
@@ -40,22 +41,31 @@ def sum_dense(x: Array, classes: Ints, weights: Floats, least: float, threshold:
     return odd
 
 
-@kernel("const T[::1], const T[::1], const T[::1], const i4[::1], const f8[::1], f8, f8, f8[:, ::1]")
+@kernel(
+    "const T[::1], const T[::1], const T[::1], const i8[::1], const i4[::1], const f8[::1], f8, f8, f8[:, ::1]"
+)
 def sum_sparse(
     data: Array,
     indices: Ints,
     pointers: Ints,
+    order: Ints,
     classes: Ints,
     weights: Floats,
     least: float,
     threshold: float,
     out: Floats,
 ) -> int:
+    """The rows in `order`, which is by class. The first row of `out` is that of the first one's class."""
     odd = 0
     width = np.uint64(out.shape[1])
-    for i in range(len(classes)):
+    for turn in range(len(order)):
+        i, soon = order[turn], order[min(turn + 2, len(order) - 1)]
+        prefetch(pointers, order[min(turn + 8, len(order) - 1)])
+        for entry in range(pointers[soon], min(pointers[soon + 1], pointers[soon] + 256), 8):
+            prefetch(data, entry)
+            prefetch(indices, entry)
         weight = weights[i] if len(weights) else 1.0
-        c = np.uint64(classes[i])
+        c = np.uint64(classes[i] - classes[order[0]])
         for entry in range(np.uint64(pointers[i]), np.uint64(pointers[i + 1])):
             value, column = np.float64(data[entry]), np.uint64(indices[entry])
             if least <= value < np.inf and column < width:
@@ -63,3 +73,19 @@ def sum_sparse(
             else:
                 odd += 1
     return odd
+
+
+@kernel("const T[:, :], const i4[::1], const f8[::1], const f8[::1], const f8[::1], f8[:, ::1]")
+def sum_clipped(x: Array, classes: Ints, weights: Floats, low: Floats, high: Floats, out: Floats) -> int:
+    rows, columns = x.shape
+    for top in range(0, rows, 512):
+        for left in range(0, columns, 8):
+            for i in range(np.uint64(top), np.uint64(min(rows, top + 512))):
+                weight = weights[i] if len(weights) else 1.0
+                c = np.uint64(classes[i])
+                for j in range(np.uint64(left), np.uint64(min(columns, left + 8))):
+                    value = np.float64(x[i, j])
+                    if not np.isnan(value):
+                        out[c, j] += weight
+                        out[c, np.uint64(columns) + j] += weight * (min(max(value, low[j]), high[j]) - low[j])
+    return 0

@@ -18,8 +18,27 @@ CELLS_AT_ONCE = 4096
 MOST_DIGITS = 15
 POWERS = 10.0 ** np.arange(MOST_DIGITS + 1)
 FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+ZEROS = np.uint64(0x3030303030303030)
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 u8 = np.uint64
+
+
+@kernel("const u1[::1], i8, i8[::1]")
+def find_byte(data: Array, byte: int, places: Ints) -> int:
+    """Returns how often it occurs, which may be more than `places` has room for."""
+    count, whole = 0, len(data) // 64 * 64
+    for at in range(0, whole, 64):
+        found = bytes_equal(data, at, byte)
+        while found:
+            if count < len(places):
+                places[u8(count)] = at + np.int64(trailing_zeros(found))
+            count += 1
+            found &= found - u8(1)
+    for at in range(whole, len(data)):
+        if data[at] == byte and count < len(places):
+            places[count] = at
+        count += data[at] == byte
+    return count
 
 
 @inline
@@ -49,6 +68,14 @@ def _read_numbers(data: Array, quote: int, befores: Ints, ends: Ints, out: Float
         start, end = befores[row] + 1, ends[row]
         quoted = (data[u8(start)] == quote) & (data[u8(max(start, end - 1))] == quote)
         start, end = start + quoted, end - quoted
+        if 0 < end - start <= 8:
+            # Up to eight digits at once, padded with zeros in front: pairs, then fours, then all.
+            word = (eight_bytes(data, start) ^ ZEROS) << u8(8 * (8 - end + start))
+            if not (word | (word + u8(0x7676767676767676))) & u8(0x8080808080808080):
+                word = (word * u8(10) + (word >> u8(8))) & u8(0x00FF00FF00FF00FF)
+                word = (word * u8(100) + (word >> u8(16))) & u8(0x0000FFFF0000FFFF)
+                out[row] = np.int64((word * u8(10_000) + (word >> u8(32))) & u8(0xFFFFFFFF))
+                continue
         negative = data[u8(start)] == MINUS
         whole = digits = decimals = points = 0
         for at in range(u8(start + negative), u8(max(end, 0))):

@@ -54,14 +54,17 @@ def combine(a: Summary, b: Summary) -> Summary:
 @np.errstate(over="ignore", invalid="ignore")
 def _compiled_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) -> Summary:
     from naively.kernels.compiled import moments
+    from naively.kernels.compiled.lanes import WIDTH
 
-    weight, origin, first, second = sums = np.zeros((4, n_classes, x.shape[1]))
-    whole_rows = x.flags.c_contiguous and x.shape[1] > 0 and np.isfinite(x[:8]).all()
+    columns, odd = x.shape[1], False
+    whole_rows = x.flags.c_contiguous and x.dtype.kind == "f" and columns > 0 and np.isfinite(x[:8]).all()
     if whole_rows:
-        moments.of_whole_rows(x, classes, weights, *sums)
-    odd = False
+        totals, grouped = np.zeros(n_classes), np.zeros((n_classes, -(-columns // WIDTH), 3, WIDTH))
+        moments.of_whole_rows(x, classes, weights, totals, grouped)
+        origin, first, second = grouped.transpose(2, 0, 1, 3).reshape(3, n_classes, -1)[:, :, :columns]
+        weight = np.repeat(totals[:, None], columns, 1)
     if not (whole_rows and np.isfinite(second).all()):
-        sums[:] = 0
+        weight, origin, first, second = sums = np.zeros((4, n_classes, columns))
         odd = moments.of_any_cells(x, classes, weights, *sums) > 0
     step = first / np.where(weight > 0, weight, 1)
     return Summary(weight, np.where(weight > 0, origin + step, 0), np.maximum(second - step * first, 0), odd)

@@ -4,7 +4,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import prefetch
+from naively.kernels.compiled.lanes import CELLS_AHEAD, prefetch
 
 
 @inline
@@ -14,14 +14,17 @@ def _addend(value: float, threshold: float) -> float:
 
 @kernel("const T[:, :], const i4[::1], const f8[::1], const i8[::1], const i8[::1], f8[:, ::1]")
 def count_codes(codes: Ints, classes: Ints, weights: Floats, starts: Ints, sizes: Ints, out: Floats) -> int:
-    outside = 0
+    outside, columns = 0, codes.shape[1]
+    cells, step = out.reshape(-1), codes.strides[0] // codes.itemsize
     for i in range(len(codes)):
         weight = weights[i] if len(weights) else 1.0
-        c = np.uint64(classes[i])
-        for j in range(codes.shape[1]):
+        line = np.uint64(classes[i] * out.shape[1])
+        for j in range(0, min(columns, step), 8):
+            prefetch(codes, i * step + j + CELLS_AHEAD)
+        for j in range(columns):
             code = np.uint64(np.int64(codes[i, j]))
             if code < np.uint64(sizes[j]):
-                out[c, np.uint64(starts[j]) + code] += weight
+                cells[line + np.uint64(starts[j]) + code] += weight
             else:
                 outside += 1
     return outside

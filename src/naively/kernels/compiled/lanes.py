@@ -15,6 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
+CELLS_AHEAD = 512
+"""How far ahead of a stream of rows to prefetch."""
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDEX = ir.IntType(32)
 
@@ -69,6 +71,29 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     return _LANES(array, types.int64), generate
 
 
+def _first_lanes(builder: Any, count: Any) -> Any:
+    numbers = ir.Constant(ir.VectorType(ir.IntType(64), WIDTH), list(range(WIDTH)))
+    return builder.icmp_signed("<", numbers, _repeated(builder, count))
+
+
+@_operation
+def load_first(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """The first `count` lanes from an array of floats of either size, and zeros in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        held = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
+        arguments = [
+            _address(context, builder, signature, args),
+            _INDEX(1),
+            _first_lanes(builder, args[2]),
+            held(None),
+        ]
+        lanes = _call(builder, f"llvm.masked.load.v8f{array.dtype.bitwidth}.p0", held, arguments)
+        return lanes if held == _VECTOR else builder.fpext(lanes, _VECTOR)
+
+    return _LANES(array, types.int64, types.int64), generate
+
+
 @_operation
 def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -83,8 +108,7 @@ def add_into(typing: Any, array: Any, start: Any, lanes: Any, count: Any) -> Any
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _address(context, builder, signature, args)
-        numbers = ir.Constant(ir.VectorType(ir.IntType(64), WIDTH), list(range(WIDTH)))
-        mask = builder.icmp_signed("<", numbers, _repeated(builder, args[3]))
+        mask = _first_lanes(builder, args[3])
         old = _call(builder, "llvm.masked.load.v8f64.p0", _VECTOR, [address, _INDEX(8), mask, _VECTOR(None)])
         total = builder.fadd(old, args[2])
         _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), [total, address, _INDEX(8), mask])

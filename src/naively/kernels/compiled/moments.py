@@ -8,31 +8,34 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import kernel
+from naively.kernels.compiled.lanes import CELLS_AHEAD, WIDTH, load, load_first, prefetch, splat, store
 
 COLUMNS_AT_ONCE = 8
 ROWS_AT_ONCE = 512
 
 
-@kernel("const T[:, ::1], const i4[::1], const f8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1]")
-def of_whole_rows(
-    x: Array, classes: Ints, weights: Floats, weight: Floats, origin: Floats, first: Floats, second: Floats
-) -> None:
-    """Vectorised along the row. A NaN or an infinity shows in the sums."""
-    columns = x.shape[1]
+@kernel("const T[:, ::1], const i4[::1], const f8[::1], f8[::1], f8[:, :, :, ::1]")
+def of_whole_rows(x: Array, classes: Ints, weights: Floats, weight: Floats, sums: Floats) -> None:
+    """For floats, vectorised along the row. A NaN or an infinity shows in the sums.
+
+    `sums[class, group]` holds the origin, the first and the second sum of a group of `WIDTH` columns.
+    """
+    columns, groups = x.shape[1], sums.shape[1]
     for i in range(len(x)):
         w = weights[i] if len(weights) else 1.0
         c = np.uint64(classes[i])
-        if weight[c, 0] == 0:
-            for j in range(columns):
-                origin[c, j] = x[i, j]
-        weight[c, 0] += w
-        for j in range(columns):
-            deviation = x[i, j] - origin[c, j]
-            first[c, j] += w * deviation
-            second[c, j] += w * deviation * deviation
-    for k in range(len(weight)):
-        for j in range(columns):
-            weight[k, j] = weight[k, 0]
+        fresh, factor = weight[c] == 0, splat(w)
+        weight[c] += w
+        for group in range(groups):
+            at, place = i * columns + group * WIDTH, (np.int64(c) * groups + group) * 3 * WIDTH
+            prefetch(x, at + CELLS_AHEAD)
+            values = load_first(x, at, columns - group * WIDTH)
+            if fresh:
+                store(sums, place, values)
+            deviation = values - load(sums, place)
+            weighted = factor * deviation
+            store(sums, place + WIDTH, load(sums, place + WIDTH) + weighted)
+            store(sums, place + 2 * WIDTH, load(sums, place + 2 * WIDTH) + weighted * deviation)
 
 
 @kernel("const T[:, :], const i4[::1], const f8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1]")

@@ -4,7 +4,16 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import WIDTH, add_into, load, prefetch, splat, store, where_known
+from naively.kernels.compiled.lanes import (
+    CELLS_AHEAD,
+    WIDTH,
+    add_into,
+    load,
+    prefetch,
+    splat,
+    store,
+    where_known,
+)
 
 TILE_ROWS = 4 * WIDTH
 TILE_COLUMNS = 96
@@ -14,24 +23,24 @@ TILE_COLUMNS = 96
 def add_lookups(codes: Ints, starts: Ints, lasts: Ints, packed: Floats, out: Floats) -> int:
     rows, terms = codes.shape
     classes = out.shape[1]
-    places = np.empty(terms, np.int64)
     signs = np.int64(0)
+    step = codes.strides[0] // codes.itemsize
     for i in range(rows):
-        for j in range(terms):
-            code = np.int64(codes[i, j])
-            signs |= code
-            places[j] = (starts[j] + np.int64(min(np.uint64(code), np.uint64(lasts[j])))) * classes
+        for j in range(0, min(terms, step), 8):
+            prefetch(codes, i * step + j + CELLS_AHEAD)
         for c in range(0, classes, 2 * WIDTH):
             low = high = splat(0.0)
-            if classes - c > WIDTH:
-                for j in range(terms):
-                    low += load(packed, places[j] + c)
-                    high += load(packed, places[j] + c + WIDTH)
-                add_into(out, i * classes + c + WIDTH, high, classes - c - WIDTH)
-            else:
-                for j in range(terms):
-                    low += load(packed, places[j] + c)
-            add_into(out, i * classes + c, low, classes - c)
+            left = classes - c
+            for j in range(terms):
+                code = np.int64(codes[i, j])
+                signs |= code
+                place = (starts[j] + np.int64(min(np.uint64(code), np.uint64(lasts[j])))) * classes + c
+                low += load(packed, place)
+                if left > WIDTH:
+                    high += load(packed, place + WIDTH)
+            add_into(out, i * classes + c, low, left)
+            if left > WIDTH:
+                add_into(out, i * classes + c + WIDTH, high, left - WIDTH)
     return int(signs < 0)
 
 

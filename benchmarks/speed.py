@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/speed.py [GROUP ...] [--data FOLDER] [--chart FILE]
 
-The groups are headline, shapes, ceiling, single, cold and memory. `headline` also reads
+The groups are headline, shapes, ceiling, single, commands, cold and memory. Some also read
 tables/adult.csv.gz and texts/imdb.{train,test}.jsonl.gz from the data folder, if one is given.
 Install the peers with `pip install ".[bench]"`; one that is absent is left out, and named.
 """
@@ -10,13 +10,14 @@ Install the peers with `pip install ".[bench]"`; one that is absent is left out,
 import argparse
 from pathlib import Path
 
-from racing import cold, headline, machine, shapes
+from racing import cold, commands, headline, machine, shapes
 
 GROUPS = {
     "headline": headline.run,
     "shapes": shapes.run,
     "ceiling": machine.ceiling,
     "single": headline.single,
+    "commands": commands.run,
     "cold": cold.first_calls,
     "memory": cold.memory,
 }

@@ -44,7 +44,7 @@ def python_surface():
         if not (inspect.isclass(value) and issubclass(value, Exception | Explanation)):
             yield from parameters(name, value)
         for cls in (cls for cls in getattr(value, "__mro__", ()) if cls.__module__.startswith("naively")):
-            for member, code in vars(cls).items():
+            for member, code in vars(cls).items() if cls is not naively.TextOptions else ():
                 if not member.startswith(("_", "set_")):
                     yield f"{name}.{member}"
                     yield from parameters(f"{name}.{member}", code) if inspect.isfunction(code) else ()

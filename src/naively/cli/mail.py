@@ -10,8 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from naively.cli.main import described, pipe_closed
-from naively.cli.messages import plain_warnings, say
+from naively.cli.messages import described, pipe_closed, plain_warnings, say
 from naively.errors import DataError, ModelError, NaivelyError, SettingError, printable, quoted, warn
 from naively.explanation.figures import counted
 from naively.kernels.choice import forcing

@@ -5,7 +5,6 @@ A command is the function `command` in the module of its name. Only that module 
 
 import gc
 import importlib
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,7 +12,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from naively import __version__
-from naively.errors import NaivelyError, SettingError, printable
+from naively.cli.messages import described, pipe_closed, plain_warnings, say
+from naively.errors import NaivelyError, SettingError
 
 if TYPE_CHECKING:
     import typer
@@ -24,7 +24,7 @@ COMMANDS = {
     "Keep learning": ["learn", "forget", "merge"],
     "Put to work": ["export", "mail"],
 }
-FAULT, WRONG_CALL, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+FAULT, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 
 def main() -> NoReturn:
@@ -55,8 +55,6 @@ def run(arguments: Sequence[str]) -> int:
     if arguments[:1] == ["mail"]:
         # Delivery rules rely on this command's own exit statuses, and on its starting fast.
         return int(importlib.import_module("naively.cli.mail").main(list(arguments[1:])))
-    from naively.cli.messages import plain_warnings, say
-
     for stream in sys.stdout, sys.stderr:
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -119,20 +117,3 @@ def build_app(only: str | None = None) -> "typer.Typer":
         module = importlib.import_module(f"naively.cli.{name}")
         app.command(name, cls=Command, rich_help_panel=panels[str(name)])(module.command)
     return app
-
-
-def pipe_closed() -> int:
-    # Python would otherwise complain when it flushes standard output on the way out.
-    with suppress(OSError, ValueError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return PIPE_CLOSED
-
-
-def described(error: OSError) -> str:
-    where = f"{printable(os.fsdecode(error.filename))}: " if isinstance(error.filename, str | bytes) else ""
-    remedy = {
-        FileNotFoundError: "Check the name and the folder.",
-        IsADirectoryError: "Name a file.",
-        PermissionError: "Check its permissions, or choose another place.",
-    }.get(type(error), "No file was changed.")
-    return f"{where}{error.strerror or error}. {remedy}"

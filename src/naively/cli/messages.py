@@ -1,14 +1,16 @@
 """Messages and progress, which go to standard error, and JSON, which goes to standard output."""
 
 import json
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from naively.errors import NaivelyWarning, printable
 
+PIPE_CLOSED = 141
 SMALLEST_SIZE_WITH_PROGRESS = 16 << 20
 
 
@@ -50,3 +52,20 @@ def progress(doing: str, size: int | None) -> Iterator[Callable[[int], object] |
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(doing, total=size)
         yield lambda done: bar.update(task, completed=done)
+
+
+def pipe_closed() -> int:
+    # Python would otherwise complain when it flushes standard output on the way out.
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return PIPE_CLOSED
+
+
+def described(error: OSError) -> str:
+    where = f"{printable(os.fsdecode(error.filename))}: " if isinstance(error.filename, str | bytes) else ""
+    remedy = {
+        FileNotFoundError: "Check the name and the folder.",
+        IsADirectoryError: "Name a file.",
+        PermissionError: "Check its permissions, or choose another place.",
+    }.get(type(error), "No file was changed.")
+    return f"{where}{error.strerror or error}. {remedy}"

@@ -56,10 +56,6 @@ class Cells(ABC):
             return np.isnan(self.floats())
         return np.array([is_empty(value) for value in self.values()], bool)
 
-    def native(self) -> Any:
-        """A Polars series or an Arrow array of strings if the cells are held so, else `values()`."""
-        return self.values()
-
 
 class ArrayCells(Cells):
     """A one-dimensional array of anything but objects."""

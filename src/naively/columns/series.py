@@ -161,9 +161,6 @@ class _Strings(Cells):
         series = nw.from_native(self._native, series_only=True)
         return np.asarray((series.fill_null("").str.strip_chars() == "").to_numpy(), bool)
 
-    def native(self) -> Any:
-        return self._native if self._library in ("polars", "pyarrow") else self.values()
-
 
 def _polars_codes(series: Any) -> tuple[Ints, list[Any]]:
     import polars as pl

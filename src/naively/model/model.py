@@ -30,7 +30,7 @@ from naively.statistics.counts import Counts, Label, StatisticError, label_order
 from naively.statistics.records import Record
 from naively.tables.table import Table
 from naively.tuning.drift import named
-from naively.tuning.tune import SAMPLE_ROWS, Tuning, prepare_schema, standing_counters, tune
+from naively.tuning.tune import SAMPLE_ROWS, Tuning, standing_counters, tune
 
 STALE_FACTOR = 3
 """Tuning is stale once the model holds this many times more rows than when it was tuned."""
@@ -84,8 +84,6 @@ class Model:
         schema = infer_schema(
             data if kept is None else data.take(kept), settings.families, kinds, settings.text
         )
-        if settings.mode == "tuned":
-            schema = prepare_schema(_kept(Rows(data, schema), kept))
         model = cls(settings, schema)
         name = getattr(y, "name", None)
         model.target = name if isinstance(name, str) and name else None

@@ -14,16 +14,11 @@ from naively.settings import Settings
 from naively.tuning.summaries import TermSummary
 from naively.tuning.tuning import Counted, TunedTextColumn, Tuning
 
-__all__ = ["FEWEST_ROWS", "SAMPLE_ROWS", "Tuning", "prepare_schema", "standing_counters", "tune"]
+__all__ = ["FEWEST_ROWS", "SAMPLE_ROWS", "Tuning", "standing_counters", "tune"]
 
 SAMPLE_ROWS = 50_000
 FEWEST_ROWS = 30
 """Beyond the first of each class, which has no other row to be checked against."""
-
-
-def prepare_schema(rows: Rows) -> Schema:
-    """Settle, at the first fit, whatever else the schema of a model in tuned mode must hold."""
-    return rows.schema
 
 
 def standing_counters(schema: Schema) -> list[Counter[Any]]:

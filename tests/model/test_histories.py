@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -164,5 +164,5 @@ def test_any_history_equals_one_fit(case, tmp_path):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "In column|The tuning has grown stale")
         run_state_machine_as_test(
-            History, settings=settings(max_examples=4, stateful_step_count=12, phases=["generate"])
+            History, settings=settings(max_examples=4, stateful_step_count=12, phases=[Phase.generate])
         )

@@ -86,4 +86,9 @@ def test_reading_flags_reach_a_command_as_one_value():
     )
     given = ReadOptions(separator="\t", header=False, missing=["-", "x"], skip_bad_rows=True)
     assert seen == [("f", ReadOptions()), ("f", given)]
-    assert run(app, ["f", "--decimal", "x"]).exit_code == 2
+
+
+def test_a_bad_reading_flag_is_a_wrong_call(cli, golf, tmp_path):
+    status, _, message = cli("train", golf, "-o", tmp_path / "m.nb", "--decimal", "x")
+    assert status == 2
+    assert '--decimal cannot be "x"' in message

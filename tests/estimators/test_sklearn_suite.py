@@ -34,7 +34,7 @@ def test_the_installed_test_file_passes(tmp_path):
     done = subprocess.run(
         [sys.executable, *command, "sklearn.tests.test_naive_bayes"],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": path, "NAIVELY_KERNELS": "numpy"},
+        env=os.environ | {"PYTHONPATH": path, "NAIVELY_KERNELS": "numpy", "PYTEST_ADDOPTS": ""},
         capture_output=True,
         text=True,
     )

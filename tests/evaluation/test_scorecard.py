@@ -13,8 +13,10 @@ def answers(classes, rows=3000, sharpness=2.0, ties=False):
     generator = np.random.default_rng(classes)
     truth = generator.integers(classes, size=rows)
     scores = generator.normal(size=(rows, classes)) + 1.5 * np.eye(classes)[truth]
-    odds = np.exp(sharpness * (scores.round() if ties else scores))
-    return odds / odds.sum(1, keepdims=True), truth
+    scores = scores.round() if ties else scores
+    # Tied rows come out equal to the last bit, which the peer needs in order to see a tie.
+    odds = np.exp(sharpness * (scores - scores.max(1, keepdims=True)))
+    return odds / np.sort(odds).sum(1, keepdims=True), truth
 
 
 def evaluated(probabilities, truth, batches=7, informed=None, weights=None):

@@ -89,6 +89,6 @@ def test_reading_flags_reach_a_command_as_one_value():
 
 
 def test_a_bad_reading_flag_is_a_wrong_call(cli, golf, tmp_path):
-    status, _, message = cli("train", golf, "-o", tmp_path / "m.nb", "--decimal", "x")
-    assert status == 2
-    assert '--decimal cannot be "x"' in message
+    ran = cli("train", golf, "-o", tmp_path / "m.nb", "--decimal", "x")
+    assert ran.status == 2
+    assert '--decimal cannot be "x"' in ran.err

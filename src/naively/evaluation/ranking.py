@@ -13,6 +13,8 @@ FEWEST_BINS, MOST_BINS = 64, 1 << 16
 LARGEST_LOG_ODDS = 750.0
 NARROWEST_SPREAD = 1e-4
 CURVE_STEPS = 200
+ROUNDING = 1e-12
+"""Odds that differ by less than this share are the same odds."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,9 @@ class Ranking:
         elif self._held:
             scores, truth, weights = (np.concatenate(part) for part in zip(*self._held, strict=True))
             for code, column in zip(self.ranked, scores.T, strict=True):
-                distinct, places = np.unique(column, return_inverse=True)
-                cells = (truth == code) * len(distinct) + places
-                yield np.bincount(cells, weights, 2 * len(distinct)).reshape(2, -1)
+                ranks = _ranks(column)
+                levels = int(ranks.max(initial=0)) + 1
+                yield np.bincount((truth == code) * levels + ranks, weights, 2 * levels).reshape(2, -1)
 
     def _spill(self) -> Floats:
         if self._histogram is None:
@@ -93,6 +95,14 @@ class Ranking:
         reach /= np.arcsinh(2 * LARGEST_LOG_ODDS / self._unit)
         bins: Ints = np.minimum((reach + 1) * (self._bins / 2), self._bins - 1).astype(np.int64)
         return bins
+
+
+def _ranks(probabilities: Floats) -> Ints:
+    """Equal products of different factors come out a rounding apart, and must still tie."""
+    distinct, places = np.unique(probabilities, return_inverse=True)
+    rises = np.diff(distinct, prepend=distinct[:1]) > ROUNDING * np.minimum(distinct, 1 - distinct)
+    ranks: Ints = np.cumsum(rises)[places]
+    return ranks
 
 
 @np.errstate(divide="ignore")

@@ -105,7 +105,8 @@ class Rows:
         codes, keys = self.distinct(column)
         places = {key: place for place, key in enumerate(dict.fromkeys(k for k in keys if k is not None))}
         if len(places) < len(keys):
-            codes = np.array([-1 if key is None else places[key] for key in [*keys, None]], np.int32)[codes]
+            recoded = np.array([-1 if key is None else places[key] for key in [*keys, None]], np.int32)
+            codes = recoded.take(codes)
         return Coded(codes, list(places))
 
     def vet(self, columns: Ints, least: float = -np.inf, why: str = "") -> None:

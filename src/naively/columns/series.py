@@ -42,9 +42,10 @@ def _common_polars_cells(series: Any) -> Cells | None:
     dtype = series.dtype
     if isinstance(dtype, pl.Enum):
         distinct, codes = dtype.categories.to_list(), series.to_physical()
-        # The type of an enum's codes always has room for one more.
-        codes = codes.fill_null(len(distinct)) if codes.null_count() else codes
-        return _Coded(codes.to_numpy().astype(np.int32), [*distinct, None])
+        if codes.null_count():
+            # The type of an enum's codes always has room for one more.
+            distinct, codes = [*distinct, None], codes.fill_null(len(distinct))
+        return _Coded(codes.to_numpy().astype(np.int32), distinct)
     return cells_of_array(series.to_numpy()) if dtype == pl.Float64 else None
 
 

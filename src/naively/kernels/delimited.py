@@ -23,7 +23,11 @@ MOST_STRINGS = 1024
 def count_bytes(data: bytes, byte: bytes) -> int:
     """`data.count(byte)`, but vectorised and without the interpreter lock."""
     array = np.frombuffer(data, np.uint8)
-    return sum(int(np.count_nonzero(array[part] == byte[0])) for part in spans(len(data), CACHED_BYTES))
+    if not compiled_pays(GROUP, len(data) * 1e-10):
+        return sum(int(np.count_nonzero(array[part] == byte[0])) for part in spans(len(data), CACHED_BYTES))
+    from naively.kernels.compiled import delimited
+
+    return int(delimited.find_byte(array, byte[0], np.empty(0, np.int64)))
 
 
 def places_of(data: bytes, byte: bytes) -> Array:

@@ -76,7 +76,7 @@ class Text:
                 if len(rest) > limits.RECORD_BYTES:
                     raise limits.record_too_long(f"{self.source.name}, line {line:,}")
                 continue
-            piece = self._tidied(rest + memoryview(chunk)[:end], line)
+            piece = self._tidied(rest + memoryview(chunk)[:end] if rest or end < len(chunk) else chunk, line)
             rest, line = chunk[end:], line + count_bytes(piece, b"\n")
             yield piece
         # DOS programs end a file with Ctrl-Z.

@@ -36,6 +36,8 @@ class Delimited(Table):
         if self._heading.start < len(records):
             self._skip = records[self._heading.start][0] - 1
         self._dialect = replace(self._dialect, width=len(self.names))
+        # The job at hand is the whole file, so a large one starts on the kernels that it would end on.
+        compiled_pays(GROUP, (self.source.size or 0) * SECONDS_PER_BYTE)
         return self
 
     def _first_records(self) -> tuple[list[Record], int]:
@@ -142,7 +144,8 @@ def _series(name: str, column: Floats | Repeated, quote: str) -> pl.Series:
     values = [text for text in dict.fromkeys(texts) if text is not None]
     # A code past the last value becomes null.
     places = {text: place for place, text in enumerate([*values, None])}
-    codes = np.array([places[text] for text in texts], np.min_scalar_type(len(values))).take(column.codes)
+    recoded = np.array([places[text] for text in texts], np.min_scalar_type(len(values)))
+    codes = column.codes.astype(recoded.dtype) if texts == values else recoded.take(column.codes)
     return pl.Series("", codes).cat.to(pl.Enum(values), strict=False).alias(name)
 
 

@@ -91,7 +91,7 @@ class Input:
         with self.explained():
             if self._pipe is None:
                 with self._opened() as (stream, file):
-                    while chunk := stream.read(CHUNK_BYTES):
+                    while chunk := stream.read(_to_line_end(file) if stream is file else CHUNK_BYTES):
                         self.position = file.tell()
                         yield chunk
                 return
@@ -179,6 +179,15 @@ class Input:
 def damaged(name: str, error: BaseException) -> DataError:
     reason = printable(str(error).partition("\n")[0][:200])
     return DataError(f"{name} is damaged or cut short ({reason}).\nDownload or export it again.")
+
+
+def _to_line_end(file: IO[bytes]) -> int:
+    """The size of the next chunk. One that ends with a line need not be copied to be cut there."""
+    start = file.tell()
+    file.seek(start + CHUNK_BYTES)
+    beyond = file.read(CHUNK_BYTES // 1024).find(b"\n") + 1
+    file.seek(start)
+    return CHUNK_BYTES + beyond
 
 
 def _compression(magic: bytes) -> str | None:

@@ -112,8 +112,11 @@ def _read_codes(
             _word(data, start + 16, size - 16),
         )
         mixed = ((a * GOLDEN + b) * GOLDEN + c) * GOLDEN
-        for offset in range(24, size, 8):
+        # A `range` with a step costs more to set up than most cells do to read.
+        offset = 24
+        while offset < size:
             mixed = (mixed + _word(data, start + offset, size - offset)) * GOLDEN
+            offset += 8
         slot = ((mixed ^ (mixed >> u8(32))) * GOLDEN) >> u8(48) & last_slot
         while True:
             code = int(np.int64(slots[slot])) - 1
@@ -128,9 +131,11 @@ def _read_codes(
             same = (
                 (known[at, 1] == u8(size)) & (known[at, 2] == a) & (known[at, 3] == b) & (known[at, 4] == c)
             )
-            for offset in range(24, size if same else 0, 8):
+            offset = 24
+            while same and offset < size:
                 other = int(np.int64(known[at, 0])) + offset
-                same &= _word(data, start + offset, size - offset) == _word(data, other, size - offset)
+                same = _word(data, start + offset, size - offset) == _word(data, other, size - offset)
+                offset += 8
             if same:
                 break
             slot = (slot + u8(1)) & last_slot

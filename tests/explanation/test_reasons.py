@@ -178,10 +178,17 @@ def test_a_misspelt_word_is_a_reason_through_its_letters():
     stems = {"money": ["refund", "payment", "charge"], "post": ["deliver", "parcel", "shipping"]}
     labels = list(stems) * 150
     texts = [f"about my {random.choice(stems[c])}{''.join(random.choice(list('kqxzj'), 3))}" for c in labels]
-    why = NaiveBayes().fit(texts, labels).explain(["about my Refundd", "", "my parcell"])
+    model = NaiveBayes().fit(texts, labels)
+    why = model.explain(["about my Refundd", "", "my parcell"])
     expected = ["the spelling of 'refundd'", None, "the spelling of 'parcell'"]
     assert why.top_reasons(1)["reason_1"].to_list() == expected
     assert [why.reasons(row)[0].text for row in (0, 2)] == expected[::2]
+
+    # Letters are read for 10,000 characters, so only the first of these two words is evidence.
+    for early, late in ("refunz", "refundd"), ("parcez", "parcell"):
+        named = model.explain([f"{early} {'ü ' * 5000}{late}"]).top_reasons(3).row(0)[1:]
+        assert f"the spelling of '{early}'" in named
+        assert f"the spelling of '{late}'" not in named
 
 
 def test_long_tuned_texts_have_the_same_reasons_in_a_batch():

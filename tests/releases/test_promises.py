@@ -87,6 +87,7 @@ def test_each_help_has_an_example(cli, name):
     ran = cli(name, "--help")
     assert ran.status == 0
     assert f"naively {name} " in ran.out.partition("Example")[2]
+    assert not any(python_type in ran.out for python_type in ("<bool>", "<list[", "<path>"))
 
 
 def test_shell_completion(cli, monkeypatch):

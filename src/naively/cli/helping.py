@@ -2,22 +2,24 @@
 
 from typing import Any
 
-from typer.core import TyperCommand, TyperGroup, TyperOption
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 
-def _bare_switches(parameters: list[Any]) -> list[Any]:
-    """Typer shows `<bool>` beside a switch that has no metavar, as if it took a value."""
+def _without_python_types(parameters: list[Any]) -> list[Any]:
+    """Typer shows `<bool>` beside a switch, as if it took a value, and `<list[Path]>` beside an argument."""
     for parameter in parameters:
         if isinstance(parameter, TyperOption) and parameter.is_flag:
             parameter.metavar = ""
+        elif isinstance(parameter, TyperArgument):
+            vars(parameter)["display_type_rich"] = lambda ctx: None
     return parameters
 
 
 class Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
-        return _bare_switches(super().get_params(ctx))
+        return _without_python_types(super().get_params(ctx))
 
 
 class Group(TyperGroup):
     def get_params(self, ctx: Any) -> list[Any]:
-        return _bare_switches(super().get_params(ctx))
+        return _without_python_types(super().get_params(ctx))

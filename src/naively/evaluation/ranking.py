@@ -101,7 +101,7 @@ def _ranks(probabilities: Floats) -> Ints:
     """Equal products of different factors come out a rounding apart, and must still tie."""
     distinct, places = np.unique(probabilities, return_inverse=True)
     rises = np.diff(distinct, prepend=distinct[:1]) > ROUNDING * np.minimum(distinct, 1 - distinct)
-    ranks: Ints = np.cumsum(rises)[places]
+    ranks: Ints = np.cumsum(rises, dtype=np.int64)[places]
     return ranks
 
 

@@ -10,8 +10,8 @@ from naively.explanation.wording import token_words
 from naively.kernels.bags import Bags
 from naively.kernels.cutting import cut, runs_of
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.spans import owners
-from naively.kernels.tokenising import Document
+from naively.kernels.spans import Spans, owners, pointers
+from naively.kernels.tokenising import CLIPPED, Document
 from naively.tables.text import TextTable
 from naively.tables.text_evidence import strongest_tokens
 
@@ -51,6 +51,15 @@ def ranks_within(rows: Ints, strengths: Floats) -> Ints:
     return ranks
 
 
+def _within_clip(words: Spans) -> Spans:
+    """The words whose groups of letters are read: those within `CLIPPED` characters, with a space after each."""
+    if np.diff(words.rows).max(initial=0) * (int((words.ends - words.starts).max(initial=0)) + 1) <= CLIPPED:
+        return words
+    leading_bytes = pointers(words.data & 0xC0 != 0x80)
+    reach = pointers(leading_bytes[words.ends] - leading_bytes[words.starts] + 1)
+    return words.where(reach[1:] - reach[words.rows[owners(words.rows)]] <= CLIPPED)
+
+
 def _spelled_words(
     table: TextTable, documents: Sequence[Document], toward: Ints, against: Ints, most: int
 ) -> Iterator[tuple[int, float, str]]:
@@ -59,7 +68,11 @@ def _spelled_words(
     readings = [(reading, found) for reading, found in pairs if reading.name != "pairs"]
     views = [table.readings[0].view if reading.view.characters else reading.view for reading, _ in readings]
     lexicon = Lexicon()
-    every_bags = [Bags(spans.rows, lexicon.intern(spans)).distinct() for spans in cut(documents, views)]
+    every_spans = list(cut(documents, views))
+    for place, (reading, _) in enumerate(readings):
+        if reading.view.clipped:
+            every_spans[place] = _within_clip(every_spans[place])
+    every_bags = [Bags(spans.rows, lexicon.intern(spans)).distinct() for spans in every_spans]
     words, keys, leads = lexicon.strings(), [], []
     for (reading, found), bags in zip(readings, every_bags, strict=True):
         view = reading.view if reading.view.characters else table.readings[0].view

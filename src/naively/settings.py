@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -71,6 +71,13 @@ class Settings:
                 )
             prior = np.array([self.priors[key] for key in keys])
         return prior / prior.sum() if prior.any() else np.full(len(keys), 1 / max(1, len(keys)))
+
+    def naming(self, keys: list[str]) -> Self:
+        """With a list of priors tied to these classes, so that none moves when a class comes or goes."""
+        if not (keys and isinstance(self.priors, list)):
+            return self
+        self.prior_of(keys, np.ones(len(keys)))
+        return replace(self, priors=dict(zip(keys, self.priors, strict=True)))
 
     def to_record(self) -> Record:
         return {

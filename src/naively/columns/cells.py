@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from numbers import Number
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -124,8 +125,18 @@ class ListCells(Cells):
         try:
             places = {value: place for place, value in enumerate(dict.fromkeys(self._values))}
         except TypeError:
+            places = None
+        if places is None or self._mixes_flags_and_numbers(places):
             return np.arange(len(self), dtype=np.int32), list(self._values)
         return np.fromiter(map(places.__getitem__, self._values), np.int32, len(self)), list(places)
+
+    def _mixes_flags_and_numbers(self, distinct: dict[Any, int]) -> bool:
+        """A dict takes True for 1, and would give both the key of whichever came first."""
+        if not (True in distinct or False in distinct):
+            return False
+        types = set(map(type, self._values))
+        flags = types & {bool, np.bool_}
+        return bool(flags) and any(issubclass(kind, Number) for kind in types - flags)
 
     def values(self) -> Sequence[Any]:
         return self._values

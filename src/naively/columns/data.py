@@ -94,6 +94,11 @@ def cells_of(column: Any) -> Cells:
         return cells_of_array(column)
     if isinstance(column, list | tuple):
         return ListCells(column)
+    if isinstance(column, Mapping):
+        raise DataError(
+            "A column or the labels are a dict, whose keys could be rows or columns.\n"
+            'Pass a list; from pandas, the frame itself or to_dict("list").'
+        )
     import narwhals as nw
 
     if type(column).__module__.startswith("pyarrow") and not hasattr(column, "chunks"):
@@ -166,6 +171,8 @@ def _of_list(rows: Sequence[Any]) -> Data:
         return _of_dicts(rows)
     if not hasattr(first, "__len__"):
         return _refuse_flat(len(rows))
+    if hasattr(first, "iloc") and first.ndim == 1 and any(isinstance(name, str) for name in first.index):
+        return _of_dicts([dict(row.items()) if hasattr(row, "iloc") else row for row in rows])
     for number, row in enumerate(rows):
         if isinstance(row, str | Mapping) or not hasattr(row, "__len__") or len(row) != len(first):
             raise DataError(

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -31,15 +32,19 @@ def key_of(value: object) -> str | None:
     which may be a version, is not `"3.1"`.
     """
     if isinstance(value, str):
+        # A member of an enum of strings prints its name, but is its value.
+        value = value if type(value) is str else str.__str__(value)
         if value[:1] in "+-0123456789" and _WHOLE.fullmatch(value):
             # A plus sign is part of a dialling code, but not of the common labels +1 and -1.
             whole = value.partition(".")[0]
             return value if whole[0] == "+" and whole != "+1" else str(int(whole))
-        return _TRUTH.get(value, str(value)) if value and not value.isspace() else None
+        return _TRUTH.get(value, value) if value and not value.isspace() else None
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if is_missing(value):
         return None
+    if isinstance(value, np.datetime64 | np.timedelta64 | datetime.date | datetime.time | datetime.timedelta):
+        return _key_of_time(value)
     if isinstance(value, Integral):
         return str(int(value))
     if isinstance(value, Real | Decimal):
@@ -47,15 +52,23 @@ def key_of(value: object) -> str | None:
         return str(int(number)) if number.is_integer() else repr(number)
     if isinstance(value, bytes):
         return key_of(value.decode("utf-8", "backslashreplace"))
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        return str(value).removesuffix(" 00:00:00")
     if isinstance(value, dict | list | tuple | set | np.ndarray | complex):
         raise TypeError(type(value).__name__)
     if type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__:
         raise TypeError(type(value).__name__)
     return str(value)
+
+
+def _key_of_time(value: Any) -> str:
+    """To the microsecond and in UTC, as a frame's column gives it."""
+    if isinstance(value, np.generic):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    elif isinstance(value, datetime.timedelta):
+        value = datetime.timedelta(value.days, value.seconds, value.microseconds)
+    elif isinstance(value, datetime.datetime):
+        moment = value.astimezone(datetime.UTC) if value.tzinfo else value
+        value = datetime.datetime.combine(moment.date(), moment.time())
+    return str(value).removesuffix(" 00:00:00")
 
 
 def is_missing(value: object) -> bool:
@@ -81,9 +94,16 @@ def folded(text: str) -> str:
     """What stays of a name or value when letter case, spacing and Unicode form are set aside."""
     text = "".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).split())
     try:
-        return str(Decimal(text).normalize()) if len(text) < 25 and is_numeral(text) else text
+        return str(Decimal(_as_float32(text)).normalize()) if len(text) < 25 and is_numeral(text) else text
     except InvalidOperation:
         return text
+
+
+def _as_float32(numeral: str) -> str:
+    """float32's 0.1 prints as 0.10000000149011612 once it has been widened, as by `to_dict`."""
+    number = float(numeral)
+    widened = len(numeral) > 12 and abs(number) < 1e6 and float(np.float32(number)) == number
+    return str(np.float32(number)) if widened else numeral
 
 
 def by_folded(texts: Iterable[str]) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """The labels and weights of a batch of rows."""
 
 import datetime
-from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
@@ -19,11 +18,7 @@ from naively.statistics.counts import Label, check_class_count, label_order
 from naively.statistics.tally import Tally
 
 HEAVIEST = 1e100
-OTHER_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
-    "bytes": (bytes, str.encode),
-    "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
-    "date": (datetime.date, datetime.date.fromisoformat),
-}
+_TWINS = {"False": 0, "True": 1, "0": False, "1": True}
 
 
 @dataclass(frozen=True)
@@ -51,6 +46,15 @@ class Labelled:
 
     def take(self, rows: slice | Ints) -> "Labelled":
         return self.of(self.labels, self.keys, self.classes.take(rows))
+
+    def like(self, keys: list[str]) -> "Labelled":
+        """False and True as 0 and 1 for a model that has those classes, and the reverse."""
+        if not (keys and set(keys).isdisjoint(self.keys) and _TWINS.keys() >= {*keys, *self.keys}):
+            return self
+        labels: list[Label] = [_TWINS[key] for key in self.keys]
+        if len({key.isdigit() for key in [*keys, *map(str, labels)]}) > 1:
+            return self
+        return Labelled(labels, list(map(str, labels)), self.classes, self.tally)
 
 
 def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints | None]:
@@ -83,7 +87,7 @@ def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints
         value = cells.take(slice(row, row + 1)).values()[0]
         raise CellError(
             f"its label is {quoted(value)}, which is missing (None or NaN), infinite, or no string, number or date.",
-            "Give the row a label, or leave it out.",
+            "Give the row a label, or leave it out. Turn other objects, such as intervals, into strings.",
             row if kept is None else int(kept[row]),
         )
     classes = Classes(np.ascontiguousarray(codes), len(keys), weights)
@@ -146,6 +150,14 @@ def refuse_measurement(labelled: Labelled) -> None:
         )
 
 
+def refuse_twins(labels: list[Label]) -> None:
+    """True and 1 are equal in Python, so as two classes no caller could tell them apart."""
+    if len(set(labels)) < len(labels):
+        raise DataError(
+            "The labels mix True or False with the numbers 1 or 0. Give them all as the one or the other."
+        )
+
+
 def label_array(labels: list[Label]) -> Array:
     """Labels as an array that gives each back as it was."""
     types = set(map(type, labels))
@@ -158,16 +170,14 @@ def label_array(labels: list[Label]) -> Array:
 
 
 def _key_or_none(value: object) -> str | None:
+    if isinstance(value, bytes) and value.decode(errors="ignore").encode() != value:
+        raise DataError(
+            f"The label {value!r} is not UTF-8, so it could not be given back. Decode the labels."
+        )
     plain = isinstance(value, str | bytes | Real | Decimal | np.bool_ | datetime.date | np.datetime64)
     return (
         key_of(value) if plain and not (isinstance(value, float | np.floating) and np.isinf(value)) else None
     )
-
-
-def other_type(y: Any) -> str | None:
-    """The name of the labels' type, if it is one that a model holds as text."""
-    first = next(iter(label_cells(y).take(slice(1)).values()), None)
-    return next((name for name, (kind, _) in OTHER_TYPES.items() if isinstance(first, kind)), None)
 
 
 def _plain(value: object, key: str) -> Label:
@@ -178,5 +188,5 @@ def _plain(value: object, key: str) -> Label:
     if isinstance(value, Real | Decimal):
         return float(key)
     if isinstance(value, bytes):
-        return value.decode("utf-8", "backslashreplace")
+        return value.decode()
     return str.__str__(value) if isinstance(value, str) else key

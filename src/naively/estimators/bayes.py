@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from naively.arrays import Array, Floats
-from naively.columns.keys import listed
-from naively.columns.labels import OTHER_TYPES, label_array, label_cells, other_type, read_labels
+from naively.columns.keys import key_of, listed
+from naively.columns.labels import label_array, label_cells, read_labels
 from naively.columns.matching import match
 from naively.columns.row import Row
 from naively.columns.rows import Rows
@@ -20,6 +20,7 @@ from naively.columns.tokens import TextOptions
 from naively.errors import DataError, ModelError, SettingError, quoted, warn
 from naively.estimators.explaining import Explaining
 from naively.estimators.exporting import Exporting
+from naively.estimators.label_types import as_given, remember_type
 from naively.estimators.reporting import Reporting
 from naively.explanation.facts import description
 from naively.explanation.listing import listing
@@ -32,8 +33,6 @@ from naively.model.scorer import Scorer
 from naively.settings import Settings
 from naively.statistics.counts import Label, label_order
 from naively.storage.modelfile import load_model, save_model
-
-LABEL_TYPE = "label type"
 
 
 class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -72,7 +71,6 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
     """
 
     _model: Model
-    _declared: dict[str, Label]
 
     def __init__(
         self,
@@ -97,13 +95,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh and learn these rows. A weight says how many times its row occurs."""
-        y = list(y) if isinstance(y, Iterator) else _flat(y)
-        with self._threads():
-            model = Model.fit(X, y, sample_weight, self._settings())
-        if name := other_type(y):
-            model.attachments[LABEL_TYPE] = name
-        self._model, self._declared = model, {}
-        return self
+        return self._start(X, y, sample_weight, self._settings())
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more rows, which may bring new classes, categories and words.
@@ -111,13 +103,14 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         `classes` is never needed. If it is given, a label outside it is refused, and those of its
         labels that have no rows yet are listed in `classes_` with a probability of zero.
         """
+        y = list(y) if isinstance(y, Iterator) else y
         declared = {} if classes is None else _declared_labels(classes, y)
         if self.__sklearn_is_fitted__():
             with self._threads():
                 self._model.learn(X, _flat(y), sample_weight)
         else:
-            self.fit(X, y, sample_weight)
-        self._declared = self._declared | declared
+            self._start(X, y, sample_weight, self._settings().naming(list(declared)))
+        self._model.declare(list(declared.values()))
         return self
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -144,7 +137,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each row."""
-        return self._as_given(self._answer(X, Scorer.best))
+        return as_given(self._fitted, self._answer(X, Scorer.best))
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of `classes_`."""
@@ -161,7 +154,11 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         """The probability of each label for one dict or string. A column that is left out is missing."""
         scorer = self._fitted.scorer
         probabilities = scorer.probabilities_of_one(Row(row, scorer.schema))
-        return dict(zip(self._as_given(scorer.labels).tolist(), probabilities.tolist(), strict=True))
+        if self._model.declared:
+            labels, probabilities = self.classes_, self._widened(probabilities[None], 0.0)[0]
+        else:
+            labels = as_given(self._model, scorer.labels)
+        return dict(zip(labels.tolist(), probabilities.tolist(), strict=True))
 
     def decide(self, X: Any, costs: Any = None, min_confidence: float | None = None) -> Array:
         """The label of least expected cost for each row, or None where the model is unsure.
@@ -171,18 +168,18 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         cost 1. A row is unsure if its label is less probable than `min_confidence`, or, under any
         threshold, if it has no usable evidence.
         """
-        counts = self._fitted.counts
-        matrix = deciding.cost_matrix(costs, counts.keys)
+        matrix = deciding.cost_matrix(costs, list(self._classes()))
         probabilities, informed = self._answer(X, Scorer.probabilities_and_evidence)
-        answers = np.array([*self._as_given(label_array(counts.labels)).tolist(), None], object)
-        return answers[deciding.decide(probabilities, informed, matrix, min_confidence)]
+        answers = np.array([*self.classes_.tolist(), None], object)
+        return answers[deciding.decide(self._widened(probabilities, 0.0), informed, matrix, min_confidence)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose most probable label is the one in y."""
         answers = self._answer(X, Scorer.best)
         truth, kept = read_labels(y, sample_weight, len(answers))
         answered, _ = read_labels(answers if kept is None else answers[kept], None, len(truth))
-        keys = [np.array(side.keys, object)[side.classes.codes] for side in (truth, answered)]
+        sides = truth.like(self._model.counts.keys), answered
+        keys = [np.array(side.keys, object)[side.classes.codes] for side in sides]
         return float(np.average(keys[0] == keys[1], weights=truth.classes.weights))
 
     def summary(self, *columns: str) -> str:
@@ -202,7 +199,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     @property
     def classes_(self) -> Array:
-        return self._as_given(label_array(list(self._classes().values())))
+        return as_given(self._fitted, label_array(list(self._classes().values())))
 
     @property
     def class_count_(self) -> Floats:
@@ -225,8 +222,11 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. On a fitted model, new `priors` apply at once; the rest at the next `fit`."""
+        if unknown := params.keys() - self.get_params().keys():
+            super().set_params(**{name: params[name] for name in unknown})
         if "priors" in params and self.__sklearn_is_fitted__():
-            self._model.resettle(replace(self._model.settings, priors=params["priors"]))
+            settings = replace(self._model.settings, priors=params["priors"])
+            self._model.resettle(settings.naming(list(self._classes())))
         super().set_params(**params)
         return self
 
@@ -247,7 +247,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         estimator = cls(
             **settings.to_record(), families=model.schema.chosen_families(), text=text, n_jobs=n_jobs
         )
-        estimator._model, estimator._declared = model, {}
+        estimator._model = model
         return estimator
 
     @property
@@ -258,6 +258,14 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
             raise NotFittedError(
                 "This NaiveBayes is not fitted yet. Call fit, or open one with load."
             ) from None
+
+    def _start(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Self:
+        y = list(y) if isinstance(y, Iterator) else _flat(y)
+        with self._threads():
+            model = Model.fit(X, y, sample_weight, settings)
+        remember_type(model, y)
+        self._model = model
+        return self
 
     def _scoring(self) -> Scorer:
         return self._fitted.scorer
@@ -286,24 +294,15 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
                 warn(message)
         return answer
 
-    def _as_given(self, labels: Array) -> Array:
-        """Dates and bytes are held as text, and given back in their own type."""
-        if (other := OTHER_TYPES.get(str(self._model.attachments.get(LABEL_TYPE)))) is None:
-            return labels
-        try:
-            restored = {label: other[1](label) for label in set(labels.tolist())}
-        except (TypeError, ValueError):
-            return labels
-        return np.array([restored[label] for label in labels.tolist()], object)
-
     def _classes(self) -> dict[str, Label]:
         counts = self._fitted.counts
-        labels = self._declared | dict(zip(counts.keys, counts.labels, strict=True))
+        labels = {key_of(label) or "": label for label in self._model.declared}
+        labels |= dict(zip(counts.keys, counts.labels, strict=True))
         return dict(sorted(labels.items(), key=lambda item: label_order(item[1])))
 
     def _widened(self, values: Floats, fill: float) -> Floats:
         """Add a column for each declared class that has no rows yet."""
-        if not self._declared or len(classes := self._classes()) == values.shape[1]:
+        if not self._model.declared or len(classes := self._classes()) == values.shape[1]:
             return values
         wide = np.full((len(values), len(classes)), fill)
         learned = set(self._model.counts.keys)
@@ -319,7 +318,7 @@ def load(path: PathLike) -> NaiveBayes:
 def _flat(y: Any) -> Any:
     if tuple(getattr(y, "shape", ()))[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel(), or a series."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
     return y
 
 

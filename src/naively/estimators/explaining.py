@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from naively.estimators.label_types import as_given
 from naively.model.model import Model
 
 if TYPE_CHECKING:
@@ -21,13 +22,17 @@ class Explaining:
     def explain(self, X: Any) -> "Explanation":
         """Why the model answers these rows as it does. One row may be a dict or a string.
 
+        A dict of nothing but lists is a table, so one row of your own tokens is `[{"text": tokens}]`.
+
         Print the result for ranked reasons. It has `base`, `terms` and `contributions`, which sum to
         the score; `reasons(row)`, `top_reasons(n)` and `to_frame()`; and `steps(row)`, the working.
         """
         from naively.explanation.explanation import explain
 
         with self._threads():
-            return explain(self._fitted, X)
+            why = explain(self._fitted, X)
+        why.classes = as_given(self._fitted, why.classes)
+        return why
 
     def query(
         self, column: str, given: Mapping[str, Any] | None = None, quantiles: Sequence[float] | None = None

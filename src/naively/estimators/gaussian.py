@@ -12,6 +12,7 @@ from naively.families.gaussian import are_constant, bell_curves
 from naively.model.scorer import Scorer
 from naively.statistics.base import Classes
 from naively.statistics.moments import Moments
+from naively.statistics.tally import Tally
 from naively.tables.quadratic import Quadratic
 
 
@@ -38,12 +39,28 @@ class GaussianNB(DropIn):
         if odd:
             self._refuse_odd_cells(x)
         if not first:
-            moments.add(self._moments, np.arange(classes.count))
+            moments.add(
+                self._held(np.maximum(self.class_count_ - moments.weight[:, 0], 0)), np.arange(classes.count)
+            )
         largest = moments.overall()[1].max()
         if not np.isfinite(largest):
             raise DataError("X holds numbers too large to square (about 1e150 or more). Scale them down.")
         self._moments, self.epsilon_ = moments, self.var_smoothing * largest
         self.theta_, self.var_ = moments.mean.copy(), moments.variance + self.epsilon_
+
+    def _held(self, class_count: Floats) -> Moments:
+        """What has been learned. That is what the attributes say, if they were assigned to."""
+        moments: Moments | None = vars(self).get("_moments")
+        mean, variance = np.array(self.theta_, np.float64), np.asarray(self.var_, np.float64)
+        epsilon = getattr(self, "epsilon_", 0.0)
+        if (
+            moments
+            and np.array_equal(mean, moments.mean)
+            and np.array_equal(variance, moments.variance + epsilon)
+        ):
+            return moments
+        weight = np.repeat(np.asarray(class_count, np.float64)[:, None], mean.shape[1], 1)
+        return Moments(Tally(weight), mean, np.maximum(variance - epsilon, 0) * weight)
 
     def _prior(self) -> Floats:
         if self.priors is None:
@@ -64,8 +81,9 @@ class GaussianNB(DropIn):
         if level.any():
             # Where scikit-learn divides by zero: a constant column is no evidence, and a class
             # without spread gets the floor that NaiveBayes gives it.
-            level &= are_constant(self._moments)
-            variance = np.where(level, 1, np.where(variance > 0, variance, bell_curves(self._moments)[1]))
+            moments = self._held(getattr(self, "class_count_", np.ones(len(mean))))
+            level &= are_constant(moments)
+            variance = np.where(level, 1, np.where(variance > 0, variance, bell_curves(moments)[1]))
         table = Quadratic.normal(self._family, np.arange(len(schema)), mean, variance)
         table.scale[:, level] = table.peak[:, level] = 0
         return Scorer(schema, np.asarray(self.classes_), np.log(frozen(self.class_prior_)), [table])

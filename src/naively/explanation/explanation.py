@@ -234,7 +234,7 @@ class Explanation:
     def _frame(self, columns: dict[str, list[Any]]) -> Any:
         from naively.explanation.frames import frame_of, library_of
 
-        if self.classes.dtype == object:
+        if len(set(map(type, self.classes.tolist()))) > 1:
             columns |= {
                 name: [*map(str, columns[name])] for name in columns.keys() & {"prediction", "runner_up"}
             }

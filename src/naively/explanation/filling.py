@@ -125,6 +125,8 @@ def _like(cells: Cells, patch: Patch) -> list[Any]:
     if types == {str} or cells.storage == "string":
         spellings = {bool(FLAGS[word]): cell for cell in known if (word := cell.strip().lower()) in FLAGS}
         return [(isinstance(value, bool) and spellings.get(value)) or key_of(value) for value in patch.values]
+    if isinstance(first, str) and known and isinstance(known[0], datetime.date | datetime.timedelta):
+        return [_time_like(known[0], key) for key in patch.values]
     if isinstance(first, datetime.datetime):
         days = [(value + datetime.timedelta(hours=12)).date() for value in patch.values]
         if types == {datetime.date}:
@@ -144,6 +146,17 @@ def _like(cells: Cells, patch: Patch) -> list[Any]:
     if types == {float} and not isinstance(first, str):
         return [*map(float, patch.values)]
     return patch.values
+
+
+def _time_like(cell: datetime.date | datetime.timedelta, key: str) -> Any:
+    """The time that a category's key spells."""
+    if isinstance(cell, datetime.datetime):
+        return datetime.datetime.fromisoformat(key).replace(tzinfo=cell.tzinfo and datetime.UTC)
+    if isinstance(cell, datetime.date):
+        return datetime.date.fromisoformat(key)
+    days, _, clock = key.rpartition(", ")
+    hours, minutes, seconds = map(float, clock.split(":"))
+    return datetime.timedelta(int(days.partition(" ")[0] or 0), seconds, hours=hours, minutes=minutes)
 
 
 def patched(cells: Cells, patch: Patch) -> list[Any]:

@@ -26,6 +26,7 @@ def cost_matrix(costs: Any, keys: list[str]) -> Floats | None:
     if costs is None:
         return None
     matrix: Floats = 1 - np.eye(len(keys))
+    costs = _by_label(costs, keys)
     if isinstance(costs, Mapping):
         entries = [
             entry
@@ -53,6 +54,23 @@ def cost_matrix(costs: Any, keys: list[str]) -> Floats | None:
     if not np.isfinite(matrix).all():
         raise SettingError("A cost is infinite or NaN. Give each a finite number.")
     return matrix
+
+
+def _by_label(costs: Any, keys: list[str]) -> Any:
+    """A series or frame that names the classes is read by those names, and not by position."""
+    if hasattr(costs, "iloc"):
+        if costs.ndim == 1:
+            return costs.to_dict()
+        counted = [list(axis) == list(range(len(axis))) for axis in costs.axes]
+        if not any(counted):
+            return costs.to_dict("index")
+        names = [list(axis) for axis, plain in zip(costs.axes, counted, strict=True) if not plain]
+    else:
+        names = [list(costs.columns)] if hasattr(costs, "columns") else []
+    for named in ([key_of(name) or "" for name in axis] for axis in names):
+        if named != keys and set(named) == set(keys):
+            raise SettingError(f"costs lists the classes in another order than the model's. {_COST_FORMS}")
+    return costs
 
 
 def _class_of(label: object, keys: list[str]) -> int:

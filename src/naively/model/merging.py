@@ -33,6 +33,7 @@ def merge(models: Iterable[Model], plain: bool = False) -> Model:
             merged.add(model.counts)
         merged.target = merged.target or model.target
         merged.attachments = model.attachments | merged.attachments
+        merged.declare(model.declared)
     assert merged is not None
     return merged
 

@@ -16,7 +16,7 @@ import numpy as np
 from naively.arrays import Floats, Ints
 from naively.columns.data import as_data
 from naively.columns.inference import infer_schema, sample_positions
-from naively.columns.labels import Labelled, label_array, read_labels, refuse_measurement
+from naively.columns.labels import Labelled, label_array, read_labels, refuse_measurement, refuse_twins
 from naively.columns.matching import match
 from naively.columns.rows import Rows
 from naively.columns.schema import Schema
@@ -32,6 +32,7 @@ from naively.tables.table import Table
 from naively.tuning.drift import named
 from naively.tuning.tune import SAMPLE_ROWS, Tuning, standing_counters, tune
 
+DECLARED = "declared classes"
 STALE_FACTOR = 3
 """Tuning is stale once the model holds this many times more rows than when it was tuned."""
 STALE_NEW_CLASSES = 0.25
@@ -125,7 +126,7 @@ class Model:
     def batch(self, x: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Labelled]:
         rows = match(x, self.schema)
         labelled, kept = read_labels(y, sample_weight, len(rows))
-        return _kept(rows, kept), labelled
+        return _kept(rows, kept), labelled.like(self.counts.keys)
 
     def count(self, x: Any, y: Any, sample_weight: Any = None) -> Counts:
         """The counts of these rows alone, for `add` or `subtract`. The model is not changed."""
@@ -188,7 +189,7 @@ class Model:
         """Change the priors, which touch no count."""
         with self.lock:
             settings.prior_of(self.counts.keys, self.counts.weight)
-            self.settings, self._scorer = settings, None
+            self.settings, self._scorer = settings.naming(self.counts.keys), None
 
     def relabel(self, labels: list[Label]) -> None:
         """Give the classes labels of another type, with the same keys."""
@@ -207,14 +208,17 @@ class Model:
         """Take in counts. Unless they are `shared`, the model may keep them rather than copy them."""
         self.check_unsealed()
         with self.lock, naming_columns(self.counters(), self.schema):
-            keys = list(dict.fromkeys([*self.counts.keys, *counts.keys]))
-            if keys:
-                self.settings.prior_of(keys, np.ones(len(keys)))
+            labels = {
+                k: label for c in (counts, self.counts) for k, label in zip(c.keys, c.labels, strict=True)
+            }
+            if labels:
+                refuse_twins(list(labels.values()))
+                self.settings.prior_of(list(labels), np.ones(len(labels)))
             if shared or self.counts.keys or not counts.is_whole():
                 self.counts.add(counts)
             else:
                 self.counts = counts
-            self._scorer = None
+            self.settings, self._scorer = self.settings.naming(self.counts.keys), None
 
     def subtract(self, counts: Counts) -> None:
         """Take out counts, or refuse them and change nothing."""
@@ -229,6 +233,16 @@ class Model:
                 except NotLearnedError as error:
                     raise StatisticError(family.key, error) from None
             self.counts, self._scorer = left.without_empty_classes(), None
+
+    @property
+    def declared(self) -> list[Label]:
+        """Classes that the user has announced, which may have no rows yet."""
+        stored = self.attachments.get(DECLARED)
+        return [x for x in stored if isinstance(x, str | int | float)] if isinstance(stored, list) else []
+
+    def declare(self, labels: list[Label]) -> None:
+        if labels:
+            self.attachments = self.attachments | {DECLARED: list(dict.fromkeys([*self.declared, *labels]))}
 
     def check_unsealed(self) -> None:
         """A layer whose attachments must match the counts seals the model, with a message of its own."""

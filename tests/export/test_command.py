@@ -1,6 +1,8 @@
 import csv
 import sqlite3
 
+import numpy as np
+import polars as pl
 import pytest
 
 
@@ -36,3 +38,40 @@ def test_wrong_calls(cli, model, flags):
     before = model.read_bytes()
     assert cli("export", model, *flags, *[model] * ("-o" in flags)).status == 2
     assert model.read_bytes() == before
+
+
+@pytest.fixture
+def marked(cli, tmp_path, request):
+    """A tuned model to which gaps are evidence, its table as a database would hold it, and `predict`'s answers."""
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=300)
+    gaps = random.random((2, 300)) < 0.1 + 0.5 * labels
+    columns = {"colour": np.where(gaps[0], "?", random.choice(["red", "blue"], 300)).tolist()}
+    if request.param:
+        columns["size"] = np.where(gaps[1], -999, random.integers(50, size=300)).tolist()
+    pl.DataFrame(columns | {"y": labels}).write_csv(data := tmp_path / "t.csv")
+    cli("train", data, "-o", tmp_path / "m.nb", *request.param)
+    answers = pl.read_csv(cli("predict", tmp_path / "m.nb", data).out.encode())
+    return tmp_path / "m.nb", columns, answers["p_1"].to_list()
+
+
+MARKERS = pytest.mark.parametrize("marked", [[], ["--missing", "?", "--missing", "-999"]], indirect=True)
+
+
+@MARKERS
+def test_sql_takes_the_markers_of_missing_cells_as_predict_does(cli, engine, marked):
+    model, columns, expected = marked
+    engine.load("t", columns)
+    _, rows = engine.query(cli("export", model, "--to", engine.dialect, "--table", "t", "--keep", "n").out)
+    assert [row[-1] for row in sorted(rows)] == pytest.approx(expected, abs=1e-9)
+
+
+@MARKERS
+def test_onnx_takes_them_too(cli, marked, tmp_path):
+    runtime, (model, columns, expected) = pytest.importorskip("onnxruntime"), marked
+    cli("export", model, "-o", tmp_path / "m.onnx")
+    cells = {
+        name: np.array(values, object if name == "colour" else float) for name, values in columns.items()
+    }
+    session = runtime.InferenceSession(str(tmp_path / "m.onnx"), providers=["CPUExecutionProvider"])
+    assert session.run(None, cells)[1][:, 1] == pytest.approx(expected, abs=1e-9)

@@ -181,3 +181,15 @@ def test_text_is_refused():
     for export in (lambda: model.to_sql("t"), model.to_onnx):
         with pytest.raises(ModelError, match='reads "text" as text'):
             export()
+
+
+def test_an_interval_is_its_seconds(engine):
+    waits = [datetime.timedelta(days=days, seconds=90.5) for days in (0, 1, 3, 40)]
+    model = NaiveBayes(mode="plain").fit(pl.DataFrame({"wait": waits}), list("abab"))
+    if engine.dialect == "sqlite":
+        engine.load("t", {"wait": [wait.total_seconds() for wait in waits]})
+    else:
+        engine.load("t", {"wait": [f"{wait.days} days 00:01:30.5" for wait in waits]}, {"wait": "INTERVAL"})
+    _, rows = engine.query(model.to_sql("t", engine.dialect, keep="n"))
+    expected = model.predict_proba(pl.DataFrame({"wait": waits}))[:, 1]
+    assert [row[-1] for row in sorted(rows)] == pytest.approx(expected, abs=1e-9)

@@ -250,3 +250,18 @@ def test_the_documented_rules(agent, model, tmp_path):
     assert junk.raw.startswith(b"X-Naively: spam")
     assert evidence_of(junk.raw) == evidence_of(NEW.read_bytes())
     assert inbox.raw.startswith(b"X-Naively: ham")
+
+
+def test_an_archive_gets_no_verdict(cli, model, tmp_path):
+    (tmp_path / "box").mkdir()
+    (archive := tmp_path / "box" / "old.gz").write_bytes(gzip.compress(b"Subject: hello\n\nhi\n", mtime=0))
+    (tmp_path / "box" / "new.eml").write_bytes(b"Subject: hello\n\nhi\n")
+    named, found = (cli("mail", "check", model, path) for path in (archive, archive.parent))
+    assert (named.status, named.out) == (3, "")
+    assert "unpack it first" in named.err
+    assert [line.rpartition("/")[2] for line in found.out.splitlines()] == ["new.eml"]
+    assert "old.gz is not mail" in found.err
+
+
+def test_a_filter_is_not_explained_as_a_table(cli, model):
+    assert "mail check" in cli("explain", model, "subject=free").err

@@ -8,20 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from naively.arrays import Floats
+from naively.cli.layout import FOLDER, LAYOUT, WEIGHT, layout_of, refuse_mail_filter
 from naively.cli.messages import progress, say
 from naively.columns.keys import listed, nearest
 from naively.columns.matching import match
 from naively.columns.rows import Rows
 from naively.columns.schema import IGNORE
-from naively.errors import CellError, DataError, ModelError, quoted
+from naively.errors import CellError, DataError, quoted
 from naively.explanation.figures import counted
 from naively.model.model import Model
-from naively.readers.options import Expected, ExpectedColumn, Layout, ReadOptions
+from naively.readers.options import Expected, ExpectedColumn, ReadOptions
 from naively.readers.source import LAST, Batch, Source, open_data
 from naively.statistics.categories import Categories
 from naively.statistics.counts import Counts, Label
-
-LAYOUT, WEIGHT, FOLDER = "layout", "weight column", "from a folder"
 
 
 @contextmanager
@@ -40,11 +39,7 @@ def open_for(
 
     `allow_missing` is None for a command that has no such flag.
     """
-    if "mail" in model.attachments:
-        raise ModelError(
-            "This model is a mail filter, which reads messages and not tables.\n"
-            "Use `naively mail check MODEL MESSAGE`."
-        )
+    refuse_mail_filter(model)
     if labelled:
         refuse_class_folders(paths)
     wanted = (target or LAST) if labelled else None
@@ -203,11 +198,4 @@ def _expected(model: Model) -> Expected:
         )
         for j, (name, role) in enumerate(model.schema)
     ]
-    stored = model.attachments.get(LAYOUT)
-    try:
-        layout = None if stored is None else Layout(**stored)
-    except TypeError:
-        raise ModelError(
-            "The model file is damaged (its note of the data's layout). Train it again."
-        ) from None
-    return Expected(columns, model.target, set(model.counts.keys), layout)
+    return Expected(columns, model.target, set(model.counts.keys), layout_of(model))

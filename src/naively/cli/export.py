@@ -6,10 +6,13 @@ from typing import Annotated
 
 import typer
 
+from naively.cli.layout import layout_of
 from naively.cli.messages import say
 from naively.cli.options import ModelFile, Output, refuse_overwriting
 from naively.errors import SettingError
 from naively.files import replacing
+from naively.readers.missing import MARKERS
+from naively.readers.options import Layout
 from naively.storage.modelfile import load_model
 
 
@@ -52,9 +55,13 @@ def command(
     Example: naively export golf.nb --to duckdb --table days --keep Outlook
     """
     from naively.export.onnx import to_onnx
+    from naively.export.plan import Markers
     from naively.export.sql import to_sql
 
     refuse_overwriting(output, [model_file])
+    model = load_model(model_file)
+    given = (layout_of(model) or Layout()).missing
+    markers = Markers(MARKERS) if given is None else Markers(given, given)
     output = None if str(output) == "-" else output
     to = to or (Form.ONNX if output and output.suffix.lower() == ".onnx" else Form.SQLITE)
     if to == Form.ONNX:
@@ -62,11 +69,11 @@ def command(
             raise SettingError("--table, --schema and --keep are for SQL. Leave them out for ONNX.")
         if output is None and sys.stdout.isatty():
             raise SettingError("ONNX cannot be shown on a terminal. Name a file with -o.")
-        content = to_onnx(load_model(model_file).scorer).SerializeToString()
+        content = to_onnx(model.scorer, markers=markers).SerializeToString()
     elif table is None:
         raise SettingError("Name the table to score with --table NAME, or ask for --to onnx.")
     else:
-        content = f"{to_sql(load_model(model_file).scorer, table, to, keep or (), schema)}\n".encode()
+        content = f"{to_sql(model.scorer, table, to, keep or (), schema, markers=markers)}\n".encode()
     if output is None:
         sys.stdout.buffer.write(content)
         return

@@ -108,6 +108,7 @@ def _written(value: Any, parsing: Parsing) -> Any:
     if isinstance(value, datetime.datetime) and parsing.date_format:
         return str(pl.Series([value]).dt.replace_time_zone("UTC").dt.strftime(parsing.date_format)[0])
     if isinstance(value, float) and parsing.type == "number":
+        value *= 100 if parsing.per_cent else 1
         text = key_of(value if value.is_integer() else float(f"{value:.7g}")) or ""
-        return text.replace(".", parsing.decimal or ".")
+        return text.replace(".", parsing.decimal or ".") + "%" * parsing.per_cent
     return value

@@ -1,13 +1,19 @@
 """Read a row's cells from the command line, as `COLUMN=VALUE`."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Annotated
 
 import typer
 
+from naively.cli.layout import layout_of, refuse_mail_filter
+from naively.cli.messages import say
+from naively.columns.keys import is_numeral
 from naively.errors import DataError, SettingError, quoted
-from naively.explanation.joint import position
+from naively.explanation.joint import CLASS, position
 from naively.model.model import Model
+from naively.readers.missing import NOT_A_NUMBER, markers_unknown_to
+from naively.readers.options import Layout, per_cent_note
+from naively.statistics.categories import Categories
 
 Given = Annotated[
     list[str] | None,
@@ -21,6 +27,7 @@ Given = Annotated[
 
 def given_cells(model: Model, texts: Sequence[str] | None) -> dict[str, str]:
     """By column name. Names and values may both hold equals signs, so every cut is tried."""
+    refuse_mail_filter(model)
     used, cells, loose = model.schema.used, {}, []
     only_text = len(used) == 1 and model.schema.role(used[0]).kind == "text"
     for text in texts or ():
@@ -42,7 +49,34 @@ def given_cells(model: Model, texts: Sequence[str] | None) -> dict[str, str]:
     if loose:
         name = model.schema.name(used[0])
         cells[name] = " ".join([*filter(None, [cells.get(name)]), *loose])
-    return cells
+    layout = layout_of(model) or Layout()
+    return {name: _as_in_a_file(model, layout, name, cell) for name, cell in cells.items()}
+
+
+def _as_in_a_file(model: Model, layout: Layout, name: str, cell: str) -> str:
+    """Blank for a marker of missing values, and a number in any notation as a plain one."""
+    if (column := position(model, name)) == CLASS:
+        return cell
+    kind, counted = model.schema.role(column).kind, model.counts.statistics.get(f"categorical {column}")
+    markers: Container[str] | None = layout.missing
+    if markers is None and kind in ("number", "date", "flag"):
+        markers = [cell] if cell.lower() in NOT_A_NUMBER else []
+    elif markers is None:
+        markers = markers_unknown_to(counted.table()[0] if isinstance(counted, Categories) else ())
+    if cell in markers:
+        return ""
+    if kind != "number" or not cell:
+        return cell
+    if not is_numeral(cell):
+        import polars as pl
+
+        from naively.readers.numbers import parse_numbers
+
+        number = parse_numbers(pl.Series([cell]), layout.decimal)[0]
+        return cell if number is None else repr(number)
+    if model.schema.name(column) in layout.per_cent and abs(float(cell)) > 1:
+        say(per_cent_note(name, in_training=True))
+    return cell
 
 
 def _is_column(model: Model, name: str) -> bool:

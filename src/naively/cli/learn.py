@@ -9,6 +9,7 @@ from naively.cli.spelling import NewLabels, Spelling
 from naively.errors import warn
 from naively.explanation.figures import counted
 from naively.model.model import Model
+from naively.model.summary import MOST_TWINS, near_twins
 from naively.readers.options import ReadOptions
 from naively.readers.source import Source
 from naively.tuning.tune import SAMPLE_ROWS
@@ -36,6 +37,7 @@ def command(
         before, weight = list(model.counts.keys), weight_column(model, weight)
         spelling = Spelling(before, loose_labels, new_labels)
         typed = not any(isinstance(label, str) for label in model.counts.labels)
+        twins_before = {note for notes in near_twins(model) for note in notes}
         untuned = model.settings.mode == "tuned" and model.tuning is None
         with open_for(
             model,
@@ -59,6 +61,7 @@ def command(
             type_labels(model)
     say(f"Learned {counted(rows, 'row')}. {model_file} now holds {holdings(model)}.")
     say(*class_changes(before, model.counts.keys))
+    say(*[note for notes in near_twins(model) for note in notes if note not in twins_before][:MOST_TWINS])
     if tuned_now:
         say("These rows were enough to tune on, so the model is now tuned.")
     if stale := model.staleness():

@@ -13,7 +13,7 @@ from typing import cast
 
 import polars as pl
 
-from naively.cli.data import FOLDER, LAYOUT
+from naively.cli.layout import FOLDER, layout_of
 from naively.cli.messages import say
 from naively.columns.keys import folded
 from naively.columns.matching import match
@@ -22,7 +22,7 @@ from naively.errors import DataError, SettingError, printable, quoted
 from naively.model.model import Model
 from naively.readers import limits
 from naively.readers.decoding import decode_document
-from naively.readers.options import ReadOptions
+from naively.readers.options import Layout, ReadOptions
 
 BLOCK_BYTES = 4 << 20
 LONGEST_LINE = 256 << 20
@@ -75,7 +75,7 @@ def _is_table(model: Model, path: Path, reading: ReadOptions) -> bool:
         start = stream.peek(1)[:65536]
     first = start.decode(_encoding(start, reading), "replace").splitlines()[:1]
     cells = {folded(cell.strip("\"' ")) for line in first for cell in re.split("[,;\t|]", line)}
-    headerless = not (model.attachments.get(LAYOUT) or {}).get("header", True)
+    headerless = not (layout_of(model) or Layout()).header
     labelled = headerless and len(cells) > 1 and not cells.isdisjoint(map(folded, model.counts.keys))
     return bool(_OTHER_FORMATS.match(start)) or folded(_text_name(model)) in cells or labelled
 

@@ -177,12 +177,19 @@ def _check(options: argparse.Namespace) -> int:
     unsure. For several it is 0. Any error gives 3.
     Example: naively mail check mail.nb message.eml
     """
-    errors: list[OSError] = []
+    errors: list[Exception] = []
     paths, verdicts = options.paths or [STANDARD_INPUT], []
     with forcing("numpy"):
         spam_filter = _opened(options.model)
         for path in paths:
             for source, raw in messages_in(path, errors.append):
+                if is_binary(raw):
+                    fault = f"{printable(source)} is not mail"
+                    if source in (path, STANDARD_INPUT):
+                        errors.append(DataError(f"{fault}. If it is compressed, unpack it first."))
+                    else:
+                        warn(f"{fault}, and is passed over.")
+                    continue
                 name, probability = spam_filter.judge(raw, options.ham_cutoff, options.spam_cutoff)
                 line = f"{name}\t{probability!r}\t{printable(source)}\n"
                 sys.stdout.buffer.write(line.encode(sys.stdout.encoding, "backslashreplace"))

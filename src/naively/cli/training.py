@@ -114,8 +114,13 @@ def open_for_training(paths: Sequence[Path], reading: ReadOptions, training: Tra
     refuse_class_folders(paths)
     with open_data(paths, reading, target=target, as_text=as_text, keep=keep, passes=2) as source:
         say(*source.notes)
+        if training.weight and folded(training.weight) == folded(source.target or ""):
+            raise SettingError(
+                f"{quoted(training.weight)} cannot be both the class and the weight. Change --target or --weight."
+            )
         if training.target is None and not source.sparse and not source.documents:
-            say(f"Taking the last column, {quoted(source.target)}, as the class (--target).")
+            last = "last column" + " beside the weights" * bool(keep)
+            say(f"Taking the {last}, {quoted(source.target)}, as the class (--target).")
         yield source
         say(*source.closing_notes())
 

@@ -173,7 +173,9 @@ class DuckDB(Dialect):
 
     def as_number(self, cell: str, flag: bool) -> str:
         number = f"TRY_CAST({cell} AS DOUBLE)"
-        return case([(f"isnan({number})", "NULL")], f"coalesce({number}, {self._words(cell, flag)})")
+        seconds = f"epoch(TRY_CAST(CAST({cell} AS TEXT) AS INTERVAL))"
+        branches = [(f"typeof({cell}) = 'INTERVAL'", seconds), (f"isnan({number})", "NULL")]
+        return case(branches, f"coalesce({number}, {self._words(cell, flag)})")
 
     def as_days(self, cell: str) -> str:
         text = f"CAST({cell} AS TEXT)"
@@ -219,6 +221,7 @@ class PostgreSQL(Dialect):
             (self._has_type(cell, "float8", "int2", "int4", "int8", "numeric"), number),
             (self._has_type(cell, "float4"), f"nullif({text}::float4::float8, 'NaN')"),
             (self._has_type(cell, "bool"), f"({text} = 'true')::int::float8"),
+            (self._has_type(cell, "interval"), f"extract(epoch FROM {text}::interval)::float8"),
             (f"{text} ~ '{_NUMBER}'", number),
         ]
         return case(branches, self._words(cell, flag))

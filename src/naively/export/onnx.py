@@ -10,7 +10,7 @@ import numpy as np
 
 from naively.errors import ModelError, quoted
 from naively.export.onnx_graph import Graph
-from naively.export.plan import LARGEST, Plan, numeric_slots, plain_labels, spellings
+from naively.export.plan import LARGEST, NO_MARKERS, Markers, Plan, numeric_slots, plain_labels, spellings
 from naively.model.scorer import Scorer
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
@@ -23,8 +23,8 @@ MOST_NUMBERS = 100_000_000
 REFUSAL = "a cell is infinite, a negative count, or not above zero in a lognormal column"
 
 
-def to_onnx(scorer: Scorer, labels: Sequence[Any] | None = None) -> Any:
-    plan = Plan(scorer, "ONNX", labels)
+def to_onnx(scorer: Scorer, labels: Sequence[Any] | None = None, markers: Markers = NO_MARKERS) -> Any:
+    plan = Plan(scorer, "ONNX", labels, markers)
     plan.limit("inputs", len(plan.schema.used), MOST_INPUTS)
     plan.limit_numbers(MOST_NUMBERS)
     model = _Writer(plan).model()
@@ -44,6 +44,10 @@ class _Writer:
             if not name or re.search("[\ud800-\udfff]", name):
                 raise ModelError(f"{quoted(name)} cannot name an input. Rename the column, and train again.")
             self._op.input(name, object if self._is_string(column) else np.float64)
+        for column in self._names:
+            for value in plan.markers.values if plan.schema.role(column).kind in ("number", "flag") else ():
+                cell = self._names[column]
+                self._names[column] = self._op("Where", self._op("Equal", cell, value), np.nan, cell)
 
     def model(self) -> Any:
         op, plan = self._op, self._plan
@@ -101,7 +105,7 @@ class _Writer:
     def _slots(self, axis: Axis) -> str:
         op, cell = self._op, self._names[axis.column]
         if isinstance(axis, CategoryAxis) and self._is_string(axis.column):
-            slots = spellings(axis) | {"": axis.size}
+            slots = spellings(axis) | dict.fromkeys(["", *self._plan.blanks(axis)], axis.size)
             table = {"keys_strings": list(slots), "values_int64s": list(slots.values())}
             return op("LabelEncoder", cell, domain="ai.onnx.ml", default_int64=axis.size + 1, **table)
         x = self._block([axis.column])

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,25 @@ from naively.tables.quadratic import SMALLEST_POSITIVE, Quadratic
 LARGEST = float(np.finfo(np.float64).max)
 
 
+class Markers(NamedTuple):
+    """Cells that stand for no value: among categories unless the model knows them, and among numbers."""
+
+    categories: Sequence[str] = ()
+    numbers: Sequence[str] = ()
+
+    @property
+    def values(self) -> list[float]:
+        return [float(text) for text in self.numbers if is_numeral(text) and abs(float(text)) <= LARGEST]
+
+
+NO_MARKERS = Markers()
+
+
 class Plan:
     """`labels` are the classes to report. They may include some that were declared and have no rows."""
 
-    def __init__(self, scorer: Scorer, form: str, labels: Sequence[Any] | None = None) -> None:
-        self.schema, self.base, self.form = scorer.schema, scorer.base, form
+    def __init__(self, scorer: Scorer, form: str, labels: Sequence[Any] | None, markers: Markers) -> None:
+        self.schema, self.base, self.form, self.markers = scorer.schema, scorer.base, form, markers
         if len(texts := self.schema.columns_of("text")):
             raise ModelError(
                 f"The model reads {listed(map(self.schema.name, texts))} as text, and {form} has no way to "
@@ -55,6 +70,26 @@ class Plan:
     @property
     def axes(self) -> list[Axis]:
         return list(dict.fromkeys(axis for lookup in self.lookups for axis in lookup.axes))
+
+    def blanks(self, axis: CategoryAxis) -> list[str]:
+        """The markers for a column of categories; none if a missing cell scores as an unseen value does."""
+        if not self.markers.categories or axis.column not in self._telling_gaps:
+            return []
+        known = self._telling_gaps[axis.column]
+        return [text for text in self.markers.categories if text and text not in known]
+
+    @cached_property
+    def _telling_gaps(self) -> dict[int, set[str]]:
+        """The known values of each category column in which a missing cell is evidence."""
+        known: dict[int, set[str]] = {}
+        telling = set()
+        for lookup in self.lookups:
+            for place, axis in enumerate(lookup.axes):
+                if isinstance(axis, CategoryAxis):
+                    known.setdefault(axis.column, set()).update(axis.keys)
+                    if not np.array_equal(lookup.values.take(-2, place), lookup.values.take(-1, place)):
+                        telling.add(axis.column)
+        return {column: known[column] for column in telling}
 
     def least_numbers(self) -> dict[int, float]:
         """For each column that is read as a number, the least that the model accepts: any, 0, or above 0."""

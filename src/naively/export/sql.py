@@ -7,7 +7,7 @@ from typing import Any
 from naively.errors import ModelError, SettingError, quoted, warn
 from naively.export.dialects import Dialect, dialect_named
 from naively.export.expressions import call, case, chain
-from naively.export.plan import Plan, plain_labels
+from naively.export.plan import NO_MARKERS, Markers, Plan, plain_labels
 from naively.export.sql_terms import Terms
 from naively.model.scorer import Scorer
 
@@ -24,6 +24,7 @@ def to_sql(
     keep: str | Iterable[str] = (),
     schema: str | None = None,
     labels: Sequence[Any] | None = None,
+    markers: Markers = NO_MARKERS,
 ) -> str:
     sql = dialect_named(dialect)
     kept = [keep] if isinstance(keep, str) else list(keep)
@@ -31,7 +32,7 @@ def to_sql(
     for name in (*path, *kept):
         if not isinstance(name, str):
             raise SettingError(f"{quoted(name)} is not the name of a table or column. Pass a string.")
-    plan = Plan(scorer, sql.title, labels)
+    plan = Plan(scorer, sql.title, labels, markers)
     plan.limit("columns", len(plan.least_numbers()), sql.most_columns)
     plan.limit_numbers(MOST_NUMBERS)
     terms = Terms(plan, sql, SOURCE)

@@ -39,6 +39,7 @@ class Terms:
 
     def __init__(self, plan: Plan, dialect: Dialect, source: str) -> None:
         self._schema, self._sql, self._source = plan.schema, dialect, source
+        self._markers, self._blanks = plan.markers, plan.blanks
         self.cells, self.inputs = Stage("cell"), Stage("input")
         self.columns_read: set[int] = set()
         self._slots = {axis: self.inputs(self._slot(axis)) for axis in plan.axes}
@@ -54,9 +55,13 @@ class Terms:
 
     def _number(self, column: int) -> str:
         role, cell = self._schema.role(column), self._cell(column)
-        if role.kind == "date":
-            return self.cells(self._sql.as_days(cell))
-        return self.cells(self._sql.as_number(cell, role.kind == "flag" or role.family == "bernoulli"))
+        sql, is_flag = self._sql, role.kind == "flag" or role.family == "bernoulli"
+        x = sql.as_days(cell) if role.kind == "date" else sql.as_number(cell, is_flag)
+        for value in self._markers.values if role.kind != "date" else ():
+            x = f"nullif({x}, {sql.exact(value)})"
+        if texts := ", ".join(map(sql.text, filter(sql.can_hold, self._markers.numbers))):
+            x = case([(f"trim(CAST({cell} AS TEXT)) IN ({texts})", "NULL")], x)
+        return self.cells(x)
 
     def _fault(self, column: int, least: float) -> str:
         x = self._number(column)
@@ -89,7 +94,10 @@ class Terms:
                 text.isascii() and text.isprintable() and loose.get(text.lower().replace(" ", "")) == slot
             )
         ]
-        return case(branches, found, of=f"{key} COLLATE {sql.collation}")
+        found = case(branches, found, of=f"{key} COLLATE {sql.collation}")
+        if blanks := ", ".join(map(sql.text, filter(sql.can_hold, self._blanks(axis)))):
+            return case([(f"trim({key}) COLLATE {sql.collation} IN ({blanks})", str(axis.size))], found)
+        return found
 
     def _score(self, plan: Plan, place: int) -> str:
         terms = [term for table in plan.quadratics for term in self._quadratic(table, place)]

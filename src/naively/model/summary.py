@@ -20,6 +20,7 @@ from naively.tuning.grids import Grids
 from naively.tuning.summaries import GIVES_AWAY
 
 MOST_VALUES_COMPARED = 10_000
+MOST_TWINS = 5
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def notes(model: Model, terms: list[TermSummary]) -> list[str]:
     if model.counts.keys and not model.scorer.tables:
         found.append("No column carries evidence, so every answer is the prior.")
     found += filter(None, [model.staleness()])
-    found += itertools.islice(_near_twins(model), 5)
+    found += [twins[0] for twins in itertools.islice(filter(None, near_twins(model)), MOST_TWINS)]
     # The only column, or a text, is meant to tell the class.
     suspects = [term for term in terms if term.gives_away and len(term.columns) == 1 and term.shape != "text"]
     telling = [term.name for term in suspects] if len(model.schema.used) > 1 else []
@@ -124,18 +125,18 @@ def notes(model: Model, terms: list[TermSummary]) -> list[str]:
     return found
 
 
-def _near_twins(model: Model) -> Iterator[str]:
-    """Learning keeps every spelling apart, since `a` and `A` may well be two things."""
+def near_twins(model: Model) -> Iterator[list[str]]:
+    """Notes for each column. Learning keeps every spelling apart, since `a` and `A` may well be two things."""
     for family in model.families:
         statistic = model.counts.statistics.get(family.key)
         if isinstance(statistic, Categories) and len(statistic) <= MOST_VALUES_COMPARED:
-            spellings: dict[str, str] = {}
-            for key in statistic.table()[0]:
-                if (twin := spellings.setdefault(folded(key).rstrip("."), key)) != key:
-                    name = quoted(model.schema.name(family.columns[0]))
-                    both = f"{quoted(twin)} and {quoted(key)}"
-                    yield f"In column {name}, {both} count as two values. If they are one, spell them alike."
-                    break
+            name, spellings = quoted(model.schema.name(family.columns[0])), dict[str, str]()
+            yield [
+                f"In column {name}, {quoted(twin)} and {quoted(key)} count as two values. "
+                "If they are one, spell them alike."
+                for key in statistic.table()[0]
+                if (twin := spellings.setdefault(folded(key).rstrip("."), key)) != key
+            ]
 
 
 def tuned_counts(model: Model) -> dict[tuple[Axis, ...], Floats]:

@@ -7,6 +7,8 @@ import polars as pl
 from naively.errors import SettingError, quoted
 
 ISO = "%Y-%m-%d"
+MIXED = 0.1
+"""Among ISO dates, this share in another format is a second notation and not a slip."""
 
 _PARTS = {
     "%Y": "[12][0-9]{3}",
@@ -58,6 +60,14 @@ def parse_dates(texts: pl.Series, pattern: str) -> pl.Series:
     return dates
 
 
+def parse_or_iso(texts: pl.Series, pattern: str) -> pl.Series:
+    """An ISO date can mean only one thing, so it is read among dates of any format."""
+    dates = parse_dates(texts, pattern)
+    if dates.null_count() > texts.null_count() and pattern != ISO:
+        dates = dates.fill_null(parse_dates(texts, ISO))
+    return dates
+
+
 def _parsed(texts: pl.Series, pattern: str) -> pl.Series:
     try:
         dates = texts.str.to_datetime(pattern, strict=False, time_unit="us")
@@ -81,6 +91,8 @@ def best_formats(texts: pl.Series, given: str | None) -> list[str]:
         for pattern, shape in _SHAPES.items()
         if shaped.str.contains(shape).any()
     }
+    if ISO in counts and max((counts | {ISO: 0}).values()) >= MIXED * len(shaped):
+        del counts[ISO]
     most = max(counts.values(), default=0)
     best = [pattern for pattern, count in counts.items() if count == most > 0]
     # No country writes the month first with full stops.
@@ -90,3 +102,21 @@ def best_formats(texts: pl.Series, given: str | None) -> list[str]:
 def day_first(pattern: str) -> bool | None:
     """None for a format that spells out its month or starts with the year, which says nothing of others."""
     return {("%d", "%m"): True, ("%m", "%d"): False}.get((pattern[:2], pattern[3:5]))
+
+
+def swapped(pattern: str) -> str:
+    """With day and month in each other's place."""
+    return re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", pattern)
+
+
+def year_first_rival(texts: pl.Series, pattern: str) -> str | None:
+    """`24-01-15` may start with its year. That is likely if the first number varies less than the last."""
+    if day_first(pattern) is None or not pattern.endswith("%y"):
+        return None
+    rival, cells = (
+        pattern[2].join(["%y", "%m", "%d"]),
+        texts.filter(parse_dates(texts, pattern).is_not_null()),
+    )
+    firsts, lasts = (cells.str.extract(rf"^(?:[0-9]+[-/.]){{{skipped}}}([0-9]+)") for skipped in (0, 2))
+    fits = (firsts.str.len_bytes() == 2).all() and not parse_dates(cells, rival).has_nulls()
+    return rival if fits and firsts.n_unique() < lasts.n_unique() else None

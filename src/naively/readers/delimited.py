@@ -88,7 +88,8 @@ class Delimited(Table):
         if frame is None:
             return self._heading.fit(self, block.records(self._dialect))
         cells = Cells(frame, block.lines)
-        written = np.diff(block.ends, prepend=0) > 1
+        # In a table of one column an empty line may be a row, so it is counted among the blank ones.
+        written = (np.diff(block.ends, prepend=0) > 1) | (len(self.names) == 1)
         return self._heading.without_filler(cells if written.all() else cells.take(np.flatnonzero(written)))
 
     def _coded(self, block: Block, numbers: Collection[str]) -> pl.DataFrame | None:

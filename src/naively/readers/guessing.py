@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
-from naively.readers.dates import best_formats, parse_dates
+from naively.readers.dates import best_formats, parse_dates, parse_or_iso
 from naively.readers.missing import markers_among, markers_unknown_to
 from naively.readers.numbers import parse_numbers
 from naively.readers.options import ExpectedColumn, ReadOptions
@@ -15,6 +15,13 @@ from naively.readers.parsing import Parsing, Type, trimmed, without_missing
 # Leading zeros, or more digits than a float keeps, mark a code that arithmetic would spoil.
 _CODE = "^(?:0[0-9]+|[0-9]{16,})$"
 _TYPE_OF_KIND: dict[str, Type] = {"number": "number", "flag": "flag", "date": "datetime"}
+
+
+class NearMiss(NamedTuple):
+    """Most cells are such `things`, and yet the column is read as text."""
+
+    things: str
+    odd_cell: str
 
 
 def as_string(column: pl.Series, options: ReadOptions) -> Parsing:
@@ -31,11 +38,8 @@ def as_expected(column: ExpectedColumn, options: ReadOptions) -> Parsing:
     return Parsing("string", missing, known=column.values)
 
 
-def guess(pieces: Sequence[pl.Series], options: ReadOptions, whole: bool) -> tuple[Parsing, str | None]:
-    """A column's type from its sample in each file, which may be the `whole` of it.
-
-    Where most cells are numbers and yet the column is read as text, the second item is a cell that is not.
-    """
+def guess(pieces: Sequence[pl.Series], options: ReadOptions, whole: bool) -> tuple[Parsing, NearMiss | None]:
+    """A column's type from its sample in each file, which may be the `whole` of it."""
     if plain := _as_plain_numbers(pl.concat([piece.cast(pl.String) for piece in pieces]), options, whole):
         return plain, None
     cells = [
@@ -50,8 +54,12 @@ def guess(pieces: Sequence[pl.Series], options: ReadOptions, whole: bool) -> tup
         return Parsing("flag", options.missing) if flags else string, None
     if (texts.str.contains("[0-9０-９]") & (texts.str.len_bytes() < 400)).sum() < len(texts) / 2:
         return string, None
-    if dated := _as_dates([piece for piece in cells if len(piece)], options, whole):
-        return dated, None
+    dates = _dates([piece for piece in cells if len(piece)], options)
+    if dates is not None and (_nearly_all(dates) or _fits_given_format(texts, options)):
+        only_days = whole and (dates == dates.dt.truncate("1d")).all()
+        return Parsing("date" if only_days else "datetime", options.missing), None
+    if dates is not None and dates.count() > len(dates) / 2:
+        return string, NearMiss("dates", texts.filter(dates.is_null())[0])
     numbers = texts.cast(pl.Float64, strict=False)
     if numbers.has_nulls():
         numbers = parse_numbers(texts, options.decimal or ".", only=options.decimal is not None)
@@ -59,7 +67,7 @@ def guess(pieces: Sequence[pl.Series], options: ReadOptions, whole: bool) -> tup
         return string, None
     if not _nearly_all(numbers):
         mostly = numbers.count() >= 0.8 * len(numbers)
-        return string, texts.filter(numbers.is_null())[0] if mostly else None
+        return string, NearMiss("numbers", texts.filter(numbers.is_null())[0]) if mostly else None
     # Only a sample that is the whole column can promise that no fraction will turn up.
     integers = whole and not texts.cast(pl.Int64, strict=False).has_nulls()
     return Parsing("integer" if integers else "number", options.missing), None
@@ -90,14 +98,15 @@ def _nearly_all(values: pl.Series) -> bool:
     return values.null_count() <= few and found.n_unique() >= (3 if measured else 8)
 
 
-def _as_dates(cells: Sequence[pl.Series], options: ReadOptions, whole: bool) -> Parsing | None:
+def _fits_given_format(texts: pl.Series, options: ReadOptions) -> bool:
+    given = options.date_format
+    return given is not None and parse_dates(texts, given).count() > len(texts) / 2
+
+
+def _dates(cells: Sequence[pl.Series], options: ReadOptions) -> pl.Series | None:
     parsed = []
     for texts in cells:
         if not (formats := best_formats(texts.unique(), options.date_format)):
             return None
-        parsed.append(parse_dates(texts, formats[0]))
-    dates = pl.concat(parsed)
-    if not _nearly_all(dates):
-        return None
-    parsing = Parsing("datetime", options.missing)
-    return replace(parsing, type="date") if whole and (dates == dates.dt.truncate("1d")).all() else parsing
+        parsed.append(parse_or_iso(texts, formats[0]))
+    return pl.concat(parsed)

@@ -5,12 +5,22 @@ from dataclasses import replace
 import polars as pl
 
 from naively.errors import DataError, quoted
-from naively.readers.dates import ISO, best_formats, day_first, parse_dates
+from naively.readers.dates import (
+    ISO,
+    best_formats,
+    day_first,
+    parse_dates,
+    parse_or_iso,
+    swapped,
+    year_first_rival,
+)
 from naively.readers.numbers import doubtful, evident_marks
 from naively.readers.parsing import Parsing, trimmed, without_missing
 from naively.readers.table import Cells, Table
 
 _POINTS = "points as decimal marks, not between thousands (--decimal)"
+_ENOUGH_PROOF = 0.2
+"""Three dates in five have a day above 12. Far fewer are slips, and no proof of another order."""
 
 
 def settle(table: Table, sample: Cells, parsings: dict[str, Parsing]) -> dict[str, Parsing]:
@@ -57,6 +67,7 @@ def _numbers(
         table.notes.append("commas between thousands (--decimal)")
     if signed := [name for name, cells in texts.items() if cells.str.ends_with("%").any()]:
         table.notes.append(f"per cent as a fraction in {quoted(signed[0])}")
+        settled |= {name: replace(settled[name], per_cent=True) for name in signed}
     return settled
 
 
@@ -97,8 +108,12 @@ def _dates(
     settled = {}
     for name, formats in fits.items():
         known, cells = parsings[name].date_format, texts[name]
-        if known and not given and parse_dates(cells, known).count() == cells.count():
-            formats = [known]
+        if known and not given and parse_or_iso(cells, known).count() == cells.count():
+            formats = [known] if parse_dates(cells, known).count() else formats
+        elif given and formats and swapped(given).startswith(formats[0]):
+            formats = [given]
+        elif formats and not given:
+            _refuse_doubt(table, sample, name, cells, formats[0], known)
         if len(formats) > 1:
             order = orders if len(orders) == 1 else {day_first(known or ISO)}
             formats = [pattern for pattern in formats if day_first(pattern) in order] or formats
@@ -110,12 +125,48 @@ def _dates(
                 f"Pass --date-format {formats[0]} or --date-format {formats[1]}."
             )
         settled[name] = replace(parsings[name], date_format=formats[0] if formats else given or known or ISO)
+        if (
+            formats
+            and "%y" in formats[0]
+            and (latest := parse_dates(cells, formats[0]).dt.year()).ge(2050).any()
+        ):
+            table.notes.append(
+                f"{quoted(cells[latest.arg_max() or 0])} in {quoted(name)} as in the year {latest.max()!s} "
+                "(write earlier years than 1969 in full)"
+            )
     guessed = dict.fromkeys(
         parsing.date_format for parsing in settled.values() if parsing.date_format != given
     )
     if guessed:
         table.notes.append(f"dates as {' and '.join(map(str, guessed))} (--date-format)")
     return settled
+
+
+def _refuse_doubt(
+    table: Table, sample: Cells, name: str, cells: pl.Series, best: str, known: str | None
+) -> None:
+    """Stop where the format that fits best is not the only likely one."""
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    read = parse_dates(distinct, best)
+    if known and known != best and swapped(known).startswith(best):
+        otherwise = parse_dates(distinct, known)
+        proofs = distinct.filter(read.is_not_null() & otherwise.is_null())
+        if (read != otherwise).any() and 0 < len(proofs) < _ENOUGH_PROOF * len(distinct):
+            raise DataError(
+                f"{_where(table, sample, name, cells, proofs[0])} has day and month the other way round than "
+                f"the training file, and would change what the other dates mean.\n"
+                f"Fix the cell, or pass --date-format {best} if they are all written so."
+            )
+        if len(proofs):
+            table.notes.append(
+                f"day and month in {quoted(name)} the other way round than in training, "
+                f"going by {quoted(proofs[0])}"
+            )
+    elif rival := year_first_rival(distinct, best):
+        raise DataError(
+            f"{_where(table, sample, name, cells, distinct.filter(read.is_not_null())[0])} could have the year "
+            f"first or last.\nPass --date-format {rival} or --date-format {best}."
+        )
 
 
 def _where(table: Table, sample: Cells, name: str, cells: pl.Series, cell: str) -> str:

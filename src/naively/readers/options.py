@@ -79,6 +79,8 @@ class Layout:
     decimal: str | None = None
     first_index: int | None = None
     missing: Sequence[str] | None = None
+    per_cent: Sequence[str] = ()
+    """The columns that were written with a per cent sign."""
 
     def __post_init__(self) -> None:
         """These values come back from a model file, which may be damaged."""
@@ -88,10 +90,18 @@ class Layout:
             and (position is None or (isinstance(position, int) and 0 < position < 1 << 31))
             and self.decimal in (None, ".", ",")
             and self.first_index in (None, 0, 1)
-            and isinstance(markers, list | tuple)
-            and all(isinstance(marker, str) for marker in markers)
+            and all(isinstance(texts, list | tuple) for texts in (markers, self.per_cent))
+            and all(isinstance(text, str) for text in (*markers, *self.per_cent))
         ):
             raise TypeError("This is not the layout of any file.")
+
+
+def per_cent_note(name: str, in_training: bool) -> str:
+    where = "in training but not here" if in_training else "here but not in training"
+    return (
+        f"Warning: column {quoted(name)} has per cent signs {where}. 45% is read as 0.45 and 45 as 45, "
+        "so check that the scale is the model's."
+    )
 
 
 @dataclass(frozen=True)

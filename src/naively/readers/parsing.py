@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from naively.readers.dates import ISO, parse_dates
+from naively.readers.dates import ISO, parse_or_iso
 from naively.readers.missing import NOT_A_NUMBER
 from naively.readers.numbers import parse_numbers
 
@@ -32,6 +32,7 @@ class Parsing:
     missing: Sequence[str] | None = None
     decimal: str | None = None
     decimal_is_given: bool = False
+    per_cent: bool = False
     date_format: str | None = None
     categories: Sequence[str] = ()
     # The strings that a model has learned.
@@ -152,9 +153,7 @@ def _values(texts: pl.Series, parsing: Parsing) -> pl.Series:
         return texts.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
     if parsing.type == "nominal":
         return texts.cast(pl.Enum(parsing.categories), strict=False)
-    dates = parse_dates(texts, parsing.date_format or ISO)
-    if dates.null_count() > texts.null_count() and parsing.date_format != ISO:
-        dates = dates.fill_null(parse_dates(texts, ISO))
+    dates = parse_or_iso(texts, parsing.date_format or ISO)
     return dates.cast(pl.Date) if parsing.type == "date" else dates
 
 

@@ -11,7 +11,7 @@ from naively.errors import DataError, quoted
 from naively.readers import guessing, notation
 from naively.readers.matching import LAST, find_column, match_first_file, match_model, match_names
 from naively.readers.missing import MARKERS, NOT_A_NUMBER
-from naively.readers.options import Expected, ExpectedColumn
+from naively.readers.options import Expected, ExpectedColumn, per_cent_note
 from naively.readers.parsing import Parsing, convert, trimmed
 from naively.readers.survey import Sample, has_values, with_rare_values
 from naively.readers.table import Cells, Table
@@ -85,7 +85,8 @@ class Plan:
                     f"{listed(differing)}.\nFiles that are read together need the same columns."
                 )
         if asked is not None and expected is None:
-            self.target = find_column(asked, present[0], first.table)
+            kept = {find_column(name, present[0], first.table) for name in keep} if asked == LAST else set()
+            self.target = find_column(asked, [name for name in present[0] if name not in kept], first.table)
             self.target_position = present[0].index(self.target) + 1
         elif asked is not None and expected is not None:
             self.target = self._model_target(present[0], expected)
@@ -170,8 +171,22 @@ class Plan:
             part.parsings = notation.settle(part.table, part.sample, own)
         self.parsing = {name: first.parsings[own] for name, own in first.columns.items()}
         self._note_missing()
+        if expected is not None and expected.layout is not None:
+            self._note_per_cent(expected.layout.per_cent)
         if expected is None and self.target is not None:
             self._note_similar_labels(self.target)
+
+    def _note_per_cent(self, in_training: Sequence[str]) -> None:
+        """Without its sign, a fraction is as it should be, but 45 is a hundred times too much."""
+        notes = {}
+        for part in self.parts:
+            for name, own in part.columns.items():
+                parsing = part.parsings[own]
+                if parsing.type != "number" or parsing.per_cent == (name in in_training):
+                    continue
+                if parsing.per_cent or (convert(part.cells(name), parsing)[0].abs() > 1).any():
+                    notes[name] = per_cent_note(name, not parsing.per_cent)
+        self.notes += list(notes.values())[:MOST_PAIRS_NOTED]
 
     def _note_similar_labels(self, target: str) -> None:
         labels = pl.concat([part.cells(target).cast(pl.String).unique() for part in self.parts])
@@ -222,11 +237,11 @@ class Plan:
         if all(part.table.typed for part in self.parts) and len({piece.dtype for piece in pieces}) == 1:
             plain = pieces[0].dtype == pl.String
             return Parsing("string" if plain else "stored")
-        parsing, odd_cell = guessing.guess(pieces, self._options, self._whole)
-        if odd_cell is not None:
+        parsing, near = guessing.guess(pieces, self._options, self._whole)
+        if near is not None:
             self.notes.append(
-                f"Column {quoted(name)} is mostly numbers, but is read as text for cells such as "
-                f"{quoted(odd_cell)} (--missing)."
+                f"Column {quoted(name)} is mostly {near.things}, but is read as text for cells such as "
+                f"{quoted(near.odd_cell)} (--missing)."
             )
         return parsing
 

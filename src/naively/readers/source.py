@@ -96,7 +96,8 @@ class Source:
         marks = {parsing.decimal for parsing in self.parsing.values()} - {None}
         decimal = marks.pop() if len(marks) == 1 else None
         markers = None if missing is None else list(missing)
-        return Layout(first.header, self._plan.target_position, decimal, first.first_index, markers)
+        per_cent = [name for name, parsing in self.parsing.items() if parsing.per_cent]
+        return Layout(first.header, self._plan.target_position, decimal, first.first_index, markers, per_cent)
 
     def sample(self, n: int, random_state: int | None = 0) -> Batch:
         """A uniform sample of `n` rows in file order, or all the rows if there are no more."""

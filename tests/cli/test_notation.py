@@ -1,0 +1,117 @@
+"""A cell means the same in a file, on the command line and in training, or the user is told."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from naively import load
+
+MARKED = "temp,col,y\n10,red,a\n12,red,a\n-999,blue,a\n11,?,a\n30,blue,b\n33,blue,b\n-999,red,b\n31,NA,b\n"
+RATES = "rate,y\n10%,good\n12%,good\n60%,bad\n70%,bad\n"
+DAY_FIRST = "d,y\n25/01/2024,a\n05/01/2024,a\n27/12/2024,b\n01/12/2024,b\n"
+
+
+@pytest.fixture
+def on(cli, tmp_path, monkeypatch):
+    """Run a command with `text` as the file t.csv."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(text, line):
+        Path("t.csv").write_text(text, encoding="utf-8")
+        return cli(*line.split())
+
+    return call
+
+
+def train(on, text, flags=""):
+    return on(text, f"train t.csv --plain -o m.nb {flags}")
+
+
+def predictions(ran):
+    return [row["prediction"] for row in csv.DictReader(io.StringIO(ran.out))]
+
+
+def test_a_typed_marker_is_missing(on):
+    train(on, MARKED, "--missing -999 --missing ? --missing NA")
+    why = json.loads(on("", "explain m.nb temp=-999 col=blue --json").out)
+    assert why["probabilities"]["b"] == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize(("typed", "answer"), [("11%", "good"), ("0.11", "good"), ("1,250", "bad")])
+def test_a_typed_number_is_read_in_any_notation(on, typed, answer):
+    train(on, RATES)
+    ran = on("", f"explain m.nb rate={typed} --json")
+    assert (json.loads(ran.out)["prediction"], ran.err) == (answer, "")
+
+
+def test_per_cent_signs_that_come_or_go_are_noted(on):
+    train(on, RATES)
+    assert "in training but not here" in on("rate\n11\n", "predict m.nb t.csv").err
+    assert "in training but not here" in on("", "explain m.nb rate=11").err
+    for same in "0.11", "11%":
+        assert "Warning" not in on(f"rate\n{same}\n", "predict m.nb t.csv").err
+    assert on("rate,y\n10%,good\n,bad\n", "fill m.nb t.csv --labels").out.endswith("65%,bad\n")
+    train(on, RATES.replace("%", ""))
+    assert "here but not in training" in on("rate\n11%\n", "predict m.nb t.csv").err
+
+
+def test_one_date_does_not_turn_the_others_round(on):
+    train(on, DAY_FIRST)
+    ran = on("d\n02/13/2024\n" + "".join(f"0{day}/12/2024\n" for day in range(1, 9)), "predict m.nb t.csv")
+    assert ran.status == 1
+    assert 'line 2: "02/13/2024"' in ran.err
+    ran = on("d\n01/12/2024\n01/13/2024\n12/27/2024\n", "predict m.nb t.csv")
+    assert predictions(ran) == list("aab")
+    assert 'the other way round than in training, going by "01/13/2024"' in ran.err
+    assert predictions(on("d\n12/27/2024\n", "predict m.nb t.csv")) == ["b"]
+    assert predictions(on("d\n2024-01-12\n01/12/2024\n", "predict m.nb t.csv")) == list("ab")
+
+
+def test_a_given_date_format_is_obeyed(on):
+    ran = train(on, DAY_FIRST.replace("05/", "26/"), "--date-format %m/%d/%Y")
+    assert ran.status == 1
+    assert '"25/01/2024" in column "d" is not a date like %m/%d/%Y' in ran.err
+
+
+def test_short_years(on):
+    assert "as in the year 2060" in train(on, "d,y\n1/31/55,a\n2/28/60,a\n3/15/90,b\n4/20/95,b\n").err
+    year_first = "d,y\n24-01-15,a\n24-02-20,a\n24-11-17,b\n24-12-05,b\n"
+    assert "could have the year first or last" in train(on, year_first).err
+    train(on, year_first, "--date-format %y-%m-%d")
+    assert str(load("m.nb").query("d", {"y": "a"})["mean"]).startswith("2024-02-02")
+
+
+def test_dates_among_other_cells(on):
+    days = [f"2024-01-{day}" for day in range(13, 31)]
+
+    def table(cells):
+        return "d,y\n" + "".join(f"{cell},{row % 2}\n" for row, cell in enumerate(cells))
+
+    assert (
+        'mostly dates, but is read as text for cells such as "TBD"'
+        in train(on, table(days + ["TBD"] * 3)).err
+    )
+    assert train(on, table(days + ["TBD"] * 3), "--date-format %Y-%m-%d").status == 1
+    train(on, table(days + [f"{day}/01/2024" for day in range(13, 31)]))
+    assert str(load("m.nb").query("d")["mean"]) == "2024-01-21 12:00:00"
+
+
+def test_the_weights_are_not_the_class(on):
+    counted = "c,y,n\na,x,10\nb,x,1\na,z,2\nb,z,20\n"
+    assert '"y", as the class' in train(on, counted, "--weight n").err
+    assert load("m.nb").class_count_.tolist() == [11, 22]
+    assert "both the class and the weight" in train(on, counted, "--weight n --target n").err
+
+
+def test_learning_a_second_spelling_is_noted_once(on):
+    train(on, "c,y\nSunny,a\nRainy,b\n")
+    assert '"Sunny" and "sunny" count as two' in on("c,y\nsunny,a\n", "learn m.nb t.csv").err
+    assert "count as two" not in on("c,y\nsunny,a\n", "learn m.nb t.csv").err
+
+
+def test_an_empty_line_in_one_column_is_counted(on):
+    train(on, "c,y\nSunny,a\nRainy,b\n")
+    assert "Passed over 1 row" in on("c\nSunny\n\nRainy\n", "predict m.nb t.csv").err

@@ -5,6 +5,7 @@ import io
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from naively import load
@@ -40,7 +41,7 @@ def test_a_typed_marker_is_missing(on):
     assert why["probabilities"]["b"] == pytest.approx(0.6)
 
 
-@pytest.mark.parametrize(("typed", "answer"), [("11%", "good"), ("0.11", "good"), ("1,250", "bad")])
+@pytest.mark.parametrize(("typed", "answer"), [("11%", "good"), ("0.11", "good"), ("1,250%", "bad")])
 def test_a_typed_number_is_read_in_any_notation(on, typed, answer):
     train(on, RATES)
     ran = on("", f"explain m.nb rate={typed} --json")
@@ -49,13 +50,13 @@ def test_a_typed_number_is_read_in_any_notation(on, typed, answer):
 
 def test_per_cent_signs_that_come_or_go_are_noted(on):
     train(on, RATES)
-    assert "in training but not here" in on("rate\n11\n", "predict m.nb t.csv").err
-    assert "in training but not here" in on("", "explain m.nb rate=11").err
+    assert '"11" has no sign' in on("rate\n12%\n11\n", "predict m.nb t.csv").err
+    assert '"11" has no sign' in on("", "explain m.nb rate=11").err
     for same in "0.11", "11%":
         assert "Warning" not in on(f"rate\n{same}\n", "predict m.nb t.csv").err
     assert on("rate,y\n10%,good\n,bad\n", "fill m.nb t.csv --labels").out.endswith("65%,bad\n")
     train(on, RATES.replace("%", ""))
-    assert "here but not in training" in on("rate\n11%\n", "predict m.nb t.csv").err
+    assert "had none in training" in on("rate\n11%\n", "predict m.nb t.csv").err
 
 
 def test_one_date_does_not_turn_the_others_round(on):
@@ -80,6 +81,8 @@ def test_short_years(on):
     assert "as in the year 2060" in train(on, "d,y\n1/31/55,a\n2/28/60,a\n3/15/90,b\n4/20/95,b\n").err
     year_first = "d,y\n24-01-15,a\n24-02-20,a\n24-11-17,b\n24-12-05,b\n"
     assert "could have the year first or last" in train(on, year_first).err
+    assert "year first or last" in train(on, "d,y\n22-01-01,a\n22-07-01,a\n23-01-01,b\n24-07-01,b\n").err
+    assert train(on, "d,y\n31/01/15,a\n31/03/16,a\n31/01/17,b\n31/07/18,b\n").status == 0
     train(on, year_first, "--date-format %y-%m-%d")
     assert str(load("m.nb").query("d", {"y": "a"})["mean"]).startswith("2024-02-02")
 
@@ -115,3 +118,42 @@ def test_learning_a_second_spelling_is_noted_once(on):
 def test_an_empty_line_in_one_column_is_counted(on):
     train(on, "c,y\nSunny,a\nRainy,b\n")
     assert "Passed over 1 row" in on("c\nSunny\n\nRainy\n", "predict m.nb t.csv").err
+
+
+def test_weights_are_read_in_the_notation_of_the_file(on):
+    table = "amt;w;y\n1,5;1.200;lo\n1,2;0,5;lo\n2,4;2.500;hi\n2,6;800;hi\n"
+    train(on, table, "--weight w")
+    assert load("m.nb").class_count_.tolist() == [3300, 1200.5]
+    on("amt;w;y\n1,5;1.200;lo\n", "learn m.nb t.csv")
+    assert load("m.nb").class_count_.tolist() == [3300, 2400.5]
+    assert "line 2: the weight" in on("amt;w;y\n1,5;many;lo\n", "learn m.nb t.csv").err
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_a_number_marks_a_missing_cell_in_any_notation(on, form):
+    frame = pl.DataFrame({"a": [10.0, 12, -999, 50, 55], "c": list("xx?zz"), "y": list("lllhh")})
+    getattr(frame.cast({"c": pl.Categorical}), f"write_{form}")("data")
+    on("", "train data --plain --missing -999 --missing ? -o m.nb")
+    assert [column["missing"] for column in load("m.nb").describe()["columns"]] == [1, 1]
+    assert predictions(on("a,c\n-999.00,?\n", "predict m.nb t.csv")) == ["l"]
+    assert json.loads(on("", "explain m.nb a=-999.0 --json").out)["probabilities"]["l"] == pytest.approx(0.6)
+
+
+def test_a_european_number_keeps_its_size(on):
+    train(on, "Unit Price;y\n1.000,50;lo\n1.200,00;lo\n2.400,00;hi\n2.600,00;hi\n")
+    filled = on("unit_price;y\n2.400;hi\n;hi\n", "fill m.nb t.csv --labels").out
+    assert filled == "unit_price;y\n2.400;hi\n2500;hi\n"
+    assert "could be a fraction" in on("", "explain m.nb unitprice=2.500").err
+    assert json.loads(on("", "explain m.nb unitprice=2.500,0 --json").out)["prediction"] == "hi"
+
+
+@pytest.mark.parametrize("typed", ["01/12/2024 10:30", "1 Dec 2024", "01.12.2024", "2024-12-01"])
+def test_a_typed_date_is_read_as_in_a_file(on, cli, typed):
+    train(on, DAY_FIRST)
+    assert json.loads(cli("explain", "m.nb", f"d={typed}", "--json").out)["prediction"] == "b"
+
+
+def test_flags_are_evaluated_as_the_classes_zero_and_one(on):
+    train(on, "a,y\n1,0\n2,0\n8,1\n9,1\n")
+    ran = on("a,y\n1,False\n9,True\n", "evaluate t.csv --model m.nb --cost True=5 --json")
+    assert json.loads(ran.out)["accuracy"] == 1

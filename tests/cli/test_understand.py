@@ -93,7 +93,7 @@ def test_fill_keeps_every_other_cell_as_written(cli, trained, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data.encode())))
     ran = cli("fill", model, "-", "--labels")
     assert ran.out.splitlines() == [
-        "ref,day,x,y", '007,26/01/2020,"0,50",a', '008,26/03/2021,"9,75",b', '009,26/01/2020,"0,75",a'
+        "ref;day;x;y", "007;26/01/2020;0,50;a", "008;26/03/2021;9,75;b", "009;26/01/2020;0,75;a"
     ]  # fmt: skip
     assert "Filled in 4 cells" in ran.err
 

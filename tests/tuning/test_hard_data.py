@@ -123,6 +123,8 @@ def test_a_newly_missing_column_that_others_lean_on_is_named(rng):
     assert 'column "tare"' in warning(x, x.assign(tare=np.nan))
     assert warning(x, x.assign(noise=np.nan)) is None
     assert warning(x.assign(tare=x.tare.mask(x.index < 100)), x.assign(tare=np.nan)) is None
+    all_holed = x.mask(np.arange(1000)[:, None] == np.arange(3))
+    assert warning(all_holed, all_holed) is None
 
 
 @pytest.mark.parametrize("spike", [0.0, 0.7])

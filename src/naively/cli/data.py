@@ -32,6 +32,7 @@ def open_for(
     labelled: bool = False,
     target: str | None = None,
     keep: Sequence[str] = (),
+    weight: str | None = None,
     allow_missing: bool | None = None,
     passes: int = 1,
 ) -> Iterator[Source]:
@@ -43,7 +44,9 @@ def open_for(
     if labelled:
         refuse_class_folders(paths)
     wanted = (target or LAST) if labelled else None
-    with open_data(paths, reading, _expected(model), target=wanted, keep=keep, passes=passes) as source:
+    with open_data(
+        paths, reading, _expected(model), target=wanted, keep=keep, weight=weight, passes=passes
+    ) as source:
         say(*source.notes)
         found = set(source.names)
         absent = (
@@ -114,7 +117,7 @@ class Examples:
 
     @classmethod
     def of(cls, batch: Batch, weight: str | None) -> "Examples":
-        """`weight` names a column that the source was asked to keep."""
+        """`weight` is the one that the source was opened with."""
         assert batch.labels is not None
         if batch.labels.null_count():
             batch = batch.filter(batch.labels.is_not_null())
@@ -169,14 +172,12 @@ def _is_whole(text: str) -> bool:
 
 
 def _weights(batch: Batch) -> Floats:
-    import polars as pl
-
-    column = batch.kept.to_series(0)
-    weights = column.cast(pl.Float64, strict=False).to_numpy()
+    column = batch.kept.to_series(-1)
+    weights = column.to_numpy()
     for row in np.flatnonzero(np.isnan(weights))[:1].tolist():
         raise DataError(
-            f"{batch.where(row)}: the weight {quoted(column[row] or '')} in column {quoted(column.name)} is not a "
-            "number.\nGive every row a weight, with a point as its decimal mark."
+            f"{batch.where(row)}: the weight in column {quoted(column.name)} is missing or not a number.\n"
+            "Give every row a weight."
         )
     return weights
 

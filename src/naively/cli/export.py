@@ -11,7 +11,7 @@ from naively.cli.messages import say
 from naively.cli.options import ModelFile, Output, refuse_overwriting
 from naively.errors import SettingError
 from naively.files import replacing
-from naively.readers.missing import MARKERS
+from naively.readers.missing import MARKERS, marked_numbers
 from naively.readers.options import Layout
 from naively.storage.modelfile import load_model
 
@@ -61,7 +61,7 @@ def command(
     refuse_overwriting(output, [model_file])
     model = load_model(model_file)
     given = (layout_of(model) or Layout()).missing
-    markers = Markers(MARKERS) if given is None else Markers(given, given)
+    markers = Markers(MARKERS) if given is None else Markers(given, given, marked_numbers(given))
     output = None if str(output) == "-" else output
     to = to or (Form.ONNX if output and output.suffix.lower() == ".onnx" else Form.SQLITE)
     if to == Form.ONNX:

@@ -19,7 +19,7 @@ from naively.cli.options import ModelFile, Output, refuse_overwriting
 from naively.cli.output import Escape, To, writing
 from naively.cli.reading import with_reading
 from naively.columns.data import cells_of
-from naively.columns.keys import folded, key_of
+from naively.columns.keys import key_of
 from naively.errors import DataError, quoted
 from naively.explanation.figures import counted
 from naively.explanation.filling import Patch, filled_frame, patched, patches
@@ -56,12 +56,16 @@ def command(
     """
     refuse_overwriting(output, [model_file, data])
     model, filled = load_model(model_file), Counter[str]()
-    with _repeatable(data) as path, writing(output, to, escape) as write:
+    with _repeatable(data) as path:
         with open_data(path, reading) as whole:
             if whole.sparse:
                 raise DataError("A sparse file leaves out zeros, not missing cells. Give a table.")
-            names = whole.names
-        with open_for(model, [path], reading, labelled=labels, keep=names, allow_missing=True) as source:
+            # Between commas, a European 2.500 would be read as two and a half.
+            names, separator = whole.names, ";" if whole.separator == ";" else ","
+        with (
+            writing(output, to, escape, separator) as write,
+            open_for(model, [path], reading, labelled=labels, keep=names, allow_missing=True) as source,
+        ):
             for batch in source.batches():
                 with restating(batch):
                     write(_filled(model, source, batch, filled))
@@ -88,11 +92,10 @@ def _repeatable(path: Path) -> Iterator[Path]:
 
 def _filled(model: Model, source: Source, batch: Batch, filled: Counter[str]) -> pl.DataFrame:
     frame, columns = batch.kept, {}
-    places = {folded(name): place for place, name in enumerate(frame.columns)}
     for patch in patches(model, rows_of(model, batch), batch.labels):
         name = model.schema.name(patch.column)
-        place = frame.columns.index(name) if name in frame.columns else places.get(folded(name))
-        if name in source.names and place is not None:
+        if name in source.kept_as:
+            place = frame.columns.index(source.kept_as[name])
             if (column := frame.to_series(place)).dtype == pl.String:
                 patch = Patch(
                     patch.column, patch.rows, [_written(v, source.parsing[name]) for v in patch.values]

@@ -33,10 +33,10 @@ def command(
         before, weight = list(model.counts.keys), weight_column(model, weight)
         spelling = Spelling(before, loose_labels)
         # One subtraction of the total rounds less than one a batch, and copies the model only once.
-        total, rows, keep = Counts.empty(), 0, [weight] if weight else []
+        total, rows = Counts.empty(), 0
         with (
             open_for(
-                model, data, reading, labelled=True, target=target, keep=keep, allow_missing=allow_missing
+                model, data, reading, labelled=True, target=target, weight=weight, allow_missing=allow_missing
             ) as source,
             naming_columns(model.counters(), model.schema),
         ):

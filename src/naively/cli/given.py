@@ -11,7 +11,7 @@ from naively.columns.keys import is_numeral
 from naively.errors import DataError, SettingError, quoted
 from naively.explanation.joint import CLASS, position
 from naively.model.model import Model
-from naively.readers.missing import NOT_A_NUMBER, markers_unknown_to
+from naively.readers.missing import NOT_A_NUMBER, marked_numbers, markers_unknown_to
 from naively.readers.options import Layout, per_cent_note
 from naively.statistics.categories import Categories
 
@@ -65,18 +65,46 @@ def _as_in_a_file(model: Model, layout: Layout, name: str, cell: str) -> str:
         markers = markers_unknown_to(counted.table()[0] if isinstance(counted, Categories) else ())
     if cell in markers:
         return ""
+    if kind == "date" and cell:
+        return _as_date(cell, model.schema.role(column).date_format)
     if kind != "number" or not cell:
         return cell
-    if not is_numeral(cell):
-        import polars as pl
+    number = (
+        float(cell) if is_numeral(cell) and layout.decimal != "," else _as_number(cell, name, layout.decimal)
+    )
+    if number is None:
+        return cell
+    if number in marked_numbers(layout.missing or ()):
+        return ""
+    if model.schema.name(column) in layout.per_cent and abs(number) > 1 and not cell.endswith("%"):
+        say(per_cent_note(name, cell))
+    return cell if is_numeral(cell) else repr(number)
 
-        from naively.readers.numbers import parse_numbers
 
-        number = parse_numbers(pl.Series([cell]), layout.decimal)[0]
-        return cell if number is None else repr(number)
-    if model.schema.name(column) in layout.per_cent and abs(float(cell)) > 1:
-        say(per_cent_note(name, in_training=True))
-    return cell
+def _as_number(cell: str, name: str, decimal: str | None) -> float | None:
+    import polars as pl
+
+    from naively.readers.numbers import doubtful, parse_numbers
+
+    cells = pl.Series([cell])
+    if decimal == "," and "." in cell and len(doubtful(cells)):
+        raise DataError(
+            f"{quoted(cell)} in column {quoted(name)} could be a fraction or a number in the thousands, since "
+            "the training file had decimal commas.\nWrite it with a decimal comma, or without the point."
+        )
+    number: float | None = parse_numbers(cells, decimal)[0]
+    return number
+
+
+def _as_date(cell: str, known: str | None) -> str:
+    """In ISO form, if the training file's format reads it or only one format does."""
+    import polars as pl
+
+    from naively.readers.dates import ISO, best_formats, parse_dates
+
+    cells = pl.Series([cell])
+    formats = best_formats(cells, known or ISO)
+    return str(parse_dates(cells, formats[0])[0]) if len(formats) == 1 else cell
 
 
 def _is_column(model: Model, name: str) -> bool:

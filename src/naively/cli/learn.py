@@ -45,7 +45,7 @@ def command(
             reading,
             labelled=True,
             target=target,
-            keep=[weight] if weight else [],
+            weight=weight,
             allow_missing=allow_missing,
             passes=2 if untuned else 1,
         ) as source:

@@ -55,7 +55,7 @@ _WIDEST_CELL = 48
 
 @contextmanager
 def writing(
-    path: PathLike | None, to: OutputFormat | None = None, escape: bool = True
+    path: PathLike | None, to: OutputFormat | None = None, escape: bool = True, separator: str = ","
 ) -> Iterator[Callable[[pl.DataFrame], None]]:
     """Yield a function that writes one frame after another. A file appears only if the block ends well."""
     path = None if path is None or os.fspath(path) == "-" else path
@@ -74,7 +74,7 @@ def writing(
         if to == OutputFormat.PARQUET:
             yield stack.enter_context(_parquet(stream))
             return
-        csv = _Csv("\t" if suffix == ".tsv" else ",", escape, terminal)
+        csv = _Csv("\t" if suffix == ".tsv" else separator, escape, terminal)
         render = {OutputFormat.CSV: csv.render, OutputFormat.JSONL: _json_lines}.get(to) or _Table().render
 
         def write(frame: pl.DataFrame) -> None:

@@ -29,14 +29,13 @@ def open_to_score(
         say(
             f"Each row counts once. The model learned with weights; to use them here, pass --weight {quoted(learned)}."
         )
-    keep = [weight] if weight else []
     return open_for(
         model,
         paths,
         reading,
         labelled=True,
         target=target,
-        keep=keep,
+        weight=weight,
         allow_missing=allow_missing,
         passes=passes,
     )

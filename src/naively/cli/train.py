@@ -90,8 +90,7 @@ def _train_like(
     other = load_model(like)
     model, weight = other.empty_like(), weight_column(other, training.weight)
     spelling = Spelling(other.counts.keys, loose_labels, new_labels)
-    keep = [weight] if weight else []
-    with open_for(other, data, reading, labelled=True, target=training.target, keep=keep) as source:
+    with open_for(other, data, reading, labelled=True, target=training.target, weight=weight) as source:
         for batch in map(spelling.checked, examples(source, "Training", weight)):
             model.add(batch.count(model), shared=False)
     if not model.counts.keys:

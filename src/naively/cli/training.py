@@ -109,17 +109,18 @@ def open_for_training(paths: Sequence[Path], reading: ReadOptions, training: Tra
         if isinstance(families, dict)
         else []
     )
-    keep = [training.weight] if training.weight else []
     target = training.target or LAST
     refuse_class_folders(paths)
-    with open_data(paths, reading, target=target, as_text=as_text, keep=keep, passes=2) as source:
+    with open_data(
+        paths, reading, target=target, as_text=as_text, weight=training.weight, passes=2
+    ) as source:
         say(*source.notes)
         if training.weight and folded(training.weight) == folded(source.target or ""):
             raise SettingError(
                 f"{quoted(training.weight)} cannot be both the class and the weight. Change --target or --weight."
             )
         if training.target is None and not source.sparse and not source.documents:
-            last = "last column" + " beside the weights" * bool(keep)
+            last = "last column" + " beside the weights" * bool(training.weight)
             say(f"Taking the {last}, {quoted(source.target)}, as the class (--target).")
         yield source
         say(*source.closing_notes())

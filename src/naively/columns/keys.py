@@ -4,8 +4,9 @@ import datetime
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal, InvalidOperation
+from itertools import permutations
 from numbers import Integral, Real
 from typing import Any
 
@@ -69,6 +70,14 @@ def _key_of_time(value: Any) -> str:
         moment = value.astimezone(datetime.UTC) if value.tzinfo else value
         value = datetime.datetime.combine(moment.date(), moment.time())
     return str(value).removesuffix(" 00:00:00")
+
+
+def twin_among(key: str, keys: Collection[str]) -> str:
+    """The key of a class, where False and True stand for 0 and 1 among those two, and the reverse."""
+    for own, other in permutations((("False", "True"), ("0", "1"))):
+        if key in own and 0 < len(keys) <= 2 and set(keys) <= set(other):
+            return other[own.index(key)]
+    return key
 
 
 def is_missing(value: object) -> bool:

@@ -11,14 +11,13 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.columns.cells import Cells
 from naively.columns.data import as_data, cells_of
-from naively.columns.keys import key_of
+from naively.columns.keys import key_of, twin_among
 from naively.errors import CellError, DataError, quoted, warn
 from naively.statistics.base import Classes
 from naively.statistics.counts import Label, check_class_count, label_order
 from naively.statistics.tally import Tally
 
 HEAVIEST = 1e100
-_TWINS = {"False": 0, "True": 1, "0": False, "1": True}
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,11 @@ class Labelled:
 
     def like(self, keys: list[str]) -> "Labelled":
         """False and True as 0 and 1 for a model that has those classes, and the reverse."""
-        if not (keys and set(keys).isdisjoint(self.keys) and _TWINS.keys() >= {*keys, *self.keys}):
+        twins = [twin_among(key, keys) for key in self.keys[:3]]
+        if not 0 < len(self.keys) <= 2 or len(set(twins) - set(self.keys)) < len(self.keys):
             return self
-        labels: list[Label] = [_TWINS[key] for key in self.keys]
-        if len({key.isdigit() for key in [*keys, *map(str, labels)]}) > 1:
-            return self
-        return Labelled(labels, list(map(str, labels)), self.classes, self.tally)
+        labels: list[Label] = [int(twin) if twin.isdigit() else twin == "True" for twin in twins]
+        return Labelled(labels, twins, self.classes, self.tally)
 
 
 def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints | None]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.columns.keys import by_folded, folded, key_of, listed, nearest
+from naively.columns.keys import by_folded, folded, key_of, listed, nearest, twin_among
 from naively.columns.labels import label_cells
 from naively.errors import DataError, quoted
 
@@ -53,7 +53,7 @@ class Truth:
     def _code(self, key: str | None) -> int:
         if key is None:
             return UNLABELLED
-        code = self._exact.get(key)
+        code = self._exact.get(twin_among(key, self._exact))
         if code is None:
             code = self._folded.get(folded(key))
         if code is None and self._loose:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from naively.arrays import Floats
-from naively.columns.keys import key_of, suggestion
+from naively.columns.keys import key_of, suggestion, twin_among
 from naively.columns.matching import match
 from naively.columns.rows import Rows
 from naively.columns.texts import documents_of
@@ -46,7 +46,7 @@ def explain(model: Model, x: Any) -> "Explanation":
 
 
 def class_position(keys: list[str], label: object) -> int:
-    key = key_of(label) or ""
+    key = twin_among(key_of(label) or "", keys)
     if key not in keys:
         raise DataError(f"The model has no class {quoted(label)}. {suggestion(key, keys, 'classes')}")
     return keys.index(key)

@@ -20,14 +20,11 @@ LARGEST = float(np.finfo(np.float64).max)
 
 
 class Markers(NamedTuple):
-    """Cells that stand for no value: among categories unless the model knows them, and among numbers."""
+    """What stands for no value: among categories that do not know it, and among numbers as text or value."""
 
     categories: Sequence[str] = ()
     numbers: Sequence[str] = ()
-
-    @property
-    def values(self) -> list[float]:
-        return [float(text) for text in self.numbers if is_numeral(text) and abs(float(text)) <= LARGEST]
+    values: Sequence[float] = ()
 
 
 NO_MARKERS = Markers()

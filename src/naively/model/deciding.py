@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
-from naively.columns.keys import key_of, suggestion
+from naively.columns.keys import key_of, suggestion, twin_among
 from naively.columns.rows import Rows
 from naively.errors import SettingError, quoted
 
@@ -74,7 +74,7 @@ def _by_label(costs: Any, keys: list[str]) -> Any:
 
 
 def _class_of(label: object, keys: list[str]) -> int:
-    key = key_of(label) or ""
+    key = twin_among(key_of(label) or "", keys)
     if key not in keys:
         hint = suggestion(key, keys, "classes")
         raise SettingError(f"A cost is set for {quoted(label)}, but the model has no such class. {hint}")

@@ -23,6 +23,7 @@ _FORMATS = (
 )
 # Three short numbers like these are as often a version or a code, so they must be written in full.
 _PADDED_FORMATS = ("%d.%m.%y", "%d-%m-%y", "%m-%d-%y")
+_MONTH_EDGES = ["01", "28", "29", "30", "31"]
 _TIMES = (
     *("", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M:%S%.f UTC", "T%H:%M%#z"),
@@ -110,7 +111,7 @@ def swapped(pattern: str) -> str:
 
 
 def year_first_rival(texts: pl.Series, pattern: str) -> str | None:
-    """`24-01-15` may start with its year. That is likely if the first number varies less than the last."""
+    """`24-01-15` may start with its year. That is likely if the last number behaves more like a day."""
     if day_first(pattern) is None or not pattern.endswith("%y"):
         return None
     rival, cells = (
@@ -119,4 +120,6 @@ def year_first_rival(texts: pl.Series, pattern: str) -> str | None:
     )
     firsts, lasts = (cells.str.extract(rf"^(?:[0-9]+[-/.]){{{skipped}}}([0-9]+)") for skipped in (0, 2))
     fits = (firsts.str.len_bytes() == 2).all() and not parse_dates(cells, rival).has_nulls()
-    return rival if fits and firsts.n_unique() < lasts.n_unique() else None
+    first_is_day, last_is_day = (bool(numbers.is_in(_MONTH_EDGES).all()) for numbers in (firsts, lasts))
+    likely = last_is_day or (not first_is_day and firsts.n_unique() < lasts.n_unique())
+    return rival if fits and likely else None

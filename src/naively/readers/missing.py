@@ -1,7 +1,10 @@
 """Which cells stand for a missing value."""
 
+import math
 import re
 from collections.abc import Container, Iterable
+
+from naively.columns.keys import is_numeral
 
 # Missing in a column of any type. "None" is not here, being as often a size or an amount.
 MARKERS = (
@@ -25,6 +28,11 @@ def markers_among(values: Iterable[str]) -> tuple[str, ...]:
     if regions or (pairs >= 2 and pairs >= 0.8 * len(others)):
         return markers_unknown_to({"NA"})
     return MARKERS
+
+
+def marked_numbers(markers: Iterable[str]) -> list[float]:
+    """A marker that is a number stands for it in any notation: -999 is also -999.0."""
+    return [float(marker) for marker in markers if is_numeral(marker) and math.isfinite(float(marker))]
 
 
 def markers_unknown_to(values: Container[str]) -> tuple[str, ...]:

@@ -39,6 +39,16 @@ def settle(table: Table, sample: Cells, parsings: dict[str, Parsing]) -> dict[st
     return parsings | _numbers(table, sample, numbers, parsings) | _dates(table, sample, dates, parsings)
 
 
+def of_weights(table: Table, sample: Cells, name: str, settled: dict[str, Parsing]) -> Parsing:
+    """A column of numbers that is kept beside the `settled` ones, whatever it is among them."""
+    if name in settled and settled[name].type == "number":
+        return settled[name]
+    others = {other: parsing for other, parsing in settled.items() if parsing.type == "number"}
+    parsing = settle(table, sample, others | {name: Parsing("number")})[name]
+    table.notes[:] = dict.fromkeys(table.notes)
+    return parsing
+
+
 def _numbers(
     table: Table, sample: Cells, texts: dict[str, pl.Series], parsings: dict[str, Parsing]
 ) -> dict[str, Parsing]:

@@ -96,12 +96,14 @@ class Layout:
             raise TypeError("This is not the layout of any file.")
 
 
-def per_cent_note(name: str, in_training: bool) -> str:
-    where = "in training but not here" if in_training else "here but not in training"
-    return (
-        f"Warning: column {quoted(name)} has per cent signs {where}. 45% is read as 0.45 and 45 as 45, "
-        "so check that the scale is the model's."
+def per_cent_note(name: str, bare: str | None) -> str:
+    """`bare` is a cell that lacks the sign, or None where the signs are new."""
+    fault = (
+        "has per cent signs, and had none in training"
+        if bare is None
+        else f"is in per cent, but {quoted(bare)} has no sign"
     )
+    return f"Warning: column {quoted(name)} {fault}. 45% is read as 0.45 and 45 as 45, so check the scale."
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from naively.readers.dates import ISO, parse_or_iso
-from naively.readers.missing import NOT_A_NUMBER
+from naively.readers.missing import NOT_A_NUMBER, marked_numbers
 from naively.readers.numbers import parse_numbers
 
 Type: TypeAlias = Literal["integer", "number", "flag", "date", "datetime", "string", "nominal", "stored"]
@@ -65,6 +65,15 @@ def convert(column: pl.Series, parsing: Parsing, coded: bool = False) -> tuple[p
 
     With `coded`, only an enum's distinct values are converted, and strings stay an enum.
     """
+    values, bad = _converted(column, parsing, coded)
+    if parsing.missing and values.dtype.is_numeric() and (marks := marked_numbers(parsing.missing)):
+        values = values.set(values.cast(pl.Float64).is_in(marks).fill_null(False), None)
+    elif parsing.missing and parsing.type == "stored" and values.dtype in (pl.Categorical, pl.Enum):
+        values = values.set(values.cast(pl.String).is_in(list(parsing.missing)).fill_null(False), None)
+    return values, bad
+
+
+def _converted(column: pl.Series, parsing: Parsing, coded: bool) -> tuple[pl.Series, pl.Series | None]:
     if (stored := _from_stored(column, parsing)) is not None:
         return stored, None
     if coded and isinstance(column.dtype, pl.Enum):

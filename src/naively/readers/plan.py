@@ -11,7 +11,7 @@ from naively.errors import DataError, quoted
 from naively.readers import guessing, notation
 from naively.readers.matching import LAST, find_column, match_first_file, match_model, match_names
 from naively.readers.missing import MARKERS, NOT_A_NUMBER
-from naively.readers.options import Expected, ExpectedColumn, per_cent_note
+from naively.readers.options import Expected, ExpectedColumn, Layout, per_cent_note
 from naively.readers.parsing import Parsing, convert, trimmed
 from naively.readers.survey import Sample, has_values, with_rare_values
 from naively.readers.table import Cells, Table
@@ -28,6 +28,8 @@ class Part:
     columns: dict[str, str] = field(default_factory=dict)
     kept: dict[str, str] = field(default_factory=dict)
     parsings: dict[str, Parsing] = field(default_factory=dict)
+    weight: Parsing | None = None
+    """How the last kept column is parsed, if it holds the rows' weights."""
 
     def cells(self, name: str) -> pl.Series:
         return self.sample.column(self.columns[name])
@@ -35,8 +37,14 @@ class Part:
 
 class Plan:
     def __init__(
-        self, tables: Sequence[Table], sample: Sample, as_text: Sequence[str | int], keep: Sequence[str | int]
+        self,
+        tables: Sequence[Table],
+        sample: Sample,
+        as_text: Sequence[str | int],
+        keep: Sequence[str | int],
+        weight: str | None,
     ) -> None:
+        keep = [*keep, weight] if weight else keep
         self.parts = [Part(table, cells) for table, cells in zip(tables, sample.cells, strict=True)]
         self.notes: list[str] = []
         self.row_names: str | None = None
@@ -54,6 +62,10 @@ class Plan:
         else:
             self._choose_columns(keep)
         self._choose_types(as_text)
+        for part in self.parts if weight else ():
+            part.weight = notation.of_weights(
+                part.table, part.sample, [*part.kept.values()][-1], part.parsings
+            )
 
     def _choose_label(self, keep: Sequence[str | int]) -> None:
         table = self._first.table
@@ -171,21 +183,24 @@ class Plan:
             part.parsings = notation.settle(part.table, part.sample, own)
         self.parsing = {name: first.parsings[own] for name, own in first.columns.items()}
         self._note_missing()
-        if expected is not None and expected.layout is not None:
-            self._note_per_cent(expected.layout.per_cent)
+        self._note_per_cent(expected.layout if expected else None)
         if expected is None and self.target is not None:
             self._note_similar_labels(self.target)
 
-    def _note_per_cent(self, in_training: Sequence[str]) -> None:
+    def _note_per_cent(self, layout: Layout | None) -> None:
         """Without its sign, a fraction is as it should be, but 45 is a hundred times too much."""
         notes = {}
         for part in self.parts:
             for name, own in part.columns.items():
                 parsing = part.parsings[own]
-                if parsing.type != "number" or parsing.per_cent == (name in in_training):
-                    continue
-                if parsing.per_cent or (convert(part.cells(name), parsing)[0].abs() > 1).any():
-                    notes[name] = per_cent_note(name, not parsing.per_cent)
+                in_training = parsing.per_cent if layout is None else name in layout.per_cent
+                if parsing.per_cent and not in_training:
+                    notes[name] = per_cent_note(name, None)
+                elif parsing.type == "number" and in_training:
+                    cells = trimmed(part.cells(name).cast(pl.String))
+                    bare = cells.filter(~cells.str.ends_with("%") & (convert(cells, parsing)[0].abs() > 1))
+                    if len(bare):
+                        notes[name] = per_cent_note(name, bare[0])
         self.notes += list(notes.values())[:MOST_PAIRS_NOTED]
 
     def _note_similar_labels(self, target: str) -> None:
@@ -236,7 +251,7 @@ class Plan:
             return replace(declared[0], missing=self._options.missing or ())
         if all(part.table.typed for part in self.parts) and len({piece.dtype for piece in pieces}) == 1:
             plain = pieces[0].dtype == pl.String
-            return Parsing("string" if plain else "stored")
+            return Parsing("string" if plain else "stored", self._options.missing)
         parsing, near = guessing.guess(pieces, self._options, self._whole)
         if near is not None:
             self.notes.append(

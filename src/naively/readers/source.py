@@ -41,12 +41,14 @@ def open_data(
     target: str | int | None = None,
     as_text: Sequence[str | int] = (),
     keep: Sequence[str | int] = (),
+    weight: str | None = None,
     passes: int = 1,
 ) -> Iterator["Source"]:
     """Open files, or "-" for standard input, and decide how to read them.
 
     `target` is a name, a position from 1, or LAST, which with `expected` means the model's target.
     Columns in `as_text` are never typed, and those in `keep` are also handed over as written.
+    A `weight` column is kept too, but as numbers.
     With `passes` above 1 a pipe is copied to a temporary file, so that it can be read again.
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
@@ -64,23 +66,32 @@ def open_data(
             options = replace(options, missing=expected.layout.missing)
     with ExitStack() as cleanup:
         inputs = [Input(path, cleanup, spool=passes > 1) for path in listed]
-        yield Source(open_tables(inputs, Hints(options, expected, target, names)), as_text, keep, cleanup)
+        tables = open_tables(inputs, Hints(options, expected, target, names))
+        yield Source(tables, as_text, keep, weight, cleanup)
 
 
 class Source:
     """Opened data. `names` are its columns but the target, and `notes` say what was guessed."""
 
     def __init__(
-        self, tables: list[Table], as_text: Sequence[str | int], keep: Sequence[str | int], cleanup: ExitStack
+        self,
+        tables: list[Table],
+        as_text: Sequence[str | int],
+        keep: Sequence[str | int],
+        weight: str | None,
+        cleanup: ExitStack,
     ) -> None:
         self._tables, self._cleanup, self._options = tables, cleanup, tables[0].hints.options
         self._places = [f"{table.source.name}, {table.unit}" for table in tables]
         self._begun: dict[int, Iterator[Chunk]] = {}
         self._survey = self._take_survey()
-        self._plan = plan = Plan(tables, self._survey, as_text, keep)
+        self._plan = plan = Plan(tables, self._survey, as_text, keep, weight)
         self.names, self.target, self.sparse = plan.names, plan.target, plan.sparse
         self.parsing, self.row_names, self.documents = plan.parsing, plan.row_names, tables[0].documents
-        self.unmatched = plan.unmatched
+        self.unmatched, self.separator = plan.unmatched, tables[0].separator
+        kept_as = {own: name for name, own in plan.parts[0].kept.items()}
+        self.kept_as = {name: kept_as[own] for name, own in plan.parts[0].columns.items() if own in kept_as}
+        """For each column that is both read and kept, its name among the kept ones."""
         sizes = [table.source.size for table in tables]
         self.size = None if None in sizes else sum(size or 0 for size in sizes)
         self.rows = None if self._begun else self._survey.rows
@@ -230,6 +241,8 @@ class Source:
         if len(self._tables) > 1:
             kept = [column.cast(pl.String) for column in kept]
         kept = [column.cast(pl.String) if column.dtype == pl.Enum else column for column in kept]
+        if part.weight is not None:
+            kept[-1] = convert(kept[-1], part.weight)[0].alias(kept[-1].name)
         batch = Batch(
             features, labels, frame_of(kept, height), cells.lines, np.full(height, index), self._places
         )

@@ -1,5 +1,6 @@
 """A tuning: plain data that turns the current counts into weighted tables."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -151,8 +152,10 @@ class Tuning:
         spread = np.sqrt(
             (slope - (slope @ prior)[:, None]) ** 2 @ prior / max(prior @ (1 - prior) / 2, 1e-12)
         )
-        totals = present.sum(0)
-        relied: Ints = ranges.columns[(spread > STEEP) & (totals >= (1 - 1e-9) * totals.max())]
+        # Any grid has a cell for every row since tuning, missing or not.
+        grids = self._grids.tables(counts.get(self._grids.key, LenientTally)) if self._grids else {}
+        totals, rows = present.sum(0), [cells.sum() for cells in itertools.islice(grids.values(), 1)]
+        relied: Ints = ranges.columns[(spread > STEEP) & (totals >= (1 - 1e-9) * max([totals.max(), *rows]))]
         return relied
 
     def _places(self, counts: Counts) -> Ints:

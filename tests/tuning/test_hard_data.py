@@ -155,3 +155,42 @@ def test_weights_that_sum_to_one_are_warned_of(rng):
     x, y = weak(rng, 500)
     with pytest.warns(NaivelyWarning, match="500 rows sum to only 1.*Divide the weights by their mean"):
         NaiveBayes().fit(x, y, sample_weight=np.full(500, 1 / 500))
+
+
+def test_the_counts_of_a_grouping_are_frequencies():
+    x = {"shop": [f"s{shop}" for shop in range(150) for _ in (0, 1)]}
+    model = NaiveBayes().fit(x, [0, 1] * 150, sample_weight=[900, 100, 100, 900] * 75)
+    assert model.predict_proba({"shop": ["s0", "s1"]})[:, 1] == pytest.approx([0.1, 0.9], abs=0.02)
+
+
+def test_a_pair_that_the_trials_found_in_a_wide_table_is_kept():
+    x = np.random.default_rng(1).normal(size=(4000, 200))
+    y = x[:, -1] * x[:, -2] > 0
+    assert NaiveBayes().fit(x[:2000], y[:2000]).score(x[2000:], y[2000:]) > 0.8
+
+
+def messages(rng, count):
+    return np.array([" ".join(f"w{n}" for n in rng.zipf(1.3, 20) % 5000) for _ in range(count)], object)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_word_never_counts_against_its_own_class(seed):
+    texts, y = messages(np.random.default_rng(seed), 60).tolist(), np.arange(60) % 2
+    assert NaiveBayes().fit(texts, y).score(texts, y) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("steadiness", [0.9, 1])
+def test_recurring_messages_are_learned(seed, steadiness):
+    rng = np.random.default_rng(seed)
+    kinds, texts = rng.integers(50, size=2000), messages(rng, 50)
+    model = NaiveBayes().fit(texts[kinds].tolist(), kinds % 2 ^ (rng.random(2000) > steadiness))
+    usual = model.predict_proba(texts.tolist())[np.arange(50), np.arange(50) % 2]
+    assert usual.min() > 0.5
+    assert usual.mean() == pytest.approx(steadiness, abs=0.07)
+
+
+def test_short_titles_are_text_however_many_there_are(rng):
+    y = rng.integers(2, size=1000)
+    titles = [f"{['shoes', 'laptop'][label]} w{rng.integers(3000)}x" for label in y]
+    assert NaiveBayes().fit({"title": titles[:700]}, y[:700]).score({"title": titles[700:]}, y[700:]) == 1

@@ -1,5 +1,7 @@
 """Each closed form in tuning, against the slow and obvious way to get the same number."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -161,6 +163,7 @@ def test_every_beginning_of_the_order_is_stratified():
 
 
 def test_folds_share_out_the_occurrences_of_a_table_of_frequencies():
-    held = [split.held for split in trial_splits(split_of([0, 0, 1, 1], [400, 1, 80, 3]))]
+    table = replace(split_of([0, 0, 1, 1], [400, 1, 80, 3]), tallied=True)
+    held = [split.held for split in trial_splits(table)]
     assert_allclose(np.sum(held, 0), [400, 1, 80, 3], rtol=1e-6)
     assert_allclose(np.array(held)[:, [0, 2]], [[100, 20]] * 4)

@@ -163,9 +163,9 @@ def _role_of_values(cells: Cells) -> tuple[Role, int]:
     unique = rows >= FEWEST_ROWS_FOR_AN_ID and len(values) >= DISTINCT_IN_AN_ID * rows
     if _is_free_text(some, len(values), rows, unique):
         return _TEXT, len(values)
-    return Role("category", IGNORE, "an id: a different value in each row") if unique else category, len(
-        values
-    )
+    where = "each row" if len(cells) < SAMPLE_ROWS else f"nearly each of {SAMPLE_ROWS:,} sampled rows"
+    as_id = Role("category", IGNORE, f"an id: a different value in {where}")
+    return as_id if unique else category, len(values)
 
 
 def _parsed_role(values: list[Any], distinct: int, typed: bool) -> Role | None:
@@ -196,5 +196,5 @@ def _is_free_text(values: list[Any], distinct: int, rows: int, unique: bool) -> 
         words >= 12
         or (words >= 4 and distinct > 100)
         or (words >= 2.75 and distinct >= 0.3 * rows)
-        or (words >= 1.5 and unique)
+        or (words >= 1.5 and (unique or distinct > max(100, rows / 2)))
     )

@@ -24,6 +24,7 @@ LEAST_ALONE = 0.1
 """The share of the distinct rows that must stand alone, to speak for the rest."""
 ROOM = 10
 """The columns must allow this many times more distinct rows than there are."""
+SHARE_TALLIED = 0.25
 FEW_ENTRIES = 5
 """Sparse rows with fewer entries may be alike by chance."""
 
@@ -50,6 +51,17 @@ def originals(rows: Rows, classes: Ints) -> Ints | None:
         if _matter(np.bincount(owners, sizes[alone] - 1), np.bincount(owners, sizes[alone]))
         else None
     )
+
+
+def are_tallied(rows: Rows, classes: Ints, weights: Floats) -> bool:
+    """Whether heavy rows are the counts of a grouping: none repeats, yet many come with several classes."""
+    if (weights % 1).any():
+        return False
+    prints = np.zeros(len(classes), np.uint64)
+    for column, cells in _columns(rows):
+        prints += _mixed(cells, column)
+    distinct = _alike(prints + _mixed(classes, -1)).max() == 1
+    return bool(distinct and np.average(_alike(prints) > 1, weights=weights) > SHARE_TALLIED)
 
 
 def _fingerprints(rows: Rows, classes: Ints) -> Array | None:

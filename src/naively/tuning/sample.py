@@ -10,7 +10,7 @@ from naively.columns.rows import Rows
 from naively.kernels.sparse import Sparse
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, Views, cuts, quantile_edges
-from naively.tuning.copies import originals
+from naively.tuning.copies import are_tallied, originals
 from naively.tuning.grids import Ranges
 from naively.tuning.split import FEW_ROWS, Split, stratified_order
 
@@ -28,7 +28,7 @@ MOST_TERMS_BY_CLASSES = 40_000
 MOST_COUNTS = 8_000_000
 HEAVIEST = 2.0
 """Many rows that are heavier than this on average are more likely a survey's than true repeats."""
-HEAVIEST_IN_A_SHORT_TABLE = 1e5
+HEAVIEST_IF_TALLIED = 1e5
 
 
 @dataclass
@@ -84,10 +84,14 @@ class Sample:
             rows, labelled = rows.take(kept), labelled.take(kept)
         classes = labelled.classes
         weights = np.ones(len(order)) if classes.weights is None else classes.weights[order]
-        heaviest = HEAVIEST_IN_A_SHORT_TABLE if len(order) < FEW_ROWS else HEAVIEST
-        unit = max(1.0, float(weights.mean()) / heaviest)
+        tallied = len(order) < FEW_ROWS or (
+            classes.weights is not None
+            and weights.mean() > HEAVIEST
+            and are_tallied(rows, classes.codes, classes.weights)
+        )
+        unit = max(1.0, float(weights.mean()) / (HEAVIEST_IF_TALLIED if tallied else HEAVIEST))
         weights = (weights / unit).astype(np.float32)
-        split = Split(classes.codes[order].astype(np.intp), count, weights, np.zeros_like(weights))
+        split = Split(classes.codes[order].astype(np.intp), count, weights, np.zeros_like(weights), tallied)
         return cls(rows, labelled, order, split, unit)
 
     def binned(self, axis: Axis, slots: Ints) -> Binned:

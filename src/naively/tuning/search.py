@@ -57,8 +57,9 @@ def search(problem: Problem, everything: Split) -> Outcome:
     temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
     if len(everything.classes) >= ROWS_TO_SPARE:
         return _outcome(trials[0], balance, descents[0].parts(corrections[0]), temperature)
+    favoured = {place for trial in trials for pair in trial.strongest_pairs() for place in pair}
     del trials, descents, corrections, parts
-    trial = Trial(problem, everything)
+    trial = Trial(problem, everything, favoured)
     descent = _descent(trial, balance)
     for correction in islice(descent, steps + 1):  # noqa: B007
         pass

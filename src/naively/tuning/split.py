@@ -23,6 +23,8 @@ class Split:
     count: int
     whole: Array
     held: Array
+    tallied: bool = False
+    """Whether this is a table of frequencies, in which a row's occurrences were observed apart."""
 
     @cached_property
     def weights(self) -> Array:
@@ -105,10 +107,9 @@ def stratified_order(classes: Ints, rng: np.random.Generator) -> Ints:
 
 def trial_splits(everything: Split) -> list[Split]:
     """As many stratified folds as it takes to hold out enough rows to judge by."""
-    # A short table of heavy rows is a table of frequencies: each row's occurrences go to different folds.
     rows = len(everything.classes)
     order = np.argsort(everything.classes.astype(np.min_scalar_type(everything.count)), kind="stable")
-    pieces = np.ceil(everything.whole[order], dtype=np.float64) if rows < FEW_ROWS else np.ones(rows)
+    pieces = np.ceil(everything.whole[order], dtype=np.float64) if everything.tallied else np.ones(rows)
     ends = np.cumsum(pieces)
     splits = []
     for fold in range(min(FOLDS, -(-ENOUGH_JUDGES * FOLDS // rows))):

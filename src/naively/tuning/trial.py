@@ -1,6 +1,6 @@
 """Choose and weigh the terms on the teaching rows of one split."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -62,8 +62,10 @@ class Pool:
 
 
 class Trial:
-    def __init__(self, problem: Problem, split: Split) -> None:
+    def __init__(self, problem: Problem, split: Split, favoured: Container[int] = ()) -> None:
+        """Where not every column can be searched for pairs, the `favoured` ones are."""
         self.problem, self.split = problem, split
+        self._favoured = favoured
         self.singles = [TableTerm.fit((views.fine,), split, problem.shrink) for views in problem.columns]
         self._ranked = sorted(range(len(self.singles)), key=lambda place: -self.singles[place].gain)
         self.pairs: dict[tuple[int, int], TableTerm] = {}
@@ -94,6 +96,12 @@ class Trial:
         weight: float = self._weights[id(term)]
         return weight
 
+    def strongest_pairs(self) -> list[tuple[int, int]]:
+        ranked = sorted(
+            self.pairs, key=lambda pair: -self.weight_of(self.pairs[pair]) * self.pairs[pair].gain
+        )
+        return ranked[: searchable(self._rows) // 16 + 1]
+
     def _column_pools(self) -> list[Pool]:
         """The best columns have a weight each; the rest share one in ever larger groups."""
         own = int(np.clip(self.split.totals.sum() * (self.split.count - 1) / ROWS_A_WEIGHT, 8, OWN_WEIGHTS))
@@ -117,6 +125,7 @@ class Trial:
     def _add_pairs(self) -> None:
         columns = self.problem.columns
         varied = [place for place in self._ranked if columns[place].coarse.occupied > 1]
+        varied.sort(key=lambda place: place not in self._favoured)
         places = sorted(varied[: searchable(self._rows)])
         coarse = [columns[place].coarse for place in places]
         taken: list[tuple[int, int]] = []

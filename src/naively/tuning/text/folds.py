@@ -13,7 +13,7 @@ from naively.kernels.token_weights import DenseWeights, SparseWeights, sparse_we
 from naively.statistics.base import Classes
 from naively.statistics.cells import Cells
 from naively.statistics.tally import Tally
-from naively.tuning.text.corrections import Corrector, SampleView
+from naively.tuning.text.corrections import Corrector, SampleView, Trained
 from naively.tuning.text.stacking import BIASES, Choices, Recipe
 from naively.tuning.text.terms import Terms
 
@@ -24,6 +24,8 @@ RIVALS = 25
 ALONE_WEIGHT = 0.1
 """What a document counts for when one view must judge it alone. Views say much the same, so without
 this one may be set against another, and mislead in a document that lacks the other."""
+DISPUTED = 0.15
+"""Copies keep their label. Where this share of the documents has a twin with another, repeats are real."""
 _ALONE_ROWS = 60
 _SCORES_AT_ONCE = 1 << 19
 
@@ -35,6 +37,15 @@ def copies_of(words: Bags, size: int) -> Ints:
     digests = np.zeros((len(words.lengths), 1))
     DenseWeights(marks).add_to(digests, words, np.ones(len(digests)))
     return np.unique(digests[:, 0], return_inverse=True)[1]
+
+
+def recur(copies: Ints, codes: Ints) -> bool:
+    """Whether most documents are repeats that were observed apart, as they must be if their labels differ."""
+    sizes = np.bincount(copies)
+    if 2 * np.count_nonzero(sizes) >= len(copies):
+        return False
+    labels = np.bincount(np.unique(np.column_stack([copies, codes]), axis=0)[:, 0])
+    return bool(np.average(labels > 1, weights=sizes) > DISPUTED)
 
 
 def deal_folds(copies: Ints, codes: Ints, seed: int) -> Ints:
@@ -122,6 +133,27 @@ class Fold:
             )
         trained = corrector.train(cells, np.flatnonzero(weights))
         return cls(held, classes, terms, held_views, corrector.scores(trained, held), trained.intercepts)
+
+    @classmethod
+    def learned(
+        cls,
+        rows: Ints,
+        views: Sequence[SampleView],
+        classes: Classes,
+        terms: Terms,
+        corrector: Corrector | None,
+        trained: Trained | None,
+    ) -> Self:
+        """With nothing held out: what the whole sample says of some of its own documents."""
+        own = [
+            _HeldView.of(bags.take(rows), len(lexicon), cells, classes.count)
+            for lexicon, bags, cells, _ in views
+        ]
+        if corrector is None or trained is None:
+            return cls(
+                rows, classes, terms, own, np.zeros((0, len(rows), classes.count)), np.zeros(classes.count)
+            )
+        return cls(rows, classes, terms, own, corrector.scores(trained, rows), trained.intercepts)
 
     def choices(self, filled: Flags, seed: int) -> list[Choices]:
         """The evidence for the documents that are `filled` with words: of all views, then of each alone."""

@@ -42,7 +42,7 @@ def joined(parts: Sequence[Choices]) -> Choices:
 
 
 def fit_recipe(choices: Choices, documents: int) -> Recipe:
-    """The choices after the first `documents` are those of single views, and shape only the weights."""
+    """The choices after the first `documents` (single views, and learned documents) shape only the weights."""
     weights, _ = _fit(choices, documents)
     evidence, stands_for, truth, sizes = choices
     choices = Choices(evidence[:, :documents], stands_for, truth[:documents], sizes[:documents])

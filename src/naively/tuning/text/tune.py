@@ -21,7 +21,7 @@ from naively.statistics.cells import Cells
 from naively.statistics.tally import Tally
 from naively.statistics.tokens import TokenCounts
 from naively.tuning.text.corrections import MOST_CLASSES, Corrector, SampleView, Trained
-from naively.tuning.text.folds import FOLDS, Fold, copies_of, deal_folds
+from naively.tuning.text.folds import FOLDS, Fold, copies_of, deal_folds, recur
 from naively.tuning.text.stacking import BIASES, Choices, Recipe, fit_recipe, joined
 from naively.tuning.text.terms import SMOOTHINGS, Terms
 from naively.tuning.text.tuning import Correction, TextTuning
@@ -29,6 +29,10 @@ from naively.tuning.text.tuning import Correction, TextTuning
 FEWEST_DOCUMENTS = 30
 ENOUGH_HELD = 3000
 """No more folds are judged once this many documents have been held out."""
+LEARNED_ROWS, LEARNED_WEIGHT = 60, 30.0
+"""So many documents are also judged as they were learned, and together count for so many held-out ones."""
+REPEAT_WEIGHT = 0.25
+"""They count for more as more of the documents are repeats, since then some to come will be too."""
 LEAST_VIEW_SHARE = 0.2
 """A view is read only if this share of the documents has tokens under it."""
 MOST_CHARACTER_CELLS = 4_000_000
@@ -65,13 +69,19 @@ def tune_text(
     sample = _Sample.of(
         counts, indexed, Classes(classes.codes, classes.count, weights / terms.unit), terms, seed
     )
+    if recur(copies[filled], classes.codes[filled]):
+        copies = np.arange(len(copies))
     dealt, judged = deal_folds(copies, classes.codes, seed), min(FOLDS, -(-ENOUGH_HELD * FOLDS // distinct))
     folds, trained = sample.train([np.flatnonzero(dealt == i) for i in range(FOLDS if every_row else judged)])
     by_fold = [fold.choices(filled, seed) for fold in folds[:judged]]
     held = sum(len(whole.truth) for whole, *_ in by_fold)
     if 2 * held < FEWEST_DOCUMENTS:
         return None
-    choices = joined([part for parts in zip(*by_fold, strict=True) for part in parts])
+    repeats = 1 - distinct / np.count_nonzero(filled)
+    learned = sample.learned(
+        filled, trained, LEARNED_WEIGHT + REPEAT_WEIGHT * repeats * min(held, distinct), seed
+    )
+    choices = joined([part for parts in zip(*by_fold, strict=True) for part in parts] + [learned])
     alone, corrected = _recipes(choices, held, trained is not None)
     _warn_of_unused(counter.options)
     intercepts = np.zeros(classes.count) if trained is None else trained.intercepts
@@ -161,6 +171,16 @@ class _Sample:
         return [fold for fold in folds if isinstance(fold, Fold)], whole if isinstance(
             whole, Trained
         ) else None
+
+    def learned(self, filled: Flags, trained: Trained | None, weight: float, seed: int) -> Choices:
+        """Where held-out documents show little, signed weights may turn a word against the only class that had it.
+
+        These choices forbid that. Any sound weights get them right by far, and so are not moved by them.
+        """
+        rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(filled))[:LEARNED_ROWS])
+        fold = Fold.learned(rows, self.views, self.classes, self.terms, self.corrector, trained)
+        whole = fold.choices(filled, seed)[0]
+        return whole._replace(weights=whole.weights * weight / max(whole.weights.sum(), 1e-300))
 
     def corrections(self, trained: Trained | None) -> list[Correction]:
         if trained is None or self.corrector is None:

@@ -31,7 +31,7 @@ def as_document(value: Any) -> Document:
     if isinstance(value, bytes):
         value = value.decode("utf-8", "replace")
     if isinstance(value, str):
-        return str(value) if value and not value.isspace() else None
+        return str.__str__(value) if value and not value.isspace() else None
     if not isinstance(value, list | tuple | np.ndarray):
         return key_of(value)
     if not all(isinstance(token, str) for token in value):

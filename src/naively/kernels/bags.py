@@ -16,6 +16,8 @@ from naively.kernels.tokenising import Document, View
 CLASS_BITS = 20
 """A (token, class) cell has the key `token << CLASS_BITS | class`."""
 CLASS_MASK = (1 << CLASS_BITS) - 1
+TOKENS_A_DENSE_CELL = 16
+"""With so many tokens for each possible cell, a whole table for each thread costs next to nothing."""
 
 
 class Bags(NamedTuple):
@@ -74,16 +76,21 @@ def index_documents(documents: Sequence[Document], views: Sequence[View]) -> lis
 def _united(by_share: Sequence[tuple[Lexicon, list[Bags]]]) -> tuple[Lexicon, Bags]:
     whole = by_share[0][0]
     rows = pointers(np.concatenate([part.lengths for _, parts in by_share for part in parts]))
-    tokens, at = np.empty(rows[-1], np.int32), 0
-    for lexicon, parts in by_share:
-        renamed = None if lexicon is whole else whole.intern(lexicon.spans())
-        for part in parts:
+    tokens = np.empty(rows[-1], np.int32)
+    starts = pointers([sum(len(part.tokens) for part in parts) for _, parts in by_share])
+    names = [None, *(whole.intern(lexicon.spans()) for lexicon, _ in by_share[1:])]
+
+    def copy(share: int) -> None:
+        at, renamed = starts[share], names[share]
+        for part in by_share[share][1]:
             place = tokens[at : at + len(part.tokens)]
             if renamed is None:
                 place[:] = part.tokens
             else:
                 _rename(part.tokens, renamed, place)
             at += len(place)
+
+    each(copy, range(len(by_share)))
     return whole, Bags(rows, tokens)
 
 
@@ -112,6 +119,8 @@ def count_cells(
         return keys, np.bincount(cells, weights[rows], len(keys)).astype(np.float64)
     from naively.kernels.compiled import bags
 
+    if size * classes * TOKENS_A_DENSE_CELL < len(documents.tokens):
+        return _count_densely(documents, size, np.ascontiguousarray(codes, np.int32), classes, weights)
     room = min(len(documents.tokens), size * classes)
     keys, counts = np.empty(room, np.int64), np.empty(room)
     by_class = np.argsort(codes, kind="stable"), np.ascontiguousarray(codes, np.int32)
@@ -119,3 +128,18 @@ def count_cells(
     sorted_keys, sorted_counts = np.empty(found, np.int64), np.empty(found)
     bags.sort_by_token(keys[:found], counts, size, sorted_keys, sorted_counts)
     return sorted_keys, sorted_counts
+
+
+def _count_densely(
+    documents: Bags, size: int, codes: Ints, classes: int, weights: Floats
+) -> tuple[Array, Floats]:
+    from naively.kernels.compiled import bags
+
+    def count(share: slice) -> Floats:
+        table = np.zeros((classes, size))
+        bags.count_dense(*documents.part(share), codes[share], weights[share], table)
+        return table
+
+    table = np.sum(each(count, shares(len(codes), 1000)), 0).T
+    tokens, owning = np.nonzero(table)
+    return tokens.astype(np.int64) << CLASS_BITS | owning, table[tokens, owning]

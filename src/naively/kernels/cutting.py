@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, pairwise
+from operator import length_hint
+from types import NoneType
 from typing import cast
 
 import numpy as np
@@ -32,24 +34,27 @@ _ASCII = bytes(range(128))
 _BLANKS = b" " * (64 + PADDING)
 
 
-def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 << 18) -> list[slice]:
+def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 << 19) -> list[slice]:
     """Cut the documents into runs of about this many characters, whose tokens stay in the cache."""
-    lengths = [0 if document is None else len(document) for document in documents]
-    total = sum(lengths)
+    lengths = np.fromiter(map(length_hint, documents), np.int64, len(documents))
+    total = int(lengths.sum())
     # Told of the whole job, the rule need not start its first runs in Python.
     text_pays(total * views * SECONDS_PER_CHARACTER)
     if total + 16 * len(lengths) <= characters:
         return [slice(0, len(lengths))]
-    runs = pointers(np.array(lengths) + 16)[:-1] // characters
+    runs = pointers(lengths + 16)[:-1] // characters
     edges = [0, *(np.flatnonzero(runs[1:] != runs[:-1]) + 1).tolist(), len(lengths)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]:
     """The tokens of the documents under each view in turn."""
-    texts = ["" if document is None else document for document in documents]
-    work = sum(map(len, texts)) * len(views) * SECONDS_PER_CHARACTER
-    if not text_pays(work) or not all(isinstance(text, str) for text in texts):
+    types = set(map(type, documents))
+    texts = (
+        ["" if document is None else document for document in documents] if NoneType in types else documents
+    )
+    work = sum(map(length_hint, texts)) * len(views) * SECONDS_PER_CHARACTER
+    if not text_pays(work) or not types <= {str, NoneType}:
         for view in views:
             yield Spans.of([tokens_of(document, view) for document in documents])
         return
@@ -132,7 +137,7 @@ def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     raw = np.frombuffer(b" ".join([*pieces, _BLANKS]), np.uint8)
     if len(raw) > LONGEST_DOCUMENT:
         raise DataError("A document is longer than 1 GB.\nCut it into parts, or keep only its beginning.")
-    edges = np.array([0, *accumulate(len(piece) + 1 for piece in pieces)])
+    edges = np.array([0, *accumulate(map((1).__add__, map(len, pieces)))])
     data, flags, kinds = np.empty_like(raw), np.empty_like(raw), _kinds()
     while (outcome := cutting.classify(raw, kinds, rich, data, flags)) > 0:
         _classify(kinds, outcome)

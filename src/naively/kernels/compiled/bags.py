@@ -84,6 +84,16 @@ def count_cells(
     return found
 
 
+@kernel(f"{_BAGS}, const i4[::1], const f8[::1], f8[:, ::1]")
+def count_dense(rows: Array, tokens: Array, codes: Array, weights: Array, table: Array) -> None:
+    """Add each token's weight to `table[class, token]`."""
+    for row in range(len(codes)):
+        code, weight = np.uint32(codes[row]), weights[row]
+        for i in range(u8(rows[row]), u8(rows[row + 1])):
+            if tokens[i] >= 0:
+                table[code, np.uint32(tokens[i])] += weight
+
+
 @kernel("const i8[::1], const f8[::1], i8, i8[::1], f8[::1]")
 def sort_by_token(keys: Array, counts: Array, size: int, new_keys: Array, new_counts: Array) -> None:
     """A stable counting sort, which leaves each token's classes in order."""

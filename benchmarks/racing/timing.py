@@ -10,7 +10,8 @@ import scipy.sparse as sp
 def best_time(work, budget=1.0):
     """The shortest of at least two runs, and the last result. Quick work is repeated for `budget` seconds."""
     times = []
-    while len(times) < 2 or (sum(times) < budget and len(times) < 500):
+    # A run that loads the kernels must not use up the budget, or no warm one would follow it.
+    while len(times) < 2 or (len(times) < 500 and sum(times) - max(times) < budget):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)

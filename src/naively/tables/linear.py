@@ -18,6 +18,7 @@ from naively.tables.table import Table, Term
 
 BLOCK_CELLS = 1 << 18
 ONLY_COUNTS = "Counts are 0 or more."
+_BITS_OF_INFINITY = np.float64(np.inf).view(np.uint64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +112,16 @@ class Linear(Table):
             x = np.minimum(x, self.high)
         return x if self.centre is None else x - self.centre
 
+    def _is_clean(self, x: Array) -> bool:
+        if self.only_counts and x.dtype == np.float64:
+            # One pass for two: a sign, an infinity and a NaN all have higher bits than any finite count.
+            return bool(x.view(np.uint64).max(initial=0) < _BITS_OF_INFINITY)
+        least = 0 if self.only_counts else np.float64(ANY_NUMBER)
+        return bool(x.min(initial=0) >= least and x.max(initial=0) < np.inf)
+
     def _add_dense(self, x: Array, source: Rows | Row, out: Floats) -> None:
         inputs = self._inputs(x)
-        if not (
-            x.min(initial=0) >= (0 if self.only_counts else np.float64(ANY_NUMBER))
-            and x.max(initial=0) < np.inf
-        ):
+        if not self._is_clean(x):
             self._vet(source)
             holes = np.isnan(x)
             inputs = np.where(holes, 0, inputs)

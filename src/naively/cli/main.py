@@ -33,9 +33,26 @@ def main() -> NoReturn:
     _keep_freed_memory()
     with suppress(ValueError):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+        _interrupt_once()
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
+
+
+def _interrupt_once() -> None:
+    """Polars answers Ctrl-C itself, and Python then raises it again, in the middle of the cleaning up."""
+
+    def interrupt(*_: object) -> None:
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            raise KeyboardInterrupt
+
+    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+        if unraisable.exc_type is not KeyboardInterrupt:
+            sys.__unraisablehook__(unraisable)
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+        sys.unraisablehook = report
 
 
 def _keep_freed_memory() -> None:

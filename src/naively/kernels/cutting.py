@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from operator import length_hint
-from types import NoneType
 from typing import cast
 
 import numpy as np
@@ -49,12 +48,9 @@ def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 <
 
 def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]:
     """The tokens of the documents under each view in turn."""
-    types = set(map(type, documents))
-    texts = (
-        ["" if document is None else document for document in documents] if NoneType in types else documents
-    )
-    work = sum(map(length_hint, texts)) * len(views) * SECONDS_PER_CHARACTER
-    if not text_pays(work) or not types <= {str, NoneType}:
+    texts = ["" if document is None else document for document in documents]
+    work = sum(map(len, texts)) * len(views) * SECONDS_PER_CHARACTER
+    if not text_pays(work) or not set(map(type, texts)) <= {str}:
         for view in views:
             yield Spans.of([tokens_of(document, view) for document in documents])
         return
@@ -137,7 +133,7 @@ def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     raw = np.frombuffer(b" ".join([*pieces, _BLANKS]), np.uint8)
     if len(raw) > LONGEST_DOCUMENT:
         raise DataError("A document is longer than 1 GB.\nCut it into parts, or keep only its beginning.")
-    edges = np.array([0, *accumulate(map((1).__add__, map(len, pieces)))])
+    edges = np.array([0, *accumulate(len(piece) + 1 for piece in pieces)])
     data, flags, kinds = np.empty_like(raw), np.empty_like(raw), _kinds()
     while (outcome := cutting.classify(raw, kinds, rich, data, flags)) > 0:
         _classify(kinds, outcome)

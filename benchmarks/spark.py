@@ -18,7 +18,7 @@ from pyspark.sql import SparkSession, functions
 
 from naively import distributed
 from naively.distributed.engine import frame_of
-from naively.distributed.work import Counting, Layout
+from naively.distributed.work import Counting, FrameColumns
 
 CLASSES, COLUMNS, WORDS, VOCABULARY, PARTITIONS = 4, 20, 30, 20_000, 4
 HEADER = (
@@ -80,7 +80,7 @@ def share_equal(frame, a, b):
 
 
 def bytes_per_partition(model, frame):
-    counting = Counting(model._model.empty_like(), Layout(frame.columns[1:], "label"))
+    counting = Counting(model._model.empty_like(), FrameColumns(frame.columns[1:], "label"))
     return statistics.mean(map(len, frame_of(frame).count(counting)))
 
 

@@ -35,7 +35,7 @@ def widest_arithmetic(kernel, *dtypes):
 
 
 def ceiling(options):
-    from naively.kernels.compiled import counting, moments, scoring
+    from naively.kernels.compiled import class_counts, moments, scores
 
     jobs = [
         (
@@ -43,21 +43,21 @@ def ceiling(options):
             numbers,
             (1_000_000, 50, 10),
             (moments.of_whole_rows, "f8"),
-            (scoring.add_quadratic, "f8"),
+            (scores.add_quadratic, "f8"),
         ),
         (
             "Categorical",
             codes,
             (1_000_000, 30, 10),
-            (counting.count_codes, "i8"),
-            (scoring.add_lookups, "i8"),
+            (class_counts.count_codes, "i8"),
+            (scores.add_lookups, "i8"),
         ),
         (
             "Multinomial",
             counts,
             (300_000, 100_000, 20),
-            (counting.sum_sparse, "f8", "i4", "i4"),
-            (scoring.add_sparse_linear, "f8", "i4", "i4"),
+            (class_counts.sum_sparse, "f8", "i4", "i4"),
+            (scores.add_sparse_linear, "f8", "i4", "i4"),
         ),
     ]
     header("Job", "Time", "Reading the input once", "Share of the ceiling", "Vectors")

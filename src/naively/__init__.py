@@ -7,10 +7,10 @@ Each name is imported at its first use, so that the command line never pays for 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "1.0.0"
+from naively.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from naively.columns.tokens import TextOptions as TextOptions
+    from naively.data.tokens import TextOptions as TextOptions
     from naively.errors import DataError as DataError
     from naively.errors import ModelError as ModelError
     from naively.errors import NaivelyError as NaivelyError
@@ -23,18 +23,18 @@ if TYPE_CHECKING:
     from naively.estimators.discrete import ComplementNB as ComplementNB
     from naively.estimators.discrete import MultinomialNB as MultinomialNB
     from naively.estimators.gaussian import GaussianNB as GaussianNB
-    from naively.readers.frames import read as read
-    from naively.readers.frames import read_batches as read_batches
-    from naively.readers.frames import read_sparse as read_sparse
+    from naively.io.frames import read as read
+    from naively.io.frames import read_batches as read_batches
+    from naively.io.frames import read_sparse as read_sparse
 
 _HOMES = {
-    "columns.tokens": ["TextOptions"],
+    "data.tokens": ["TextOptions"],
     "errors": ["DataError", "ModelError", "NaivelyError", "NaivelyWarning", "SettingError"],
     "estimators.bayes": ["NaiveBayes", "load"],
     "estimators.categorical": ["CategoricalNB"],
     "estimators.discrete": ["BernoulliNB", "ComplementNB", "MultinomialNB"],
     "estimators.gaussian": ["GaussianNB"],
-    "readers.frames": ["read", "read_batches", "read_sparse"],
+    "io.frames": ["read", "read_batches", "read_sparse"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

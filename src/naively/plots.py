@@ -6,14 +6,14 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from naively.columns.keys import listed
+from naively.data.keys import listed
 from naively.errors import DataError, ModelError, SettingError, quoted, warn
 from naively.estimators.bayes import NaiveBayes
 from naively.evaluation.results import Evaluation
-from naively.explanation.explanation import class_position, whole_number
-from naively.explanation.wording import term_name
+from naively.explain.explanation import class_position, whole_number
+from naively.explain.phrases import term_name
+from naively.explain.summary import column_summaries, term_summaries
 from naively.model.model import Model
-from naively.model.summary import column_summaries, term_summaries
 from naively.report import model_plots, score_plots
 from naively.report.distributions import Distributions
 from naively.report.findings import scores_of

@@ -9,11 +9,11 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from naively.arrays import Floats
-from naively.columns.keys import key_of, listed, suggestion
-from naively.columns.tokens import TextOptions
+from naively.data.keys import key_of, listed, suggestion
+from naively.data.tokens import TextOptions
 from naively.errors import SettingError, quoted
 from naively.families.family import known_families
-from naively.statistics.records import Record
+from naively.stats.records import Record
 
 PLAIN_ALPHA = 1.0
 

@@ -57,7 +57,7 @@ def test_cross_validation_of_sorted_files_matches_scikit_learn(cli, write, folds
 
 def test_no_fold_is_tuned_on_its_own_rows(cli, write, monkeypatch):
     started, scored = {}, []
-    start, score = crossvalidation.start_model, crossvalidation.Scorecard.score
+    start, score = crossvalidation.start_model, crossvalidation.Metrics.score
 
     def starting(source, sample, training):
         started[model := start(source, sample, training)] = set(sample.features["x"])
@@ -68,7 +68,7 @@ def test_no_fold_is_tuned_on_its_own_rows(cli, write, monkeypatch):
         score(card, model, rows, *rest)
 
     monkeypatch.setattr(crossvalidation, "start_model", starting)
-    monkeypatch.setattr(crossvalidation.Scorecard, "score", scoring)
+    monkeypatch.setattr(crossvalidation.Metrics, "score", scoring)
     labels = np.random.default_rng(0).choice(["a", "b", None], 200)
     ran = cli("evaluate", write({"x": np.arange(200) / 4, "y": labels}), "--folds", 3)
     labelled = set(np.flatnonzero(pd.notna(labels)) / 4)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from naively import DataError, ModelError, NaiveBayes, SettingError, distributed
 from naively.distributed.engine import FAN_IN, frame_of
 from naively.model.model import Model
-from naively.statistics.records import same_record
+from naively.stats.records import same_record
 from naively.tuning.tune import SAMPLE_ROWS
 
 

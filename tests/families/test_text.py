@@ -15,9 +15,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 import naively
 from naively import DataError, NaiveBayes, NaivelyWarning, SettingError, TextOptions
 from naively.kernels import token_weights
-from naively.kernels.choice import forcing
-from naively.statistics.records import DamagedError, same_record
-from naively.statistics.vocabulary import Vocabulary
+from naively.kernels.dispatch import forcing
+from naively.stats.records import DamagedError, same_record
+from naively.stats.vocabulary import Vocabulary
 
 PEERS = {"multinomial": "MultinomialNB", "bernoulli": "BernoulliNB", "complement": "ComplementNB"}
 MAIL = ["Cheap cheap pills", "see you soon"], ["spam", "ham"]
@@ -203,7 +203,7 @@ def test_a_damaged_record_is_refused(name, change):
 def test_a_small_job_loads_nothing_heavy():
     script = """
 import sys
-from naively.columns.row import Row
+from naively.data.row import Row
 from naively.model.model import Model
 from naively.settings import Settings
 model = Model.fit([f"word{i % 2} other{i}" for i in range(40)], [0, 1] * 20, None, Settings())

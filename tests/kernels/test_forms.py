@@ -8,11 +8,11 @@ from scipy.special import log_softmax, softmax
 
 from naively.errors import DataError
 from naively.kernels import posterior
-from naively.kernels.coding import factorize, find_bins
-from naively.kernels.counting import class_sums, clipped_sums, count_codes
+from naively.kernels.class_counts import class_sums, clipped_sums, count_codes
+from naively.kernels.codes import factorize, find_bins
 from naively.kernels.delimited import count_bytes, places_of
 from naively.kernels.moments import class_moments
-from naively.kernels.scoring import add_lookups, add_quadratic, add_sparse_linear, pack
+from naively.kernels.scores import add_lookups, add_quadratic, add_sparse_linear, pack
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import limited
 

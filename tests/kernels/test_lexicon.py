@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from naively.kernels import lexicon as module
-from naively.kernels.choice import forcing
+from naively.kernels.dispatch import forcing
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import Spans
 

@@ -10,7 +10,7 @@ from naively.kernels import threads
 
 USE_A_KERNEL = """
 import numpy as np
-from naively.kernels.coding import find_bins
+from naively.kernels.codes import find_bins
 print(*find_bins(np.array([0.5, 3.0]), np.array([1.0, 2.0]))[0])
 """
 
@@ -38,7 +38,7 @@ print([name for name in ("numba", "sklearn", "pandas", "scipy", "pyarrow") if na
 
 
 def test_a_large_job_runs_compiled():
-    code = "from naively.kernels.choice import compiled_pays as pays; print(pays('a', 1e-4), pays('a', 10))"
+    code = "from naively.kernels.dispatch import compiled_pays as pays; print(pays('a', 1e-4), pays('a', 10))"
     assert run(code) == "False True"
 
 

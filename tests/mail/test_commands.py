@@ -15,8 +15,8 @@ import naively
 from naively.mail.evidence import evidence_of
 from naively.mail.filter import SpamFilter
 from naively.mail.mailboxes import messages_in
-from naively.mail.stamping import stamp
-from naively.storage.modelfile import load_model, save_model
+from naively.mail.stamp import stamp
+from naively.model.persistence import load_model, save_model
 
 ROOT = Path(__file__).resolve().parents[2]
 HAM, SPAM, NEW = (ROOT / "examples" / "mail" / name for name in ("ham.mbox", "spam.mbox", "new.eml"))

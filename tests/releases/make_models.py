@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from naively import NaiveBayes
-from naively.storage.modelfile import FORMAT
+from naively.model.persistence import FORMAT
 
 WORDS = np.array(
     [f"{start}{end}" for start in ("ba", "ko", "mu", "zé") for end in ("la", "ri", "to", "ne", "su")]

@@ -17,9 +17,9 @@ import naively.distributed
 import naively.plots
 from naively.cli import mail
 from naively.cli.main import build_app
-from naively.explanation.explanation import Explanation
+from naively.explain.explanation import Explanation
 from naively.families.family import known_families
-from naively.storage.modelfile import FORMAT
+from naively.model.persistence import FORMAT
 
 HERE = Path(__file__).parent
 REFERENCE = HERE.parent.parent / "docs" / "reference.md"

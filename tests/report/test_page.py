@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from naively import DataError, NaiveBayes, NaivelyWarning
-from naively.evaluation import scorecard
+from naively.evaluation import metrics
 from naively.report import page
 from naively.report.findings import findings_of
 
@@ -76,7 +76,7 @@ def test_a_text_model_has_words_and_no_form(path):
 
 
 def test_the_mistakes_are_the_most_confident_in_any_blocks(mixed, tuned, monkeypatch):
-    monkeypatch.setattr(scorecard, "SCORES_PER_BLOCK", 600)
+    monkeypatch.setattr(metrics, "SCORES_PER_BLOCK", 600)
     table, labels = mixed
     confidence = tuned.predict_proba(table).max(1) * (tuned.predict(table) != labels.to_numpy())
     rows = np.argsort(-confidence)[:8]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from naively.kernels.choice import forcing
+from naively.kernels.dispatch import forcing
 
 
 @pytest.fixture

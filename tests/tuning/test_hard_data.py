@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from naively import NaiveBayes
-from naively.columns.matching import match
+from naively.data.alignment import match
 from naively.errors import NaivelyWarning
 from naively.model.model import Model
 from naively.settings import Settings

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose
 import naively
 from naively import NaiveBayes, NaivelyWarning
 from naively.kernels import token_weights
-from naively.kernels.choice import forcing
+from naively.kernels.dispatch import forcing
 from naively.settings import Settings
-from naively.statistics.records import DamagedError
+from naively.stats.records import DamagedError
 from naively.tables.text_evidence import evidence_of, strongest_tokens, telling_words
 from naively.tuning.text.tune import tune_text
 from naively.tuning.text.tuning import TextTuning

@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from naively import NaiveBayes
-from naively.kernels.choice import forcing
+from naively.kernels.dispatch import forcing
 from naively.model.record import from_record, to_record
-from naively.statistics.records import DamagedError
+from naively.stats.records import DamagedError
 from naively.tables.quadratic import Quadratic
 from naively.tuning import sample
 

@@ -8,10 +8,10 @@ import typer
 from naively.cli.data import Examples, open_for, restating, rows_of
 from naively.cli.messages import print_json
 from naively.cli.options import DataFiles, Json, ModelFile, Target
-from naively.cli.reading import with_reading
-from naively.explanation.assumption import MOST_ROWS, check_assumption
-from naively.readers.options import ReadOptions
-from naively.storage.modelfile import load_model
+from naively.cli.read_flags import with_reading
+from naively.explain.assumption import MOST_ROWS, check_assumption
+from naively.io.options import ReadOptions
+from naively.model.persistence import load_model
 
 Top = Annotated[int, typer.Option("--top", metavar="N", min=1, help="How many pairs and columns to list.")]
 

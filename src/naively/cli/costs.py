@@ -6,9 +6,9 @@ import typer
 
 from naively.arrays import Floats
 from naively.cli.options import numbers
-from naively.columns.keys import key_of
+from naively.data.keys import key_of
 from naively.errors import SettingError, quoted
-from naively.model.deciding import cost_matrix
+from naively.model.answers import cost_matrix
 
 Cost = Annotated[
     list[str] | None,

@@ -9,28 +9,26 @@ from naively.arrays import Flags, Ints
 from naively.cli.costs import read_costs
 from naively.cli.data import Examples, restating, rows_of
 from naively.cli.messages import progress
-from naively.cli.training import Training, draw_sample, start_model
-from naively.columns.keys import is_numeral, listed
-from naively.columns.labels import read_labels
+from naively.cli.train_flags import Training, draw_sample, start_model
+from naively.data.keys import is_numeral, listed
+from naively.data.labels import read_labels
 from naively.errors import DataError, SettingError, quoted, warn
 from naively.evaluation.folds import Folds, Ranks
-from naively.evaluation.scorecard import Scorecard
-from naively.explanation.figures import counted
+from naively.evaluation.metrics import Metrics
+from naively.io.source import Batch, Source
 from naively.model.model import Model
-from naively.readers.source import Batch, Source
-from naively.statistics.counts import check_class_count
+from naively.render.numbers import counted
+from naively.stats.counts import check_class_count
 
 MODELS_AT_ONCE = 5
 
 
-def cross_validate(
-    source: Source, training: Training, count: int, cost: list[str] | None = None
-) -> Scorecard:
+def cross_validate(source: Source, training: Training, count: int, cost: list[str] | None = None) -> Metrics:
     """Score each row by a model whose schema, tuning and counts come from the other folds alone."""
     sample = draw_sample(source, training)
     dealer = _Dealer(source, training, count, sample)
     keys = sorted(dealer.codes, key=lambda key: (0, float(key), key) if is_numeral(key) else (1, 0, key))
-    card = Scorecard(keys, costs=read_costs(cost, keys))
+    card = Metrics(keys, costs=read_costs(cost, keys))
     card.truth.unlabelled = dealer.unlabelled
     for first in range(0, count, MODELS_AT_ONCE):
         models: dict[int, Model] = {

@@ -10,17 +10,17 @@ import numpy as np
 from naively.arrays import Floats
 from naively.cli.layout import FOLDER, LAYOUT, WEIGHT, layout_of, refuse_mail_filter
 from naively.cli.messages import progress, say
-from naively.columns.keys import listed, nearest
-from naively.columns.matching import match
-from naively.columns.rows import Rows
-from naively.columns.schema import IGNORE
+from naively.data.alignment import match
+from naively.data.keys import listed, nearest
+from naively.data.rows import Rows
+from naively.data.schema import IGNORE
 from naively.errors import CellError, DataError, quoted
-from naively.explanation.figures import counted
+from naively.io.options import Expected, ExpectedColumn, ReadOptions
+from naively.io.source import LAST, Batch, Source, open_data
 from naively.model.model import Model
-from naively.readers.options import Expected, ExpectedColumn, ReadOptions
-from naively.readers.source import LAST, Batch, Source, open_data
-from naively.statistics.categories import Categories
-from naively.statistics.counts import Counts, Label
+from naively.render.numbers import counted
+from naively.stats.categories import Categories
+from naively.stats.counts import Counts, Label
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def open_for(
         absent = (
             []
             if source.sparse
-            else [n for n, role in model.schema if role.family != IGNORE and n not in found]
+            else [n for n, spec in model.schema if spec.family != IGNORE and n not in found]
         )
         some_left = len(absent) < len(model.schema.used)
         if absent and not (allow_missing and some_left):
@@ -195,8 +195,8 @@ def _expected(model: Model) -> Expected:
     known = {column: set(values) for column, values in known_values(model).items()}
     columns = [
         ExpectedColumn(
-            name, "text" if role.family == IGNORE else role.kind, role.date_format, known.get(j, ())
+            name, "text" if spec.family == IGNORE else spec.kind, spec.date_format, known.get(j, ())
         )
-        for j, (name, role) in enumerate(model.schema)
+        for j, (name, spec) in enumerate(model.schema)
     ]
     return Expected(columns, model.target, set(model.counts.keys), layout_of(model))

@@ -9,15 +9,15 @@ from naively.cli.costs import Cost
 from naively.cli.crossvalidation import cross_validate
 from naively.cli.messages import print_json, say
 from naively.cli.options import AllowMissing, DataFiles, Json, LooseLabels
-from naively.cli.reading import with_reading
-from naively.cli.scoring import open_to_score, score_source
-from naively.cli.training import Training, open_for_training, with_training
+from naively.cli.read_flags import with_reading
+from naively.cli.score import open_to_score, score_source
+from naively.cli.train_flags import Training, open_for_training, with_training
 from naively.errors import SettingError, printable, quoted
 from naively.evaluation.results import Evaluation
-from naively.explanation.figures import counted
-from naively.explanation.scores import score_listing
-from naively.readers.options import ReadOptions
-from naively.storage.modelfile import load_model
+from naively.explain.evaluation_text import score_listing
+from naively.io.options import ReadOptions
+from naively.model.persistence import load_model
+from naively.render.numbers import counted
 
 DEFAULT_FOLDS = 5
 

@@ -9,18 +9,18 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from naively.cli.given import Given, given_cells
 from naively.cli.messages import print_json, say
 from naively.cli.options import Json, ModelFile
-from naively.cli.reading import with_reading
-from naively.columns.schema import IGNORE
+from naively.cli.read_flags import with_reading
+from naively.cli.row_args import Given, given_cells
+from naively.data.schema import IGNORE
 from naively.errors import CellError, DataError, SettingError, quoted
-from naively.explanation.explanation import REASONS_SHOWN, Explanation, explain
-from naively.explanation.figures import counted
-from naively.explanation.joint import CLASS, by_position, row_of
+from naively.explain.explanation import REASONS_SHOWN, Explanation, explain
+from naively.generative.joint import CLASS, by_position, row_of
+from naively.io.options import ReadOptions
 from naively.model.model import Model
-from naively.readers.options import ReadOptions
-from naively.storage.modelfile import load_model
+from naively.model.persistence import load_model
+from naively.render.numbers import counted
 
 Steps = Annotated[bool, typer.Option("--steps", help="Write out the whole calculation.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Write the calculation in Markdown.")]
@@ -80,7 +80,7 @@ def _of_cells(model: Model, given: list[str]) -> Explanation:
     for column in cells:
         if column == CLASS:
             say("The class is what is being explained, so its value is passed over.")
-        elif model.schema.role(column).family == IGNORE:
+        elif model.schema.spec(column).family == IGNORE:
             say(f"The model ignores {quoted(model.schema.name(column))}.")
     try:
         return explain(model, row_of(model, cells))

@@ -11,9 +11,9 @@ from naively.cli.messages import say
 from naively.cli.options import ModelFile, Output, refuse_overwriting
 from naively.errors import SettingError
 from naively.files import replacing
-from naively.readers.missing import MARKERS, marked_numbers
-from naively.readers.options import Layout
-from naively.storage.modelfile import load_model
+from naively.io.blanks import MARKERS, marked_numbers
+from naively.io.options import Layout
+from naively.model.persistence import load_model
 
 
 class Form(StrEnum):

@@ -17,17 +17,17 @@ from naively.cli.data import open_for, restating, rows_of
 from naively.cli.messages import say
 from naively.cli.options import ModelFile, Output, refuse_overwriting
 from naively.cli.output import Escape, To, writing
-from naively.cli.reading import with_reading
-from naively.columns.data import cells_of
-from naively.columns.keys import key_of
+from naively.cli.read_flags import with_reading
+from naively.data.frames import cells_of
+from naively.data.keys import key_of
 from naively.errors import DataError, quoted
-from naively.explanation.figures import counted
-from naively.explanation.filling import Patch, filled_frame, patched, patches
+from naively.generative.impute import Patch, filled_frame, patched, patches
+from naively.io.converters import Parsing
+from naively.io.options import ReadOptions
+from naively.io.source import Batch, Source, open_data
 from naively.model.model import Model
-from naively.readers.options import ReadOptions
-from naively.readers.parsing import Parsing
-from naively.readers.source import Batch, Source, open_data
-from naively.storage.modelfile import load_model
+from naively.model.persistence import load_model
+from naively.render.numbers import counted
 
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A table, or - for standard input.")]
 Labels = Annotated[

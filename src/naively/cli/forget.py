@@ -1,15 +1,15 @@
 """`naively forget`."""
 
-from naively.cli.changing import changing, class_changes, holdings, require_rows
 from naively.cli.data import examples, open_for, weight_column
 from naively.cli.messages import say
 from naively.cli.options import AllowMissing, DataFiles, LooseLabels, ModelFile, Target, Weight
-from naively.cli.reading import with_reading
-from naively.cli.spelling import Spelling
-from naively.explanation.figures import counted
-from naively.model.counting import naming_columns
-from naively.readers.options import ReadOptions
-from naively.statistics.counts import Counts
+from naively.cli.read_flags import with_reading
+from naively.cli.respelt import Spelling
+from naively.cli.update import changing, class_changes, holdings, require_rows
+from naively.io.options import ReadOptions
+from naively.model.batch_counts import naming_columns
+from naively.render.numbers import counted
+from naively.stats.counts import Counts
 
 
 @with_reading
@@ -38,7 +38,7 @@ def command(
             open_for(
                 model, data, reading, labelled=True, target=target, weight=weight, allow_missing=allow_missing
             ) as source,
-            naming_columns(model.counters(), model.schema),
+            naming_columns(model.accumulators(), model.schema),
         ):
             for batch in map(spelling.checked, examples(source, "Forgetting", weight)):
                 total.add(batch.count(model))

@@ -1,8 +1,8 @@
 """What a model remembers of the file that it was trained on."""
 
 from naively.errors import ModelError
+from naively.io.options import Layout
 from naively.model.model import Model
-from naively.readers.options import Layout
 
 LAYOUT, WEIGHT, FOLDER = "layout", "weight column", "from a folder"
 

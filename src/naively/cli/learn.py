@@ -1,17 +1,17 @@
 """`naively learn`."""
 
-from naively.cli.changing import changing, class_changes, holdings, require_rows
 from naively.cli.data import Examples, examples, open_for, restating, rows_of, type_labels, weight_column
 from naively.cli.messages import say
 from naively.cli.options import AllowMissing, DataFiles, LooseLabels, ModelFile, Target, Weight
-from naively.cli.reading import with_reading
-from naively.cli.spelling import NewLabels, Spelling
+from naively.cli.read_flags import with_reading
+from naively.cli.respelt import NewLabels, Spelling
+from naively.cli.update import changing, class_changes, holdings, require_rows
 from naively.errors import warn
-from naively.explanation.figures import counted
+from naively.explain.summary import MOST_TWINS, near_twins
+from naively.io.options import ReadOptions
+from naively.io.source import Source
 from naively.model.model import Model
-from naively.model.summary import MOST_TWINS, near_twins
-from naively.readers.options import ReadOptions
-from naively.readers.source import Source
+from naively.render.numbers import counted
 from naively.tuning.tune import SAMPLE_ROWS
 
 

@@ -15,14 +15,14 @@ import polars as pl
 
 from naively.cli.layout import FOLDER, layout_of
 from naively.cli.messages import say
-from naively.columns.keys import folded
-from naively.columns.matching import match
-from naively.columns.rows import Rows
+from naively.data.alignment import match
+from naively.data.keys import folded
+from naively.data.rows import Rows
 from naively.errors import DataError, SettingError, printable, quoted
+from naively.io import limits
+from naively.io.charsets import decode_document
+from naively.io.options import Layout, ReadOptions
 from naively.model.model import Model
-from naively.readers import limits
-from naively.readers.decoding import decode_document
-from naively.readers.options import Layout, ReadOptions
 
 BLOCK_BYTES = 4 << 20
 LONGEST_LINE = 256 << 20
@@ -52,7 +52,7 @@ def reads_files(model: Model, paths: list[Path], reading: ReadOptions, lines: bo
 
 def reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: bool | None) -> bool:
     used = model.schema.used
-    if len(used) != 1 or model.schema.role(used[0]).kind != "text":
+    if len(used) != 1 or model.schema.spec(used[0]).kind != "text":
         if wanted:
             raise SettingError(
                 "--lines is for a model that reads one text and nothing else. Give it a table."

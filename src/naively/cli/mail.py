@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 from naively.cli.messages import described, pipe_closed, plain_warnings, say
 from naively.errors import DataError, ModelError, NaivelyError, SettingError, printable, quoted, warn
-from naively.explanation.figures import counted
-from naively.kernels.choice import forcing
+from naively.kernels.dispatch import forcing
 from naively.mail.evidence import Evidence, evidence_of
 from naively.mail.mailboxes import STANDARD_INPUT, has_headers, is_binary, messages_in
-from naively.mail.stamping import stamp
+from naively.mail.stamp import stamp
+from naively.render.numbers import counted
 
 if TYPE_CHECKING:
     from naively.mail.filter import SpamFilter
@@ -115,7 +115,7 @@ def _learn(options: argparse.Namespace) -> int:
     Example: naively mail learn mail.nb --ham Maildir --spam junk.mbox
     """
     from naively.mail.filter import FEWEST_MESSAGES, SpamFilter
-    from naively.storage.modelfile import locked
+    from naively.model.persistence import locked
 
     # Of two classes given for one message the later holds, and losing ham is the worse mistake.
     given = {None: options.forget, "spam": options.spam, "ham": options.ham}

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from naively import __version__
 from naively.cli.messages import described, pipe_closed, plain_warnings, say
 from naively.errors import NaivelyError, SettingError
+from naively.version import __version__
 
 if TYPE_CHECKING:
     import typer
@@ -105,7 +105,7 @@ def build_app(only: str | None = None) -> "typer.Typer":
     """The Typer application, with one command if `only` names one and otherwise with all."""
     import typer
 
-    from naively.cli.helping import Command, Group
+    from naively.cli.help import Command, Group
 
     app = typer.Typer(
         cls=Group,

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from naively.cli.changing import holdings
 from naively.cli.messages import say
 from naively.cli.options import ModelOutput, refuse_overwriting
+from naively.cli.update import holdings
 from naively.errors import SettingError, warn
-from naively.model.merging import MismatchError, merge
+from naively.model.merge import MismatchError, merge
 from naively.model.model import Model
-from naively.storage.modelfile import load_model, locked, save_model
+from naively.model.persistence import load_model, locked, save_model
 
 Models = Annotated[list[Path], typer.Argument(metavar="MODEL", help="The model files to join.")]
 Plain = Annotated[bool, typer.Option("--plain", help="Join the counts alone, into a plain model.")]

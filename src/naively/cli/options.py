@@ -99,7 +99,7 @@ def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None], *, mo
 
 
 def _other_kind(output: Path, model: bool) -> str | None:
-    from naively.storage.modelfile import load_model
+    from naively.model.persistence import load_model
 
     if not _is_model(output):
         return "exists and is not a model" if model else None
@@ -111,7 +111,7 @@ def _other_kind(output: Path, model: bool) -> str | None:
 
 def _is_model(path: Path) -> bool:
     """A model is a zip that names its document at both ends, so one end will do if the other is damaged."""
-    from naively.storage.archive import DOCUMENT
+    from naively.model.archive import DOCUMENT
 
     name = DOCUMENT.encode()
     with open(path, "rb") as file:

@@ -17,16 +17,17 @@ from naively.cli.lines import FILE, file_batches, line_batches, reads_files, rea
 from naively.cli.messages import progress, say
 from naively.cli.options import AllowMissing, DataFiles, ModelFile, Output, refuse_overwriting
 from naively.cli.output import Escape, To, writing
-from naively.cli.reading import with_reading
+from naively.cli.read_flags import with_reading
 from naively.cli.unseen import Unseen
-from naively.columns.keys import folded
-from naively.columns.rows import Rows
+from naively.data.keys import folded
+from naively.data.rows import Rows
 from naively.errors import quoted
-from naively.explanation.figures import counted
-from naively.model import deciding
+from naively.io.options import ReadOptions
+from naively.model.answers import UNSURE as UNSURE_CODE
+from naively.model.answers import decide
 from naively.model.model import Model
-from naively.readers.options import ReadOptions
-from naively.storage.modelfile import load_model
+from naively.model.persistence import load_model
+from naively.render.numbers import counted
 
 UNSURE = "unsure"
 SCORES_AT_ONCE = 1 << 22
@@ -154,12 +155,12 @@ class _Answers:
             probabilities, informed = scorer.probabilities(rows), np.ones(len(rows), bool)
         else:
             probabilities, informed = scorer.probabilities_and_evidence(rows)
-        chosen = deciding.decide(probabilities, informed, self._costs, None)
-        decided = deciding.decide(probabilities, informed, self._costs, self._min_confidence)
-        self.unsure += int(np.count_nonzero(decided == deciding.UNSURE))
+        chosen = decide(probabilities, informed, self._costs, None)
+        decided = decide(probabilities, informed, self._costs, self._min_confidence)
+        self.unsure += int(np.count_nonzero(decided == UNSURE_CODE))
         reasons: Iterable[Sequence[str | None]] = ()
         if self._reasons:
-            from naively.explanation.reasons import top_reasons
+            from naively.explain.reasons import top_reasons
 
             reasons = top_reasons(self._model, rows, chosen, self._reasons)
         return self._named(decided, probabilities[np.arange(len(rows)), chosen], probabilities, reasons)

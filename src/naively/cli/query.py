@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from naively.cli.given import Given, given_cells
 from naively.cli.messages import print_json
 from naively.cli.options import Json, ModelFile
-from naively.explanation.figures import counted, figure
-from naively.explanation.joint import CLASS, Summary, position, query
-from naively.explanation.layout import Grid, write
-from naively.explanation.wording import target_name
-from naively.storage.modelfile import load_model
+from naively.cli.row_args import Given, given_cells
+from naively.explain.phrases import target_name
+from naively.generative.joint import CLASS, Summary, position, query
+from naively.model.persistence import load_model
+from naively.render.document import Grid, write
+from naively.render.numbers import counted, figure
 
 BAR = 24
 

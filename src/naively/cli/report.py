@@ -9,12 +9,12 @@ import typer
 from naively.cli.data import restating, rows_of
 from naively.cli.messages import say
 from naively.cli.options import AllowMissing, LooseLabels, ModelFile, Target, Weight, refuse_overwriting
-from naively.cli.reading import with_reading
-from naively.cli.scoring import open_to_score, score_source
+from naively.cli.read_flags import with_reading
+from naively.cli.score import open_to_score, score_source
 from naively.errors import SettingError
 from naively.files import replacing
-from naively.readers.options import ReadOptions
-from naively.storage.modelfile import load_model
+from naively.io.options import ReadOptions
+from naively.model.persistence import load_model
 
 Data = Annotated[
     list[Path] | None,
@@ -44,7 +44,7 @@ def command(
     Example: naively report churn.nb test.csv -o report.html
     """
     # Matplotlib is slow to import, and the list of commands imports this module.
-    from naively.explanation.assumption import MOST_ROWS
+    from naively.explain.assumption import MOST_ROWS
     from naively.report.findings import Findings, Mistakes, assumption_of
     from naively.report.page import page
 

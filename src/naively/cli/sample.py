@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from naively.cli.given import Given, given_cells
 from naively.cli.messages import say
 from naively.cli.options import ModelFile, Output, refuse_overwriting
 from naively.cli.output import Escape, To, writing
-from naively.explanation.figures import counted
-from naively.explanation.joint import samples
-from naively.storage.modelfile import load_model
+from naively.cli.row_args import Given, given_cells
+from naively.generative.joint import samples
+from naively.model.persistence import load_model
+from naively.render.numbers import counted
 
 Count = Annotated[int, typer.Option("-n", "--rows", metavar="N", min=0, help="How many rows to draw.")]
 Seed = Annotated[

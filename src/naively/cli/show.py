@@ -6,9 +6,9 @@ import typer
 
 from naively.cli.messages import print_json
 from naively.cli.options import Json, ModelFile
-from naively.explanation.facts import description
-from naively.explanation.listing import listing
-from naively.storage.modelfile import load_model
+from naively.explain.facts import description
+from naively.explain.model_text import listing
+from naively.model.persistence import load_model
 
 Column = Annotated[
     list[str] | None,

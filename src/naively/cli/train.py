@@ -8,15 +8,15 @@ import typer
 from naively.cli.data import examples, open_for, type_labels, weight_column
 from naively.cli.messages import say
 from naively.cli.options import DataFiles, LooseLabels, ModelOutput, refuse_overwriting
-from naively.cli.reading import with_reading
-from naively.cli.spelling import NewLabels, Spelling
-from naively.cli.training import Training, draw_sample, open_for_training, start_model, with_training
+from naively.cli.read_flags import with_reading
+from naively.cli.respelt import NewLabels, Spelling
+from naively.cli.train_flags import Training, draw_sample, open_for_training, start_model, with_training
 from naively.errors import DataError, SettingError, quoted
-from naively.explanation.figures import counted
-from naively.explanation.listing import overview
+from naively.explain.model_text import overview
+from naively.io.options import ReadOptions
 from naively.model.model import Model
-from naively.readers.options import ReadOptions
-from naively.storage.modelfile import load_model, locked, save_model
+from naively.model.persistence import load_model, locked, save_model
+from naively.render.numbers import counted
 
 Like = Annotated[
     Path | None,

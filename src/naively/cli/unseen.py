@@ -6,12 +6,12 @@ import numpy as np
 
 from naively.cli.data import known_values
 from naively.cli.messages import say
-from naively.columns.keys import nearest
-from naively.columns.rows import Rows
+from naively.data.keys import nearest
+from naively.data.rows import Rows
 from naively.errors import quoted, warn
-from naively.explanation.figures import counted
-from naively.model import deciding
+from naively.model import answers
 from naively.model.model import Model
+from naively.render.numbers import counted
 from naively.tables.axes import CategoryAxis
 
 MOST_COLUMNS = 20
@@ -27,7 +27,7 @@ class Unseen:
     def add(self, rows: Rows) -> None:
         """Take in rows that have been scored."""
         self._rows += len(rows)
-        counts = deciding.unseen_counts(rows)
+        counts = answers.unseen_counts(rows)
         self._counts += counts
         if fresh := [name for name, count in counts.items() if count and name not in self._examples]:
             known = known_values(self._model)
@@ -37,7 +37,7 @@ class Unseen:
 
     def tell(self) -> None:
         for name, count in self._counts.most_common(MOST_COLUMNS):
-            if warnings := deciding.unseen_warnings({name: count}, self._rows):
+            if warnings := answers.unseen_warnings({name: count}, self._rows):
                 warn(warnings[0] + self._examples[name])
             else:
                 say(

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from naively.arrays import Ints
-from naively.columns.inference import sample_positions
-from naively.columns.keys import listed, suggestion
-from naively.columns.matching import match
-from naively.columns.rows import ABSENT
+from naively.data.alignment import match
+from naively.data.inference import sample_positions
+from naively.data.keys import listed, suggestion
+from naively.data.rows import ABSENT
 from naively.distributed.engine import Frame, frame_of
-from naively.distributed.work import Counting, Layout, Predicting, located
+from naively.distributed.work import Counting, FrameColumns, Predicting, located
 from naively.errors import CellError, DataError, ModelError, SettingError, quoted, warn
 from naively.kernels.threads import limited
 from naively.model.model import Model
 from naively.settings import Settings
-from naively.statistics.tokens import TokenCounts
+from naively.stats.tokens import TokenCounts
 from naively.tuning.tune import SAMPLE_ROWS
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def fit(
     estimator, whole = NaiveBayes(**options), frame_of(frame)
     settings, own = estimator._settings(), [target] if weight is None else [target, weight]
     _require_columns(whole, own)
-    layout = Layout([name for name in whole.columns if name not in own], target, weight)
+    layout = FrameColumns([name for name in whole.columns if name not in own], target, weight)
     rows = whole.select([*layout.features, *dict.fromkeys(own)], weight)
     with limited(estimator.n_jobs):
         model = _start(rows, layout, settings) if like is None else _model_of(like).empty_like()
@@ -79,7 +79,7 @@ def predict(model: "NaiveBayes", frame: Any, *, keep: str | Sequence[str] = ()) 
     return whole.select(list(dict.fromkeys([*kept, *predicting.features]))).predict(predicting, kept)
 
 
-def _start(frame: Frame, layout: Layout, settings: Settings) -> Model:
+def _start(frame: Frame, layout: FrameColumns, settings: Settings) -> Model:
     """Start from the very rows that one machine would look at, so as to come to the same model."""
 
     def choose(lengths: list[int]) -> list[Ints] | None:

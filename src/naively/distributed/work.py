@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array
-from naively.columns.data import cells_of
-from naively.columns.matching import match
+from naively.data.alignment import match
+from naively.data.frames import cells_of
 from naively.errors import CellError, DataError, NaivelyError
 from naively.kernels.threads import limited
-from naively.model.counting import naming_columns
+from naively.model.batch_counts import naming_columns
 from naively.model.model import Model
-from naively.statistics.counts import Counts
-from naively.statistics.tally import Tally
+from naively.stats.counts import Counts
+from naively.stats.tally import Tally
 
 
 @dataclass(frozen=True)
-class Layout:
+class FrameColumns:
     """Which columns of a frame are what."""
 
     features: list[Any]
@@ -40,7 +40,7 @@ class Counting:
     """
 
     model: Model
-    layout: Layout
+    layout: FrameColumns
 
     def count(self, partition: int, tables: Iterable[Any]) -> bytes:
         return _packed(lambda: self._sum(self._count(partition, table) for table in tables if len(table)))
@@ -61,7 +61,7 @@ class Counting:
 
     def _sum(self, parts: Iterable[Counts]) -> Counts:
         total = Counts.empty()
-        with naming_columns(self.model.counters(), self.model.schema):
+        with naming_columns(self.model.accumulators(), self.model.schema):
             for counts in parts:
                 total.add(counts)
         return total
@@ -71,8 +71,11 @@ class Counting:
         if isinstance(content, NaivelyError):
             raise content
         labels, keys, tally, records = content
-        counters = self.model.counters() if keys else []
-        statistics = {counter.key: counter.restore(records[counter.key], len(keys)) for counter in counters}
+        accumulators = self.model.accumulators() if keys else []
+        statistics = {
+            accumulator.key: accumulator.restore(records[accumulator.key], len(keys))
+            for accumulator in accumulators
+        }
         return Counts(labels, keys, Tally.from_record(tally, (len(keys),)), statistics)
 
 

@@ -11,28 +11,28 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from naively.arrays import Array, Floats
-from naively.columns.keys import key_of, listed
-from naively.columns.labels import label_array, label_cells, read_labels
-from naively.columns.matching import match
-from naively.columns.row import Row
-from naively.columns.rows import Rows
-from naively.columns.tokens import TextOptions
+from naively.data.alignment import match
+from naively.data.keys import key_of, listed
+from naively.data.labels import label_array, label_cells, read_labels
+from naively.data.row import Row
+from naively.data.rows import Rows
+from naively.data.tokens import TextOptions
 from naively.errors import DataError, ModelError, SettingError, quoted, warn
-from naively.estimators.explaining import Explaining
-from naively.estimators.exporting import Exporting
+from naively.estimators.explain_methods import Explaining
+from naively.estimators.export_methods import Exporting
 from naively.estimators.label_types import as_given, remember_type
-from naively.estimators.reporting import Reporting
-from naively.explanation.facts import description
-from naively.explanation.listing import listing
+from naively.estimators.report_method import Reporting
+from naively.explain.facts import description
+from naively.explain.model_text import listing
 from naively.files import PathLike
 from naively.kernels.threads import limited
-from naively.model import deciding
-from naively.model.merging import merge
+from naively.model.answers import cost_matrix, decide, unseen_counts, unseen_warnings
+from naively.model.merge import merge
 from naively.model.model import Model
+from naively.model.persistence import load_model, save_model
 from naively.model.scorer import Scorer
 from naively.settings import Settings
-from naively.statistics.counts import Label, label_order
-from naively.storage.modelfile import load_model, save_model
+from naively.stats.counts import Label, label_order
 
 
 class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -168,10 +168,10 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         cost 1. A row is unsure if its label is less probable than `min_confidence`, or, under any
         threshold, if it has no usable evidence.
         """
-        matrix = deciding.cost_matrix(costs, list(self._classes()))
+        matrix = cost_matrix(costs, list(self._classes()))
         probabilities, informed = self._answer(X, Scorer.probabilities_and_evidence)
         answers = np.array([*self.classes_.tolist(), None], object)
-        return answers[deciding.decide(self._widened(probabilities, 0.0), informed, matrix, min_confidence)]
+        return answers[decide(self._widened(probabilities, 0.0), informed, matrix, min_confidence)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose most probable label is the one in y."""
@@ -242,7 +242,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
     def _of(cls, model: Model, n_jobs: int | None = None) -> Self:
         settings = model.settings
         text = next(
-            (role.text for role in model.schema.roles if role.text not in (None, TextOptions())), None
+            (spec.text for spec in model.schema.specs if spec.text not in (None, TextOptions())), None
         )
         estimator = cls(
             **settings.to_record(), families=model.schema.chosen_families(), text=text, n_jobs=n_jobs
@@ -290,7 +290,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
             rows = match(X, scorer.schema)
             answer = ask(scorer, rows)
         if rows.unseen:
-            for message in deciding.unseen_warnings(deciding.unseen_counts(rows), len(rows)):
+            for message in unseen_warnings(unseen_counts(rows), len(rows)):
                 warn(message)
         return answer
 

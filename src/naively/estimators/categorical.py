@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from naively.arrays import Floats, Ints, Matrix
-from naively.columns.rows import Rows
-from naively.columns.schema import Schema
+from naively.data.rows import Rows
+from naively.data.schema import Schema
 from naively.errors import DataError, SettingError
 from naively.estimators.discrete import Discrete
 from naively.estimators.dropin import check_amount, frozen, negative_values
 from naively.families.categorical import log_shares
-from naively.kernels.counting import count_codes
+from naively.kernels.class_counts import count_codes
 from naively.model.scorer import Scorer
-from naively.statistics.base import Classes
+from naively.stats.base import Classes
 from naively.tables.axes import CategoryAxis
 from naively.tables.lookup import Lookup, LookupStack
 

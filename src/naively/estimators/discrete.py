@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats, Matrix
-from naively.columns.schema import Schema
+from naively.data.schema import Schema
 from naively.errors import DataError, SettingError
 from naively.estimators.dropin import DropIn, check_amount, check_flag, checked_priors, frozen
 from naively.families.bernoulli import log_chances
 from naively.families.categorical import log_shares
 from naively.families.complement import complement_log_shares
-from naively.kernels.counting import ANY_NUMBER, class_sums
+from naively.kernels.class_counts import ANY_NUMBER, class_sums
 from naively.model.scorer import Scorer
-from naively.statistics.base import Classes
+from naively.stats.base import Classes
 from naively.tables.linear import Linear
 
 LEAST_ALPHA = 1e-10

@@ -14,18 +14,18 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from naively.arrays import Array, Floats, Ints, Matrix, is_sparse
-from naively.columns.data import Data, as_data, cells_of
-from naively.columns.keys import is_missing, listed
-from naively.columns.labels import read_weights
-from naively.columns.rows import Rows
-from naively.columns.schema import Kind, Role, Schema
+from naively.data.frames import Data, as_data, cells_of
+from naively.data.keys import is_missing, listed
+from naively.data.labels import read_weights
+from naively.data.rows import Rows
+from naively.data.schema import ColumnSpec, Kind, Schema
 from naively.errors import DataError, SettingError, quoted
-from naively.estimators.exporting import Exporting
-from naively.kernels.coding import factorize
+from naively.estimators.export_methods import Exporting
+from naively.kernels.codes import factorize
 from naively.kernels.sparse import Sparse
 from naively.model.scorer import Scorer
-from naively.statistics.base import Classes
-from naively.statistics.tally import Tally
+from naively.stats.base import Classes
+from naively.stats.tally import Tally
 
 _READY_TYPES = frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "u1"]))
 
@@ -153,8 +153,8 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
     def _new_scorer(self) -> Scorer:
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", None)
-        role = Role(self._kind, self._family, type(self).__name__, chosen=True)
-        schema = Schema(None if names is None else list(names), [role], np.zeros(self._width(), np.int32))
+        spec = ColumnSpec(self._kind, self._family, type(self).__name__, chosen=True)
+        schema = Schema(None if names is None else list(names), [spec], np.zeros(self._width(), np.int32))
         return self._make_scorer(schema)
 
     def _width(self) -> int:

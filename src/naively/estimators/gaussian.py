@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats, Matrix
-from naively.columns.schema import Schema
+from naively.data.schema import Schema
 from naively.errors import DataError, SettingError
 from naively.estimators.dropin import DropIn, check_amount, checked_priors, frozen
 from naively.families.gaussian import are_constant, bell_curves
 from naively.model.scorer import Scorer
-from naively.statistics.base import Classes
-from naively.statistics.moments import Moments
-from naively.statistics.tally import Tally
+from naively.stats.base import Classes
+from naively.stats.moments import Moments
+from naively.stats.tally import Tally
 from naively.tables.quadratic import Quadratic
 
 

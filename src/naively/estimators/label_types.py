@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array
-from naively.columns.labels import label_cells
+from naively.data.labels import label_cells
 from naively.model.model import Model
 
 LABEL_TYPE = "label type"

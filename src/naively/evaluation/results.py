@@ -9,7 +9,7 @@ import numpy as np
 
 from naively.arrays import Floats
 from naively.evaluation.confusion import Confusion
-from naively.evaluation.ranking import Roc
+from naively.evaluation.roc import Roc
 from naively.evaluation.truth import Truth
 
 Z_95 = 1.959963984540054

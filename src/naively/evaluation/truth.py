@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.columns.keys import by_folded, folded, key_of, listed, nearest, twin_among
-from naively.columns.labels import label_cells
+from naively.data.keys import by_folded, folded, key_of, listed, nearest, twin_among
+from naively.data.labels import label_cells
 from naively.errors import DataError, quoted
 
 UNLABELLED, UNKNOWN = -1, -2

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-from naively.columns.parsing import FLAGS, MISSING_MARKS, SECONDS_A_DAY
+from naively.data.cell_parser import FLAGS, MISSING_MARKS, SECONDS_A_DAY
 from naively.errors import SettingError, printable, quoted
 from naively.export.expressions import case, chain, search
 

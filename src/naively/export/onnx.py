@@ -10,7 +10,15 @@ import numpy as np
 
 from naively.errors import ModelError, quoted
 from naively.export.onnx_graph import Graph
-from naively.export.plan import LARGEST, NO_MARKERS, Markers, Plan, numeric_slots, plain_labels, spellings
+from naively.export.plan import (
+    LARGEST,
+    NO_MARKERS,
+    ExportPlan,
+    Markers,
+    numeric_slots,
+    plain_labels,
+    spellings,
+)
 from naively.model.scorer import Scorer
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
@@ -24,16 +32,16 @@ REFUSAL = "a cell is infinite, a negative count, or not above zero in a lognorma
 
 
 def to_onnx(scorer: Scorer, labels: Sequence[Any] | None = None, markers: Markers = NO_MARKERS) -> Any:
-    plan = Plan(scorer, "ONNX", labels, markers)
+    plan = ExportPlan(scorer, "ONNX", labels, markers)
     plan.limit("inputs", len(plan.schema.used), MOST_INPUTS)
     plan.limit_numbers(MOST_NUMBERS)
-    model = _Writer(plan).model()
+    model = _GraphWriter(plan).model()
     model.metadata_props.add(key="classes", value=json.dumps(plain_labels(plan.labels)))
     return model
 
 
-class _Writer:
-    def __init__(self, plan: Plan) -> None:
+class _GraphWriter:
+    def __init__(self, plan: ExportPlan) -> None:
         self._plan = plan
         self._names = {column: plan.schema.name(column) for column in plan.schema.used.tolist()}
         if not self._names:
@@ -45,7 +53,7 @@ class _Writer:
                 raise ModelError(f"{quoted(name)} cannot name an input. Rename the column, and train again.")
             self._op.input(name, object if self._is_string(column) else np.float64)
         for column in self._names:
-            for value in plan.markers.values if plan.schema.role(column).kind in ("number", "flag") else ():
+            for value in plan.markers.values if plan.schema.spec(column).kind in ("number", "flag") else ():
                 cell = self._names[column]
                 self._names[column] = self._op("Where", self._op("Equal", cell, value), np.nan, cell)
 
@@ -66,7 +74,7 @@ class _Writer:
         return op.model()
 
     def _is_string(self, column: int) -> bool:
-        return self._plan.schema.role(column).kind == "category"
+        return self._plan.schema.spec(column).kind == "category"
 
     def _joint(self) -> str:
         op, plan = self._op, self._plan

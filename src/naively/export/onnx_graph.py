@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from naively import __version__
 from naively.errors import import_extra
+from naively.version import __version__
 
 # ONNX Runtime rejects the newest versions, which the onnx package would otherwise choose.
 OPSETS = {"": 21, "ai.onnx.ml": 2}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from naively.arrays import Floats
-from naively.columns.keys import is_numeral, key_of, listed
+from naively.data.keys import is_numeral, key_of, listed
 from naively.errors import ModelError
 from naively.model.scorer import Scorer
 from naively.tables.axes import Axis, CategoryAxis
@@ -30,7 +30,7 @@ class Markers(NamedTuple):
 NO_MARKERS = Markers()
 
 
-class Plan:
+class ExportPlan:
     """`labels` are the classes to report. They may include some that were declared and have no rows."""
 
     def __init__(self, scorer: Scorer, form: str, labels: Sequence[Any] | None, markers: Markers) -> None:

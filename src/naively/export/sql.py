@@ -7,8 +7,8 @@ from typing import Any
 from naively.errors import ModelError, SettingError, quoted, warn
 from naively.export.dialects import Dialect, dialect_named
 from naively.export.expressions import call, case, chain
-from naively.export.plan import NO_MARKERS, Markers, Plan, plain_labels
-from naively.export.sql_terms import Terms
+from naively.export.plan import NO_MARKERS, ExportPlan, Markers, plain_labels
+from naively.export.sql_terms import SqlTerms
 from naively.model.scorer import Scorer
 
 SOURCE = "source"
@@ -32,10 +32,10 @@ def to_sql(
     for name in (*path, *kept):
         if not isinstance(name, str):
             raise SettingError(f"{quoted(name)} is not the name of a table or column. Pass a string.")
-    plan = Plan(scorer, sql.title, labels, markers)
+    plan = ExportPlan(scorer, sql.title, labels, markers)
     plan.limit("columns", len(plan.least_numbers()), sql.most_columns)
     plan.limit_numbers(MOST_NUMBERS)
-    terms = Terms(plan, sql, SOURCE)
+    terms = SqlTerms(plan, sql, SOURCE)
     results = ["prediction", *(f"p_{label}" for label in plan.labels)]
     _check_names(sql, [plan.schema.name(column) for column in sorted(terms.columns_read)], kept, results)
 
@@ -60,7 +60,7 @@ def _select(columns: Sequence[str], source: str) -> str:
     return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
 
 
-def _posterior(plan: Plan, sql: Dialect, terms: Terms) -> dict[str, list[str]]:
+def _posterior(plan: ExportPlan, sql: Dialect, terms: SqlTerms) -> dict[str, list[str]]:
     """From scores to odds against the best class. A row that no class allows gets the base alone."""
     scores = [f"score{place}" for place in range(len(plan.base))]
     odds = [f"odds{place}" for place in range(len(scores))]
@@ -85,11 +85,11 @@ def _posterior(plan: Plan, sql: Dialect, terms: Terms) -> dict[str, list[str]]:
     }
 
 
-def _answers(plan: Plan) -> list[str]:
+def _answers(plan: ExportPlan) -> list[str]:
     return ["label", *("0 / total" if place is None else f"odds{place} / total" for place in plan.places)]
 
 
-def _label_literals(plan: Plan, sql: Dialect) -> list[str]:
+def _label_literals(plan: ExportPlan, sql: Dialect) -> list[str]:
     def literal(label: Any) -> str:
         if isinstance(label, str):
             return sql.text(label)

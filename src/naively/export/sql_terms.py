@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from naively.columns.keys import by_folded
+from naively.data.keys import by_folded
 from naively.export.dialects import Dialect
 from naively.export.expressions import case, chain, search
-from naively.export.plan import Plan, numeric_slots, spellings
+from naively.export.plan import ExportPlan, numeric_slots, spellings
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -34,10 +34,10 @@ class Stage:
         return [f"{expression} AS {name}" for expression, name in self.names.items()]
 
 
-class Terms:
+class SqlTerms:
     """`scores` and `refused` are in terms of the `inputs` stage, which is in terms of the `cells` stage."""
 
-    def __init__(self, plan: Plan, dialect: Dialect, source: str) -> None:
+    def __init__(self, plan: ExportPlan, dialect: Dialect, source: str) -> None:
         self._schema, self._sql, self._source = plan.schema, dialect, source
         self._markers, self._blanks = plan.markers, plan.blanks
         self.cells, self.inputs = Stage("cell"), Stage("input")
@@ -54,10 +54,10 @@ class Terms:
         return f"{self._source}.{self._sql.name(self._schema.name(column))}"
 
     def _number(self, column: int) -> str:
-        role, cell = self._schema.role(column), self._cell(column)
-        sql, is_flag = self._sql, role.kind == "flag" or role.family == "bernoulli"
-        x = sql.as_days(cell) if role.kind == "date" else sql.as_number(cell, is_flag)
-        for value in self._markers.values if role.kind != "date" else ():
+        spec, cell = self._schema.spec(column), self._cell(column)
+        sql, is_flag = self._sql, spec.kind == "flag" or spec.family == "bernoulli"
+        x = sql.as_days(cell) if spec.kind == "date" else sql.as_number(cell, is_flag)
+        for value in self._markers.values if spec.kind != "date" else ():
             x = f"nullif({x}, {sql.exact(value)})"
         if texts := ", ".join(map(sql.text, filter(sql.can_hold, self._markers.numbers))):
             x = case([(f"trim(CAST({cell} AS TEXT)) IN ({texts})", "NULL")], x)
@@ -99,7 +99,7 @@ class Terms:
             return case([(f"trim({key}) COLLATE {sql.collation} IN ({blanks})", str(axis.size))], found)
         return found
 
-    def _score(self, plan: Plan, place: int) -> str:
+    def _score(self, plan: ExportPlan, place: int) -> str:
         terms = [term for table in plan.quadratics for term in self._quadratic(table, place)]
         for table in plan.linears:
             terms += self._linear(table, place)

@@ -5,8 +5,8 @@ import numpy as np
 from naively.arrays import Flags, Floats
 from naively.families.family import Description
 from naively.families.multinomial import SumFamily
-from naively.statistics.base import NotLearnedError
-from naively.statistics.sums import ROUNDING, Sums
+from naively.stats.base import NotLearnedError
+from naively.stats.sums import ROUNDING, Sums
 from naively.tables.linear import Linear
 from naively.tables.table import Table
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from naively.arrays import Flags, Floats
-from naively.columns.rows import Rows
+from naively.data.rows import Rows
 from naively.families.family import Description, Family
-from naively.statistics.base import Classes
-from naively.statistics.categories import Categories
-from naively.statistics.records import Record
+from naively.stats.base import Classes
+from naively.stats.categories import Categories
+from naively.stats.records import Record
 from naively.tables.axes import CategoryAxis
 from naively.tables.lookup import Lookup
 from naively.tables.table import Table

@@ -6,7 +6,7 @@ from naively.arrays import Floats
 from naively.families.categorical import log_shares
 from naively.families.family import Description
 from naively.families.multinomial import Multinomial
-from naively.statistics.sums import Sums
+from naively.stats.sums import Sums
 
 # Without smoothing, a column that only one class counted is endlessly in its favour. This is the
 # logarithm of the smallest float: it outweighs any real share, and keeps the sums finite.

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
-from naively.columns.rows import Rows
-from naively.columns.schema import Kind, Schema
-from naively.statistics.base import Classes, Statistic
-from naively.statistics.records import Record
+from naively.data.rows import Rows
+from naively.data.schema import Kind, Schema
+from naively.stats.base import Classes, Statistic
+from naively.stats.records import Record
 from naively.tables.table import Table
 
 Counted = TypeVar("Counted", bound=Statistic)
@@ -28,7 +28,7 @@ class Description(NamedTuple):
     figures: Floats
 
 
-class Counter(ABC, Generic[Counted]):
+class Accumulator(ABC, Generic[Counted]):
     """Counts something about some columns. The model keeps the statistic under `key`."""
 
     key: str
@@ -43,8 +43,8 @@ class Counter(ABC, Generic[Counted]):
         """Read the statistic's record back, trusting nothing in it."""
 
 
-class Family(Counter[Counted]):
-    """A counter that also turns its statistic into tables. A subclass with a `name` is a family.
+class Family(Accumulator[Counted]):
+    """An accumulator that also turns its statistic into tables. A subclass with a `name` is a family.
 
     In the methods below, `class_weight` is the weight of each class's rows, and is positive.
     """
@@ -99,7 +99,7 @@ def _import_families() -> None:
 def families_of(schema: Schema) -> list[Family[Any]]:
     """The families that between them count every column of a schema."""
     found: list[Family[Any]] = []
-    for name in sorted({role.family for role in schema.roles}):
+    for name in sorted({spec.family for spec in schema.specs}):
         family, columns = known_families()[name], schema.columns_of(name)
         found += [family(schema, part) for part in ([columns] if family.grouped else columns[:, None])]
     return found

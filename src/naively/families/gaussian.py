@@ -5,13 +5,13 @@ from typing import ClassVar
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
-from naively.columns.rows import Rows
-from naively.columns.schema import Kind
+from naively.data.rows import Rows
+from naively.data.schema import Kind
 from naively.errors import DataError, quoted
 from naively.families.family import Description, Family
-from naively.statistics.base import Classes
-from naively.statistics.moments import ROUNDING, Moments
-from naively.statistics.records import Record
+from naively.stats.base import Classes
+from naively.stats.moments import ROUNDING, Moments
+from naively.stats.records import Record
 from naively.tables.quadratic import Quadratic
 from naively.tables.table import Table
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from naively.arrays import Flags, Floats
-from naively.columns.rows import Rows
-from naively.columns.schema import IGNORE
+from naively.data.rows import Rows
+from naively.data.schema import IGNORE
 from naively.families.family import Family
-from naively.kernels.counting import class_sums
-from naively.statistics.base import Classes
-from naively.statistics.records import Record
-from naively.statistics.tally import LenientTally
+from naively.kernels.class_counts import class_sums
+from naively.stats.base import Classes
+from naively.stats.records import Record
+from naively.stats.tally import LenientTally
 from naively.tables.table import Table
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from naively.arrays import Floats
-from naively.columns.rows import Rows
+from naively.data.rows import Rows
 from naively.families.family import Description
 from naively.families.gaussian import Gaussian
-from naively.statistics.base import Classes
-from naively.statistics.moments import Moments
+from naively.stats.base import Classes
+from naively.stats.moments import Moments
 from naively.tables.linear import dense
 from naively.tables.quadratic import ONLY_POSITIVE, SMALLEST_POSITIVE
 

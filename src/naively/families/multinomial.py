@@ -5,15 +5,15 @@ from typing import ClassVar
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.columns.rows import Rows
-from naively.columns.schema import Schema
+from naively.data.rows import Rows
+from naively.data.schema import Schema
 from naively.errors import SettingError, quoted
 from naively.families.categorical import log_shares
 from naively.families.family import Description, Family
-from naively.kernels.counting import ANY_NUMBER
-from naively.statistics.base import Classes, NotLearnedError
-from naively.statistics.records import Record
-from naively.statistics.sums import Sums
+from naively.kernels.class_counts import ANY_NUMBER
+from naively.stats.base import Classes, NotLearnedError
+from naively.stats.records import Record
+from naively.stats.sums import Sums
 from naively.tables.linear import ONLY_COUNTS, Linear
 from naively.tables.table import Table
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from naively.arrays import Floats
-from naively.columns.rows import Rows
+from naively.data.rows import Rows
 from naively.families.family import Description
 from naively.families.gaussian import MomentFamily, are_constant
-from naively.statistics.base import Classes, NotLearnedError
-from naively.statistics.moments import Moments
+from naively.stats.base import Classes, NotLearnedError
+from naively.stats.moments import Moments
 from naively.tables.linear import ONLY_COUNTS, Linear
 from naively.tables.table import Table
 

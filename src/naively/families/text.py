@@ -7,24 +7,24 @@ from typing import ClassVar
 import numpy as np
 
 from naively.arrays import Floats
-from naively.columns.rows import Rows
-from naively.columns.schema import Schema
-from naively.columns.texts import documents_of
-from naively.columns.tokens import TextOptions
-from naively.families.family import Counter, Family
+from naively.data.rows import Rows
+from naively.data.schema import Schema
+from naively.data.texts import documents_of
+from naively.data.tokens import TextOptions
+from naively.families.family import Accumulator, Family
 from naively.families.text_events import EVENTS, Log, smoothed_log, vanishing_log
-from naively.kernels.tokenising import View
-from naively.statistics.base import Classes
-from naively.statistics.records import Record
-from naively.statistics.tokens import TokenCounts
-from naively.tables.readings import Reading
+from naively.kernels.tokeniser import View
+from naively.stats.base import Classes
+from naively.stats.records import Record
+from naively.stats.tokens import TokenCounts
 from naively.tables.table import Table
 from naively.tables.text import TextTable
+from naively.tables.token_table import TokenTable
 
 PLAIN_VIEW = "tokens"
 
 
-class TokenCounter(Counter[TokenCounts]):
+class TokenAccumulator(Accumulator[TokenCounts]):
     """Counts one text column under some views."""
 
     schema: Schema
@@ -39,7 +39,7 @@ class TokenCounter(Counter[TokenCounts]):
 
     @property
     def options(self) -> TextOptions:
-        return TextOptions.of(self.schema.role(self.column).text)
+        return TextOptions.of(self.schema.spec(self.column).text)
 
     def count(self, rows: Rows, classes: Classes) -> TokenCounts:
         return TokenCounts.of(
@@ -50,7 +50,7 @@ class TokenCounter(Counter[TokenCounts]):
         return TokenCounts.from_record(record, n_classes, self.views, self.options.vocabulary_limit)
 
 
-class Text(TokenCounter, Family[TokenCounts]):
+class Text(TokenAccumulator, Family[TokenCounts]):
     name = "text"
     kinds = ("text",)
     grouped = False
@@ -69,7 +69,7 @@ class Text(TokenCounter, Family[TokenCounts]):
 
         def table(log: Log, infinite: TextTable | None = None) -> TextTable:
             weigh, constant = EVENTS[self.options.event_model](vocabulary, documents, log)
-            reading = Reading(PLAIN_VIEW, self.views[PLAIN_VIEW], vocabulary, weigh)
+            reading = TokenTable(PLAIN_VIEW, self.views[PLAIN_VIEW], vocabulary, weigh)
             return TextTable(self.column, [reading], constant, infinite)
 
         return (
@@ -80,7 +80,7 @@ class Text(TokenCounter, Family[TokenCounts]):
         return np.asarray(class_weight - statistic.documents.weight)[:, None]
 
 
-class TextViews(TokenCounter):
+class TextViews(TokenAccumulator):
     """What tuned mode counts of a text column, from its first row on: which documents have each token."""
 
     SORTS: ClassVar = {"words": "words", "pairs": "pairs", "characters": "characters", "opening": "words"}

@@ -12,9 +12,9 @@ import numpy as np
 from naively.arrays import Floats
 from naively.kernels.spans import Spans
 from naively.kernels.token_weights import Weights, weights_of
-from naively.statistics.cells import Cells
-from naively.statistics.vocabulary import Vocabulary
-from naively.tables.readings import Weigh
+from naively.stats.cells import TokenCells
+from naively.stats.vocabulary import Vocabulary
+from naively.tables.token_table import Weigh
 
 Log: TypeAlias = Callable[[Floats, float], Floats]
 """`log(count, k)` stands for the logarithm of `count + k * alpha`."""
@@ -43,7 +43,7 @@ def multinomial(vocabulary: Vocabulary, documents: Floats, log: Log) -> EventMod
     never = log(np.zeros(1), 1)
     unseen = never - log(vocabulary.class_totals(), max(1, len(vocabulary)))
 
-    def weigh(cells: Cells, tokens: Spans) -> Weights:
+    def weigh(cells: TokenCells, tokens: Spans) -> Weights:
         each = np.ones((len(tokens.starts), 1))
         return weights_of(each, unseen[None], cells.keys, log(cells.counts, 1) - never)
 
@@ -55,7 +55,7 @@ def complement(vocabulary: Vocabulary, documents: Floats, log: Log) -> EventMode
     totals = vocabulary.class_totals()
     by_class = np.stack([np.ones_like(totals), log(totals.sum() - totals, max(1, len(vocabulary)))])
 
-    def weigh(cells: Cells, tokens: Spans) -> Weights:
+    def weigh(cells: TokenCells, tokens: Spans) -> Weights:
         counts, owners = cells.counts, cells.tokens
         overall = np.bincount(owners, counts, len(tokens.starts)).astype(np.float64)
         anywhere = log(overall, 1)
@@ -69,12 +69,12 @@ def bernoulli(vocabulary: Vocabulary, documents: Floats, log: Log) -> EventModel
     """The constant is the log chance that every token is absent; one that is present adds its log odds."""
     never, all_lack = log(np.zeros(1), 1), log(documents, 1)
 
-    def lacking(cells: Cells) -> Floats:
+    def lacking(cells: TokenCells) -> Floats:
         having = documents[cells.classes]
         without = having - cells.counts
         return log(np.where(without > 1e-12 * having, without, 0), 1) - all_lack[cells.classes]
 
-    def weigh(cells: Cells, tokens: Spans) -> Weights:
+    def weigh(cells: TokenCells, tokens: Spans) -> Weights:
         change = log(cells.counts, 1) - never - lacking(cells)
         return weights_of(np.ones((len(tokens.starts), 1)), (never - all_lack)[None], cells.keys, change)
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.kernels.cutting import cut, runs_of
+from naively.kernels.batch_tokenise import cut, runs_of
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import owners, pointers, ranges
 from naively.kernels.text_choice import text_pays
 from naively.kernels.threads import each, shares
-from naively.kernels.tokenising import Document, View
+from naively.kernels.tokeniser import Document, View
 
 CLASS_BITS = 20
 """A (token, class) cell has the key `token << CLASS_BITS | class`."""

@@ -9,7 +9,7 @@ Tuning makes choices on these sums, so they come out the same in both forms and 
 import numpy as np
 
 from naively.arrays import Array, Ints
-from naively.kernels.choice import compiled_pays
+from naively.kernels.dispatch import compiled_pays
 from naively.kernels.threads import each, shares, spans
 
 CELLS_PER_THREAD = 400_000

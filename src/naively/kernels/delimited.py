@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.kernels.choice import compiled_pays
+from naively.kernels.dispatch import compiled_pays
 from naively.kernels.threads import spans
 
 GROUP = "delimited"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints, Matrix
-from naively.kernels.choice import compiled_pays
-from naively.kernels.counting import CELLS_PER_THREAD, weights_of
+from naively.kernels.class_counts import CELLS_PER_THREAD, weights_of
+from naively.kernels.dispatch import compiled_pays
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, shares, spans
 
@@ -15,7 +15,7 @@ from naively.kernels.threads import each, shares, spans
 ROWS_PER_SUM = 1 << 15
 
 
-class Summary(NamedTuple):
+class MomentArrays(NamedTuple):
     weight: Floats
     mean: Floats
     squares: Floats
@@ -23,13 +23,13 @@ class Summary(NamedTuple):
     """Whether any cell was passed over as NaN or infinite."""
 
 
-def class_moments(x: Matrix, classes: Ints, n_classes: int, weights: Floats | None) -> Summary:
+def class_moments(x: Matrix, classes: Ints, n_classes: int, weights: Floats | None) -> MomentArrays:
     """The moments of each class's finite cells. A row of weight zero is absent."""
     if isinstance(x, Sparse):
         return _sparse_moments(x, classes, n_classes, weights)
     of_part = _compiled_moments if compiled_pays("moments", x.size * 3e-8) else _dense_moments
 
-    def of_share(share: slice) -> Summary:
+    def of_share(share: slice) -> MomentArrays:
         parts = spans(share.stop - share.start, max(ROWS_PER_SUM, 64 * n_classes))
         parts = [slice(share.start + part.start, share.start + part.stop) for part in parts]
         return reduce(combine, (of_part(x[p], classes[p], n_classes, weights_of(weights, p)) for p in parts))
@@ -39,7 +39,7 @@ def class_moments(x: Matrix, classes: Ints, n_classes: int, weights: Floats | No
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def combine(a: Summary, b: Summary) -> Summary:
+def combine(a: MomentArrays, b: MomentArrays) -> MomentArrays:
     """The moments of two sets together (Chan, Golub and LeVeque, 1979)."""
     weight = a.weight + b.weight
     share = b.weight / np.where(weight > 0, weight, 1)
@@ -48,11 +48,11 @@ def combine(a: Summary, b: Summary) -> Summary:
     mean = np.where(
         share > 0.5, b.mean - gap * (a.weight / np.where(weight > 0, weight, 1)), a.mean + gap * share
     )
-    return Summary(weight, mean, a.squares + b.squares + gap * share * a.weight * gap, a.odd or b.odd)
+    return MomentArrays(weight, mean, a.squares + b.squares + gap * share * a.weight * gap, a.odd or b.odd)
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _compiled_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) -> Summary:
+def _compiled_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) -> MomentArrays:
     from naively.kernels.compiled import moments
     from naively.kernels.compiled.lanes import WIDTH
 
@@ -67,22 +67,24 @@ def _compiled_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) 
         weight, origin, first, second = sums = np.zeros((4, n_classes, columns))
         odd = moments.of_any_cells(x, classes, weights, *sums) > 0
     step = first / np.where(weight > 0, weight, 1)
-    return Summary(weight, np.where(weight > 0, origin + step, 0), np.maximum(second - step * first, 0), odd)
+    return MomentArrays(
+        weight, np.where(weight > 0, origin + step, 0), np.maximum(second - step * first, 0), odd
+    )
 
 
-def _dense_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) -> Summary:
+def _dense_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) -> MomentArrays:
     places = classes[:, None].astype(np.int64) * x.shape[1] + np.arange(x.shape[1])
     each_weight = np.repeat(weights, x.shape[1]) if len(weights) else np.ones(x.size)
     return _cell_moments(x.ravel(), places.ravel(), each_weight, (n_classes, x.shape[1]))
 
 
-def _sparse_moments(x: Sparse, classes: Ints, n_classes: int, weights: Floats | None) -> Summary:
+def _sparse_moments(x: Sparse, classes: Ints, n_classes: int, weights: Floats | None) -> MomentArrays:
     """The stored entries' moments, combined with those of the zeros between them."""
     x.check_indices()
     shape = n_classes, x.shape[1]
     weights = np.ones(len(x)) if weights is None else weights
     nothing = np.zeros(shape)
-    total = Summary(nothing, nothing, nothing)
+    total = MomentArrays(nothing, nothing, nothing)
     for part in spans(len(x), len(x) * max(1 << 20, nothing.size) // max(1, x.nnz)):
         block, codes, weighing = x[part], classes[part], weights[part]
         rows = block.entry_rows()
@@ -90,12 +92,12 @@ def _sparse_moments(x: Sparse, classes: Ints, n_classes: int, weights: Floats | 
         stored = np.bincount(places, weighing[rows], nothing.size).reshape(shape)
         zeros = np.bincount(codes, weighing, n_classes)[:, None] - stored
         entries = _cell_moments(block.data, places, weighing[rows], shape)
-        total = combine(total, combine(entries, Summary(np.maximum(zeros, 0), nothing, nothing)))
+        total = combine(total, combine(entries, MomentArrays(np.maximum(zeros, 0), nothing, nothing)))
     return total
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _cell_moments(values: Array, places: Ints, weights: Floats, shape: tuple[int, int]) -> Summary:
+def _cell_moments(values: Array, places: Ints, weights: Floats, shape: tuple[int, int]) -> MomentArrays:
     finite = np.isfinite(values)
     usable = finite & (weights > 0)
     if not usable.all():
@@ -109,4 +111,4 @@ def _cell_moments(values: Array, places: Ints, weights: Floats, shape: tuple[int
     mean[places] = values
     mean += summed(weights * (values - mean[places])) / np.where(weight > 0, weight, 1)
     squares = summed(weights * (values - mean[places]) ** 2)
-    return Summary(weight.reshape(shape), mean.reshape(shape), squares.reshape(shape), not finite.all())
+    return MomentArrays(weight.reshape(shape), mean.reshape(shape), squares.reshape(shape), not finite.all())

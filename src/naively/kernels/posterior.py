@@ -6,7 +6,7 @@ A row that is impossible under every class tells nothing about them, so it gets 
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.kernels.choice import compiled_pays
+from naively.kernels.dispatch import compiled_pays
 
 
 def _compiled(scores: Floats) -> bool:

@@ -1,6 +1,6 @@
 """When the text kernels run compiled."""
 
-from naively.kernels.choice import compiled_pays
+from naively.kernels.dispatch import compiled_pays
 
 _DISCOUNT = 0.35
 """Text needs dozens of kernels, which are slow to load and far slower to compile. So its work counts

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from naively.mail.decoding import Decoded, decode
+from naively.mail.mime import Decoded, decode
 
 RULES_VERSION = 1
 COLUMNS = ("headers", "subject", "body")

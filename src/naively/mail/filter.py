@@ -7,17 +7,17 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from naively.columns.schema import Role, Schema
-from naively.columns.tokens import TextOptions
+from naively.data.schema import ColumnSpec, Schema
+from naively.data.tokens import TextOptions
 from naively.errors import ModelError, printable
 from naively.families.text import PLAIN_VIEW
 from naively.files import PathLike
 from naively.mail.evidence import COLUMNS, DIGEST_BYTES, RULES_VERSION, Evidence, evidence_of
-from naively.mail.scoring import SpamScorer
+from naively.mail.score import SpamScorer
 from naively.model.model import Model
+from naively.model.persistence import load_model, save_model
 from naively.settings import Settings
-from naively.statistics.tokens import TokenCounts
-from naively.storage.modelfile import load_model, save_model
+from naively.stats.tokens import TokenCounts
 
 Outcome: TypeAlias = Literal["learned", "moved", "forgotten", "unchanged"]
 
@@ -46,8 +46,8 @@ class SpamFilter:
     def empty(cls) -> Self:
         # The filter cannot move a message exactly once tokens were dropped, so the limit is out of reach.
         options = TextOptions(event_model="bernoulli", vocabulary_limit=10**9)
-        role = Role("text", "text", "a part of a message", text=options)
-        model = Model(Settings("plain"), Schema(list(COLUMNS), [role] * len(COLUMNS)))
+        spec = ColumnSpec("text", "text", "a part of a message", text=options)
+        model = Model(Settings("plain"), Schema(list(COLUMNS), [spec] * len(COLUMNS)))
         model.target = "verdict"
         return cls(model, {})
 

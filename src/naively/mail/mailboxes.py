@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
-from naively.mail.decoding import READ_BYTES
+from naively.mail.mime import READ_BYTES
 
 STANDARD_INPUT = "-"
 FIELD = re.compile(rb"[!-9;-~]+[ \t]*:")

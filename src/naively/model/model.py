@@ -14,23 +14,23 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.columns.data import as_data
-from naively.columns.inference import infer_schema, sample_positions
-from naively.columns.labels import Labelled, label_array, read_labels, refuse_measurement, refuse_twins
-from naively.columns.matching import match
-from naively.columns.rows import Rows
-from naively.columns.schema import Schema
+from naively.data.alignment import match
+from naively.data.frames import as_data
+from naively.data.inference import infer_schema, sample_positions
+from naively.data.labels import Labelled, label_array, read_labels, refuse_measurement, refuse_twins
+from naively.data.rows import Rows
+from naively.data.schema import Schema
 from naively.errors import DataError, ModelError, warn
-from naively.families.family import Counter, Family, families_of, known_families
-from naively.model.counting import count_rows, naming_columns
+from naively.families.family import Accumulator, Family, families_of, known_families
+from naively.model.batch_counts import count_rows, naming_columns
 from naively.model.scorer import Scorer
 from naively.settings import Settings
-from naively.statistics.base import NotLearnedError, Statistic
-from naively.statistics.counts import Counts, Label, StatisticError, label_order
-from naively.statistics.records import Record
+from naively.stats.base import NotLearnedError, Statistic
+from naively.stats.counts import Counts, Label, StatisticError, label_order
+from naively.stats.records import Record
 from naively.tables.table import Table
 from naively.tuning.drift import named
-from naively.tuning.tune import SAMPLE_ROWS, Tuning, standing_counters, tune
+from naively.tuning.tune import SAMPLE_ROWS, Tuning, standing_accumulators, tune
 
 DECLARED = "declared classes"
 STALE_FACTOR = 3
@@ -115,13 +115,13 @@ class Model:
         return families_of(self.schema)
 
     @cached_property
-    def _standing(self) -> list[Counter[Any]]:
-        return standing_counters(self.schema) if self.settings.mode == "tuned" else []
+    def _standing(self) -> list[Accumulator[Any]]:
+        return standing_accumulators(self.schema) if self.settings.mode == "tuned" else []
 
-    def counters(self, tuning: Tuning | None = None) -> list[Counter[Any]]:
+    def accumulators(self, tuning: Tuning | None = None) -> list[Accumulator[Any]]:
         """All that this model counts, under its own tuning unless another is given."""
         tuning = tuning or self.tuning
-        return [*self.families, *self._standing, *(tuning.counters(self.schema) if tuning else [])]
+        return [*self.families, *self._standing, *(tuning.accumulators(self.schema) if tuning else [])]
 
     def batch(self, x: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Labelled]:
         rows = match(x, self.schema)
@@ -130,7 +130,7 @@ class Model:
 
     def count(self, x: Any, y: Any, sample_weight: Any = None) -> Counts:
         """The counts of these rows alone, for `add` or `subtract`. The model is not changed."""
-        return count_rows(self.counters(), *self.batch(x, y, sample_weight))
+        return count_rows(self.accumulators(), *self.batch(x, y, sample_weight))
 
     def learn(self, x: Any, y: Any, sample_weight: Any = None) -> None:
         """Add rows. A model in tuned mode that has no tuning yet tunes on them if they are enough."""
@@ -171,11 +171,11 @@ class Model:
 
     def _learn(self, rows: Rows, labelled: Labelled) -> None:
         if self.tuning is not None or self.settings.mode == "plain":
-            self.add(count_rows(self.counters(), rows, labelled), shared=False)
+            self.add(count_rows(self.accumulators(), rows, labelled), shared=False)
             return
         with self.lock:
             tuning, counted = (None, {}) if self.tuning else self._tune(rows, labelled)
-            self.add(count_rows(self.counters(tuning), rows, labelled, counted), shared=False)
+            self.add(count_rows(self.accumulators(tuning), rows, labelled, counted), shared=False)
             if tuning is not None:
                 self.adopt(tuning)
                 self.mark_tuned()
@@ -207,7 +207,7 @@ class Model:
     def add(self, counts: Counts, shared: bool = True) -> None:
         """Take in counts. Unless they are `shared`, the model may keep them rather than copy them."""
         self.check_unsealed()
-        with self.lock, naming_columns(self.counters(), self.schema):
+        with self.lock, naming_columns(self.accumulators(), self.schema):
             labels = {
                 k: label for c in (counts, self.counts) for k, label in zip(c.keys, c.labels, strict=True)
             }
@@ -225,7 +225,7 @@ class Model:
         self.check_unsealed()
         if not counts.keys:
             return
-        with self.lock, naming_columns(self.counters(), self.schema):
+        with self.lock, naming_columns(self.accumulators(), self.schema):
             left = self.counts.minus(counts)
             for family in self.families:
                 try:

@@ -2,14 +2,14 @@
 
 import math
 
-from naively.columns.keys import key_of
-from naively.columns.schema import Schema
+from naively.data.keys import key_of
+from naively.data.schema import Schema
 from naively.families.family import known_families
 from naively.model.model import Model
 from naively.settings import Settings
-from naively.statistics.counts import Counts, label_order
-from naively.statistics.records import Record, require, value_in
-from naively.statistics.tally import Tally
+from naively.stats.counts import Counts, label_order
+from naively.stats.records import Record, require, value_in
+from naively.stats.tally import Tally
 from naively.tuning.tune import Tuning
 
 
@@ -31,10 +31,10 @@ def to_record(model: Model) -> Record:
 def from_record(record: Record) -> Model:
     """Raises `DamagedError`, or an error of lookup or type, for a record that no model could have made."""
     settings, schema = Settings.from_record(record["settings"]), Schema.from_record(record["schema"])
-    for role in schema.roles:
-        require(role.family in known_families(), "it uses a family that this release does not have")
-        require(role.kind in known_families()[role.family].kinds, "a column's kind does not suit its family")
-        require(role.family != "text" or role.text is not None, "a text column has no options")
+    for spec in schema.specs:
+        require(spec.family in known_families(), "it uses a family that this release does not have")
+        require(spec.kind in known_families()[spec.family].kinds, "a column's kind does not suit its family")
+        require(spec.family != "text" or spec.text is not None, "a text column has no options")
     tuning = None if record["tuning"] is None else Tuning.from_record(record["tuning"], schema)
     require(tuning is None or settings.mode == "tuned", "a plain model has a tuning")
     model = Model(settings, schema, tuning)
@@ -63,6 +63,7 @@ def _counts(record: Record, model: Model) -> Counts:
     model.settings.prior_of(keys, tally.weight)
     stored = value_in(record, "statistics", dict)
     statistics = {
-        counter.key: counter.restore(stored[counter.key], len(labels)) for counter in model.counters()
+        accumulator.key: accumulator.restore(stored[accumulator.key], len(labels))
+        for accumulator in model.accumulators()
     }
     return Counts(labels, keys, tally, statistics)

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
-from naively.columns.keys import is_empty
-from naively.columns.row import Row
-from naively.columns.rows import Rows
-from naively.columns.schema import Schema
+from naively.data.keys import is_empty
+from naively.data.row import Row
+from naively.data.rows import Rows
+from naively.data.schema import Schema
 from naively.errors import warn
 from naively.kernels import posterior
 from naively.kernels.sparse import Sparse

@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from naively.arrays import Floats
-from naively.explanation.wording import Wording
+from naively.explain.phrases import Wording
+from naively.explain.summary import tuned_counts
 from naively.families.family import Description, Family
 from naively.families.gaussian import Gaussian
 from naively.families.poisson import Poisson
 from naively.model.model import Model
-from naively.model.summary import tuned_counts
-from naively.statistics.histogram import Histogram
+from naively.stats.histogram import Histogram
 from naively.tables.axes import BinAxis
 
 MOST_VALUES = 12

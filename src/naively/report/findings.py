@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.columns.matching import match
-from naively.columns.rows import Rows
+from naively.data.alignment import match
+from naively.data.rows import Rows
 from naively.errors import DataError
+from naively.evaluation.metrics import Metrics, Watcher
 from naively.evaluation.results import Evaluation
-from naively.evaluation.scorecard import Scorecard, Watcher
 from naively.evaluation.truth import Truth
-from naively.explanation.assumption import Assumption, check_assumption
-from naively.explanation.explanation import Explanation, Reason, explain
+from naively.explain.assumption import Assumption, check_assumption
+from naively.explain.explanation import Explanation, Reason, explain
 from naively.model.model import Model
 
 MOST_MISTAKES = 8
@@ -105,7 +105,7 @@ def assumption_of(model: Model, rows: Rows, y: Any, loose_labels: bool = False) 
 def scores_of(model: Model, x: Any, y: Any, watch: Watcher | None = None) -> Evaluation:
     if x is None or y is None:
         raise DataError("To score a model it takes rows and their labels. Pass both X and y.")
-    card = Scorecard(model.counts.keys)
+    card = Metrics(model.counts.keys)
     card.score(model, match(x, model.schema), y, watch=watch)
     return card.result()
 

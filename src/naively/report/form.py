@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array
-from naively.columns.parsing import from_days, to_flag
+from naively.data.cell_parser import from_days, to_flag
 from naively.model.model import Model
 from naively.report.canvas import tag
 from naively.report.distributions import Curves, Distributions
-from naively.statistics.categories import Categories
+from naively.stats.categories import Categories
 from naively.tables.axes import Axis, BinAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -83,7 +83,7 @@ def _affordable(model: Model, ranked: list[int], choices: dict[int, list[str]]) 
 
 def _field(model: Model, distributions: Distributions, column: int, choices: list[str] | None) -> Json:
     """A control, which starts at the column's commonest or middle value."""
-    found, role = distributions.of(column), model.schema.role(column)
+    found, spec = distributions.of(column), model.schema.spec(column)
     field: Json = {"name": tag(model.schema.name(column), WIDEST_NAME)}
     if choices is not None:
         start = choices.index(str(found.typical))
@@ -93,9 +93,9 @@ def _field(model: Model, distributions: Distributions, column: int, choices: lis
             "start": start,
         }
     number = to_flag(found.typical)
-    if role.kind == "flag":
+    if spec.kind == "flag":
         return field | {"type": "choice", "choices": ["False", "True"], "start": int(number > 0)}
-    if role.kind == "date":
+    if spec.kind == "date":
         brief = (
             found.edges[-1] - found.edges[0] < 30 if isinstance(found, Curves) else not number.is_integer()
         )

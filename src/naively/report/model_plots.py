@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from naively.arrays import Floats
-from naively.columns.parsing import from_days
-from naively.explanation.figures import from_log, percent, times
-from naively.explanation.wording import Wording
+from naively.data.cell_parser import from_days
+from naively.explain.phrases import Wording
+from naively.explain.summary import TermSummary, tuned_counts
 from naively.model.model import Model
-from naively.model.summary import TermSummary, tuned_counts
+from naively.render.numbers import from_log, percent, times
 from naively.report.canvas import (
     COLOURS,
     DASHES,
@@ -73,7 +73,7 @@ def distribution(
         x = _share_scale(ax, "x", found, heights)
     else:
         y = _curves(ax, found, heights, names)
-    if isinstance(found, Curves) and model.schema.role(column).kind == "date":
+    if isinstance(found, Curves) and model.schema.spec(column).kind == "date":
         days = np.linspace(found.edges[0], found.edges[-1], 7)[1::2].tolist()
         form = "%Y-%m-%d" if days[-1] - days[0] > 2 else "%m-%d %H:%M"
         name_ticks(ax, "x", [from_days(day).strftime(form) for day in days], days, room=40)

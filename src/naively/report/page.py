@@ -9,18 +9,19 @@ import numpy as np
 from markupsafe import Markup
 from rich.cells import cell_len
 
-from naively import __version__
 from naively.errors import printable
 from naively.evaluation.results import Evaluation
-from naively.explanation import figures, scores
-from naively.explanation.wording import term_name
+from naively.explain import evaluation_text
+from naively.explain.phrases import term_name
+from naively.explain.summary import ColumnSummary, TermSummary, column_summaries, notes, term_summaries
 from naively.model.model import Model
-from naively.model.summary import ColumnSummary, TermSummary, column_summaries, notes, term_summaries
+from naively.render import numbers
 from naively.report import model_plots, score_plots
 from naively.report.canvas import CARD_WIDTH, COLOURS, DASHES, largest, svg, tag
 from naively.report.distributions import Curves, Distribution, Distributions, Shares
 from naively.report.findings import Findings
 from naively.report.form import form_data
+from naively.version import __version__
 
 # With the form's own budget, these keep the page under 5 MB.
 PLOTTED_COLUMNS = 24
@@ -57,11 +58,11 @@ def _template() -> jinja2.Template:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {
-        "percent": scores.percent,
-        "times": figures.times,
-        "amount": scores.amount,
+        "percent": evaluation_text.percent,
+        "times": numbers.times,
+        "amount": evaluation_text.amount,
         "counted": lambda count, noun, plural=None: (
-            f"{scores.amount(count)} {noun if count == 1 else plural or noun + 's'}"
+            f"{evaluation_text.amount(count)} {noun if count == 1 else plural or noun + 's'}"
         ),
         "short": _short,
     }
@@ -145,7 +146,9 @@ class _Contents:
         else:
             height = 0.7 + len(found.names) * (0.1 + 0.06 * classes) if isinstance(found, Shares) else 2.6
         plot = svg(lambda ax: model_plots.distribution(ax, model, column, found), height=max(1.5, height))
-        remarks = [summary.kind] + [f"{scores.amount(summary.missing)} missing"] * bool(summary.missing)
+        remarks = [summary.kind] + [f"{evaluation_text.amount(summary.missing)} missing"] * bool(
+            summary.missing
+        )
         remarks += [f"the {classes} largest classes"] * (classes < len(model.counts.keys))
         return Card(summary.name, ", ".join(remarks), Markup(plot), not heat)
 
@@ -193,7 +196,7 @@ def _sketch(found: Distribution, classes: list[int]) -> list[str]:
 
 def _score_context(result: Evaluation) -> dict[str, Any]:
     classes = min(len(result.labels), score_plots.MOST_CLASSES_IN_MATRIX)
-    cell = max(0.22, 0.05 + 0.07 * len(scores.amount(result.confusion.actual.max())))
+    cell = max(0.22, 0.05 + 0.07 * len(evaluation_text.amount(result.confusion.actual.max())))
     width = classes * cell + 0.07 * max(cell_len(tag(label)) for label in result.labels) + 1.4
     wide = width > 1.2 * CARD_WIDTH
     size = (width, width - 0.6) if wide else (CARD_WIDTH, 3)
@@ -209,13 +212,13 @@ def _score_context(result: Evaluation) -> dict[str, Any]:
         ),
     ]
     return {
-        "headline": scores.headline_table(result),
+        "headline": evaluation_text.headline_table(result),
         "matrix": Card("Confusion matrix", some, Markup(matrix)),
         "wide": wide,
         "many": classes > score_plots.MOST_CLASSES_WITH_COUNTS / 2,
         "cards": cards,
-        "weakest": scores.class_table(result, scores.WEAKEST_CLASSES),
-        "classes": scores.class_table(result, LISTED),
-        "mistakes": scores.mistake_table(result),
-        "thresholds": scores.threshold_table(result),
+        "weakest": evaluation_text.class_table(result, evaluation_text.WEAKEST_CLASSES),
+        "classes": evaluation_text.class_table(result, LISTED),
+        "mistakes": evaluation_text.mistake_table(result),
+        "thresholds": evaluation_text.threshold_table(result),
     }

@@ -13,10 +13,10 @@ from typing import TypeAlias
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.columns.keys import by_folded, folded
-from naively.columns.row import Row
-from naively.columns.rows import Rows
-from naively.kernels.coding import find_bins
+from naively.data.keys import by_folded, folded
+from naively.data.row import Row
+from naively.data.rows import Rows
+from naively.kernels.codes import find_bins
 
 
 @dataclass(frozen=True, eq=False)

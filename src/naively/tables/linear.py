@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints, Matrix
-from naively.columns.row import Row
-from naively.columns.rows import Rows
-from naively.kernels.counting import ANY_NUMBER
-from naively.kernels.scoring import add_sparse_linear, pack
+from naively.data.row import Row
+from naively.data.rows import Rows
+from naively.kernels.class_counts import ANY_NUMBER
+from naively.kernels.scores import add_sparse_linear, pack
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import spans
-from naively.tables.table import Table, Term
+from naively.tables.table import Table, TermColumns
 
 BLOCK_CELLS = 1 << 18
 ONLY_COUNTS = "Counts are 0 or more."
@@ -77,7 +77,7 @@ class Linear(Table):
         return replace(self, **arrays, veto=self.veto and self.veto.select(places))
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[TermColumns]:
         return [(column,) for column in self.columns.tolist()]
 
     def add_scores(self, rows: Rows, out: Floats) -> None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
-from naively.columns.row import Row
-from naively.columns.rows import Rows
-from naively.kernels.scoring import SLACK, add_lookups, pack
+from naively.data.row import Row
+from naively.data.rows import Rows
+from naively.kernels.scores import SLACK, add_lookups, pack
 from naively.tables.axes import Axis
-from naively.tables.table import Table, Term
+from naively.tables.table import Table, TermColumns
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Lookup(Table):
         return cls(family, (axis,), np.vstack([values, np.zeros((2, values.shape[1]))]))
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[TermColumns]:
         return [tuple(axis.column for axis in self.axes)]
 
     def add_scores(self, rows: Rows, out: Floats) -> None:

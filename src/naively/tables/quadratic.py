@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
-from naively.columns.row import Row
-from naively.columns.rows import Rows
-from naively.kernels.scoring import add_quadratic
+from naively.data.row import Row
+from naively.data.rows import Rows
+from naively.kernels.scores import add_quadratic
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import spans
 from naively.tables.linear import BLOCK_CELLS, add_product, dense
-from naively.tables.table import Table, Term
+from naively.tables.table import Table, TermColumns
 
 SMALLEST_POSITIVE = 5e-324
 ONLY_POSITIVE = "The lognormal family takes numbers above zero."
@@ -50,7 +50,7 @@ class Quadratic(Table):
         return replace(self, columns=self.columns[places], **arrays)  # type: ignore[arg-type]
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[TermColumns]:
         return [(column,) for column in self.columns.tolist()]
 
     def add_scores(self, rows: Rows, out: Floats) -> None:

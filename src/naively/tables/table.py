@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from typing import TypeAlias
 
 from naively.arrays import Flags, Floats
-from naively.columns.row import Row
-from naively.columns.rows import Rows
+from naively.data.row import Row
+from naively.data.rows import Rows
 
-Term: TypeAlias = tuple[int, ...]
+TermColumns: TypeAlias = tuple[int, ...]
 """The schema position of one column, or of a pair. Several tables may add to the same term."""
 
 
@@ -21,7 +21,7 @@ class Table(ABC):
 
     @property
     @abstractmethod
-    def terms(self) -> list[Term]: ...
+    def terms(self) -> list[TermColumns]: ...
 
     @abstractmethod
     def add_scores(self, rows: Rows, out: Floats) -> None:

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Flags, Floats
-from naively.columns.row import Row
-from naively.columns.rows import Rows
-from naively.columns.texts import documents_of
-from naively.kernels.cutting import cut, runs_of
+from naively.data.row import Row
+from naively.data.rows import Rows
+from naively.data.texts import documents_of
+from naively.kernels.batch_tokenise import cut, runs_of
 from naively.kernels.spans import pointers
 from naively.kernels.threads import each
-from naively.kernels.tokenising import Document, View
-from naively.tables.readings import Found, Reading
-from naively.tables.table import Table, Term
+from naively.kernels.tokeniser import Document, View
+from naively.tables.table import Table, TermColumns
+from naively.tables.token_table import Found, TokenTable
 
 _REPETITIVE = 3
 """A document is repetitive if it uses its words this many times each, on average."""
@@ -47,7 +47,7 @@ class TextTable(Table):
     """
 
     column: int
-    readings: Sequence[Reading]
+    readings: Sequence[TokenTable]
     constant: Floats | None = None
     """For the Bernoulli model, each class's log chance of a document with none of the tokens."""
     infinite: "TextTable | None" = None
@@ -56,7 +56,7 @@ class TextTable(Table):
     family = "text"
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[TermColumns]:
         return [(self.column,)]
 
     @property
@@ -92,7 +92,7 @@ class TextTable(Table):
     def add_documents(self, documents: Sequence[Document], out: Floats) -> None:
         runs = runs_of(documents, len(self.readings))
         if len(runs) > 1:
-            each(Reading.prepare, self.readings)
+            each(TokenTable.prepare, self.readings)
         each(lambda run: self._add_run(documents[run], out[run]), runs)
 
     def _add_run(self, documents: Sequence[Document], out: Floats) -> None:

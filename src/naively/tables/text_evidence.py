@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.kernels.cutting import runs_of
+from naively.kernels.batch_tokenise import runs_of
 from naively.kernels.spans import owners
-from naively.kernels.tokenising import Document, located_tokens, origins
-from naively.statistics.vocabulary import Vocabulary
-from naively.tables.readings import Found, Reading
+from naively.kernels.tokeniser import Document, located_tokens, origins
+from naively.stats.vocabulary import Vocabulary
 from naively.tables.text import TextTable
+from naively.tables.token_table import Found, TokenTable
 
 _TOKEN = 2**32 - 1
 
@@ -43,14 +43,14 @@ class TextEvidence(NamedTuple):
     """In the Bernoulli model, the log chance that all tokens are absent; otherwise zeros."""
 
 
-class Reason(NamedTuple):
+class TokenReason(NamedTuple):
     token: str
     view: str
     strength: float
 
 
 def evidence_of(table: TextTable, document: Document) -> TextEvidence:
-    """`document` is a cell as `columns.texts.documents_of` gives it."""
+    """`document` is a cell as `data.texts.documents_of` gives it."""
     evidence = _finite_evidence(table, document)
     if table.infinite is None:
         return evidence
@@ -92,9 +92,9 @@ def _finite_evidence(table: TextTable, document: Document) -> TextEvidence:
 
 def strongest_tokens(
     table: TextTable, documents: Sequence[Document], toward: Ints, against: Ints, count: int
-) -> list[list[Reason]]:
+) -> list[list[TokenReason]]:
     """For each document, the words and pairs that most favour class `toward[row]` over `against[row]`."""
-    reasons: list[list[Reason]] = [[] for _ in documents]
+    reasons: list[list[TokenReason]] = [[] for _ in documents]
     for run in runs_of(documents, characters=(1 << 22) // table.classes):
         contest, readings = (
             (toward[run], against[run]),
@@ -116,12 +116,12 @@ def strongest_tokens(
             ]
             texts = reading.lexicon.strings(keys[best] & _TOKEN)
             for row, text, strength in zip(rows[best].tolist(), texts, strengths[best].tolist(), strict=True):
-                reasons[run.start + row].append(Reason(text, reading.name, strength))
+                reasons[run.start + row].append(TokenReason(text, reading.name, strength))
     return [sorted(listed, key=lambda reason: -reason.strength)[:count] for listed in reasons]
 
 
 def _add_again(
-    strengths: Floats, keys: Ints, first: Reading, other: Reading, more_keys: Ints, more: Floats
+    strengths: Floats, keys: Ints, first: TokenTable, other: TokenTable, more_keys: Ints, more: Floats
 ) -> None:
     """Add the leads that another reading gives the same tokens."""
     wanted = more_keys >> 32 << 32 | first.lexicon.find(other.lexicon.spans().take(more_keys & _TOKEN))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
-from naively.columns.rows import Rows
+from naively.data.rows import Rows
 from naively.kernels.sparse import Sparse
 
 FEWEST_DISTINCT = 30

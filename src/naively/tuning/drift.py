@@ -3,8 +3,8 @@
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
-from naively.columns.rows import Rows
-from naively.columns.schema import Schema
+from naively.data.rows import Rows
+from naively.data.schema import Schema
 from naively.errors import quoted
 from naively.tables.axes import BinAxis
 from naively.tuning.grids import Ranges

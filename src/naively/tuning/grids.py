@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.columns.rows import Rows
-from naively.families.family import Counter
-from naively.kernels.counting import clipped_sums, count_codes
+from naively.data.rows import Rows
+from naively.families.family import Accumulator
+from naively.kernels.class_counts import clipped_sums, count_codes
 from naively.kernels.threads import spans
-from naively.statistics.base import Classes
-from naively.statistics.records import Record
-from naively.statistics.tally import LenientTally
+from naively.stats.base import Classes
+from naively.stats.records import Record
+from naively.stats.tally import LenientTally
 from naively.tables.axes import Axis
 from naively.tables.linear import BLOCK_CELLS, dense
 
@@ -28,7 +28,7 @@ def shape_of(axes: Sequence[Axis]) -> tuple[int, ...]:
     return tuple(axis.size + 2 for axis in axes)
 
 
-class Grids(Counter[LenientTally]):
+class Grids(Accumulator[LenientTally]):
     """The cells of many tables of one or two axes, side by side."""
 
     key = "tuned tables"
@@ -82,7 +82,7 @@ class Ranges:
         return positions
 
 
-class ClippedSums(Counter[LenientTally]):
+class ClippedSums(Accumulator[LenientTally]):
     """For each column the weight of its values, and then the sum of 1 + position, which is never zero."""
 
     key = "tuned means"

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.columns.rows import Rows
-from naively.columns.schema import IGNORE, Schema
+from naively.data.rows import Rows
+from naively.data.schema import IGNORE, Schema
 from naively.families.complement import Complement
 from naively.families.family import Family, families_of
 from naively.families.multinomial import Multinomial
@@ -16,14 +16,14 @@ from naively.families.text import PLAIN_VIEW, Text
 from naively.families.text_events import EVENTS, smoothed_log
 from naively.kernels.sparse import Sparse
 from naively.settings import Settings
-from naively.statistics.records import Record, array_in, require, value_in
-from naively.statistics.tokens import TokenCounts
+from naively.stats.records import Record, array_in, require, value_in
+from naively.stats.tokens import TokenCounts
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
-from naively.tables.readings import Reading
 from naively.tables.table import Table
 from naively.tables.text import TextTable
+from naively.tables.token_table import TokenTable
 from naively.tuning.lookups import LARGEST, amount_in
 from naively.tuning.sample import Sample
 from naively.tuning.split import Split, contrasts
@@ -108,7 +108,7 @@ def readings(
         ways = [
             KeptFamily(family.key, columns, a, False, np.ones(1 if shared else len(columns))) for a in alphas
         ]
-        if counts and not schema.role(int(columns[0])).chosen:
+        if counts and not schema.spec(int(columns[0])).chosen:
             ways.append(replace(ways[-1], complement=True))
         yield family, ways
 
@@ -176,4 +176,6 @@ def _weighted_text(family: Text, statistic: TokenCounts, alpha: float, weight: f
         return []
     events = EVENTS[family.options.event_model]
     weigh, constant = events(words, statistic.documents.weight.copy(), lambda n, k: weight * log(n, k))
-    return [TextTable(family.column, [Reading(PLAIN_VIEW, family.views[PLAIN_VIEW], words, weigh)], constant)]
+    return [
+        TextTable(family.column, [TokenTable(PLAIN_VIEW, family.views[PLAIN_VIEW], words, weigh)], constant)
+    ]

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.columns.schema import Schema
-from naively.statistics.base import take_classes
-from naively.statistics.records import Record, array_in, require, strings_in, value_in
+from naively.data.schema import Schema
+from naively.stats.base import take_classes
+from naively.stats.records import Record, array_in, require, strings_in, value_in
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.lookup import Lookup
 from naively.tuning.binning import neighbourhood
@@ -137,7 +137,7 @@ def axis_record(axis: Axis) -> Record:
 def axis_in(record: Record, schema: Schema) -> Axis:
     column = value_in(record, "column", int)
     require(0 <= column < len(schema), "an axis has no such column")
-    family = schema.role(column).family
+    family = schema.spec(column).family
     if "keys" in record:
         require(family == "categorical", "an axis does not suit its column")
         return CategoryAxis(column, strings_in(record, "keys"), complete=False)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.columns.labels import Labelled
-from naively.columns.rows import Rows
+from naively.data.labels import Labelled
+from naively.data.rows import Rows
 from naively.kernels.sparse import Sparse
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, Views, cuts, quantile_edges
@@ -118,8 +118,8 @@ def learnable_columns(rows: Rows) -> tuple[list[int], list[int]]:
     schema = rows.schema
     if isinstance(rows.data.matrix, Sparse):
         return schema.columns_of("categorical").tolist(), []
-    roles = {column: schema.role(column) for column in schema.columns_of("gaussian", "bernoulli").tolist()}
-    numbers = [column for column, role in roles.items() if role.kind == "flag" or not role.chosen]
+    specs = {column: schema.spec(column) for column in schema.columns_of("gaussian", "bernoulli").tolist()}
+    numbers = [column for column, spec in specs.items() if spec.kind == "flag" or not spec.chosen]
     return schema.columns_of("categorical").tolist(), numbers
 
 
@@ -146,7 +146,7 @@ def fine_bins(columns: int, classes: int) -> int:
 
 
 def cut_number(sample: Sample, column: int, bins: int) -> Cut:
-    is_flag = sample.rows.schema.role(column).kind == "flag"
+    is_flag = sample.rows.schema.spec(column).kind == "flag"
     edges = np.array([0.5]) if is_flag else quantile_edges(sample.rows.number(column), bins)
     axis = BinAxis(column, edges)
     fine = sample.binned(axis, axis.slots(sample.rows).take(sample.order))

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.columns.schema import Schema
-from naively.statistics.base import take_classes
-from naively.statistics.records import Record, array_in, require
+from naively.data.schema import Schema
+from naively.stats.base import take_classes
+from naively.stats.records import Record, array_in, require
 from naively.tables.linear import Linear
 from naively.tuning.grids import Ranges
 from naively.tuning.lookups import LARGEST, amount_in

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.columns.schema import Schema
+from naively.data.schema import Schema
 from naively.kernels.sparse import Sparse
-from naively.statistics.base import take_classes
-from naively.statistics.records import Record, array_in, require
+from naively.stats.base import take_classes
+from naively.stats.records import Record, array_in, require
 from naively.tables.linear import Linear
 from naively.tuning.sample import Sample
 
@@ -19,8 +19,8 @@ MOST_SLOPES = 1_000_000
 def open_columns(schema: Schema) -> Ints:
     """The columns of a sparse matrix whose family the user left open."""
     columns = schema.columns_of("multinomial", "gaussian")
-    if any(role.chosen for role in schema.roles):
-        return columns[[not schema.role(column).chosen for column in columns.tolist()]]
+    if any(spec.chosen for spec in schema.specs):
+        return columns[[not schema.spec(column).chosen for column in columns.tolist()]]
     return columns
 
 
@@ -68,7 +68,7 @@ class SparseSlopes:
         slope = np.zeros((len(columns), len(classes)))
         slope[np.searchsorted(columns, self.columns)] = take_classes(self.slopes, classes).T
         return Linear(
-            "slope", columns, slope, only_counts=schema.role(int(columns[0])).family == "multinomial"
+            "slope", columns, slope, only_counts=schema.spec(int(columns[0])).family == "multinomial"
         )
 
     def to_record(self) -> Record:

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from naively.arrays import Array, Floats
-from naively.columns.schema import Schema
-from naively.statistics.records import Record, require, value_in
+from naively.data.schema import Schema
+from naively.stats.records import Record, require, value_in
 from naively.tuning.lookups import amount_in
 
 GIVES_AWAY = 0.9

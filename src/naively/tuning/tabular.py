@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from naively.columns.labels import Labelled
-from naively.columns.rows import Rows
+from naively.data.labels import Labelled
+from naively.data.rows import Rows
 from naively.families.family import Family
 from naively.settings import Settings
 from naively.tuning.freezing import frozen_lookups, frozen_slopes, given_summary

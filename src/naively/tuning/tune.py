@@ -4,30 +4,30 @@ from typing import Any
 
 import numpy as np
 
-from naively.columns.labels import Labelled
-from naively.columns.rows import Rows
-from naively.columns.schema import Schema
+from naively.data.labels import Labelled
+from naively.data.rows import Rows
+from naively.data.schema import Schema
 from naively.errors import warn
-from naively.families.family import Counter
+from naively.families.family import Accumulator
 from naively.families.text import TextViews
 from naively.settings import Settings
 from naively.tuning.summaries import TermSummary
 from naively.tuning.tuning import Counted, TunedTextColumn, Tuning
 
-__all__ = ["FEWEST_ROWS", "SAMPLE_ROWS", "Tuning", "standing_counters", "tune"]
+__all__ = ["FEWEST_ROWS", "SAMPLE_ROWS", "Tuning", "standing_accumulators", "tune"]
 
 SAMPLE_ROWS = 50_000
 FEWEST_ROWS = 30
 """Beyond the first of each class, which has no other row to be checked against."""
 
 
-def standing_counters(schema: Schema) -> list[Counter[Any]]:
+def standing_accumulators(schema: Schema) -> list[Accumulator[Any]]:
     """What a model in tuned mode counts from its first row on, beyond what its families do."""
     return [TextViews(schema, column) for column in schema.columns_of("text").tolist()]
 
 
 def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | None, Counted]:
-    """A tuning, or None if the rows are too few; and any statistics of these rows, by counter key."""
+    """A tuning, or None if the rows are too few; and any statistics of these rows, by accumulator key."""
     used, repeats = rows.schema.used, np.maximum(labelled.tally.weight - 1, 0)
     if len(labelled.keys) < 2 or not len(used):
         return None, {}
@@ -39,7 +39,7 @@ def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | N
                 "as a plain one. Divide the weights by their mean."
             )
         return None, {}
-    if len(used) == 1 and rows.schema.role(int(used[0])).family == "text":
+    if len(used) == 1 and rows.schema.spec(int(used[0])).family == "text":
         return _tune_lone_text(rows, int(used[0]), labelled, settings)
     from naively.tuning.tabular import tune_table
 

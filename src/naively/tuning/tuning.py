@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.columns.schema import Schema
-from naively.families.family import Counter, families_of
+from naively.data.schema import Schema
+from naively.families.family import Accumulator, families_of
 from naively.settings import Settings
-from naively.statistics.base import Statistic, take_classes
-from naively.statistics.categories import Categories
-from naively.statistics.counts import Counts
-from naively.statistics.moments import Moments
-from naively.statistics.records import Record, array_in, require, strings_in, value_in
-from naively.statistics.tally import LenientTally
+from naively.stats.base import Statistic, take_classes
+from naively.stats.categories import Categories
+from naively.stats.counts import Counts
+from naively.stats.moments import Moments
+from naively.stats.records import Record, array_in, require, strings_in, value_in
+from naively.stats.tally import LenientTally
 from naively.tables.axes import BinAxis
 from naively.tables.table import Table
 from naively.tuning.drift import OVERSHOOT, STEEP, has_come_alive, is_outgrown, overshoots
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from naively.tuning.text.tuning import TextTuning
 
 Counted: TypeAlias = Mapping[str, Statistic]
-"""Statistics that tuning made of its rows, by counter key, which the model need not count again."""
+"""Statistics that tuning made of its rows, by accumulator key, which the model need not count again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class TunedTextColumn:
         from naively.tuning.text.tuning import TextTuning
 
         column = value_in(record, "column", int)
-        require(0 <= column < len(schema) and schema.role(column).family == "text", "a text term has no text")
+        require(0 <= column < len(schema) and schema.spec(column).family == "text", "a text term has no text")
         tuning = TextTuning.from_record(record["tuning"])
         return cls(column, tuning, amount_in(record, "weight"), value_in(record, "alone", bool))
 
@@ -90,9 +90,9 @@ class Tuning:
     def _sums(self) -> ClippedSums | None:
         return ClippedSums(self.slopes.ranges) if self.slopes else None
 
-    def counters(self, schema: Schema) -> list[Counter[Any]]:
+    def accumulators(self, schema: Schema) -> list[Accumulator[Any]]:
         """What only this tuning counts."""
-        return [counter for counter in (self._grids, self._sums) if counter is not None]
+        return [accumulator for accumulator in (self._grids, self._sums) if accumulator is not None]
 
     def tables(self, schema: Schema, counts: Counts, settings: Settings) -> tuple[Floats, list[Table]]:
         """A bias for each class, which is added to the log prior, and the weighted tables."""

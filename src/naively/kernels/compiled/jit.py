@@ -26,7 +26,7 @@ _SHARED_CODE = zlib.crc32(Path(__file__).with_name("lanes.py").read_bytes())
 _compiling = threading.Lock()
 
 
-class Kernel:
+class CompiledKernel:
     """A function that is compiled, or loaded from the cache, at its first call.
 
     The signature lists the arguments as in `"const T[:, :], const i4[::1], f8[:, ::1], i8"`. A type
@@ -76,9 +76,9 @@ def _numba_type(dtype: Any, axes: str, const: bool) -> Any:
     return numba.types.Array(scalar, axes.count(",") + 1, layout, readonly=const)
 
 
-def kernel(signature: str, reorder: bool = False) -> Callable[[Callable[..., Any]], Kernel]:
-    """Make a function a `Kernel`. With `reorder`, sums may be regrouped and so vectorised."""
-    return lambda function: Kernel(function, signature, reorder)
+def kernel(signature: str, reorder: bool = False) -> Callable[[Callable[..., Any]], CompiledKernel]:
+    """Make a function a `CompiledKernel`. With `reorder`, sums may be regrouped and so vectorised."""
+    return lambda function: CompiledKernel(function, signature, reorder)
 
 
 def inline(function: Function) -> Function:

@@ -13,11 +13,11 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.margins import Features, descend
+from naively.kernels.linear_svm import Features, descend
 from naively.kernels.spans import pointers, ranges
 from naively.kernels.token_weights import DenseWeights
-from naively.statistics.base import Classes
-from naively.statistics.cells import Cells
+from naively.stats.base import Classes
+from naively.stats.cells import TokenCells
 
 MOST_CLASSES = 200
 MOST_WEIGHTS = 4_000_000
@@ -32,7 +32,7 @@ class SampleView(NamedTuple):
 
     lexicon: Lexicon
     bags: Bags
-    cells: Cells
+    cells: TokenCells
     opening: bool
 
 
@@ -70,7 +70,7 @@ class Corrector:
             chosen, shares / shares.sum(), Features.of([view.bags for view in views], numbers), classes, seed
         )
 
-    def train(self, cells: Sequence[Cells], rows: Ints) -> Trained:
+    def train(self, cells: Sequence[TokenCells], rows: Ints) -> Trained:
         """On these rows, whose counts are `cells`."""
         # Of two classes' scores, one is the other's negative.
         width = 1 if self.classes.count == 2 else self.classes.count
@@ -87,7 +87,7 @@ class Corrector:
         tables = np.split(table, np.cumsum([len(tokens) for tokens in self.chosen])[:-1])
         return Trained(tables, intercepts.astype(np.float64))
 
-    def _variances(self, view: int, cells: Cells, rows: Ints, weights: Floats, width: int) -> Array:
+    def _variances(self, view: int, cells: TokenCells, rows: Ints, weights: Floats, width: int) -> Array:
         """The squared log of each token's rate in the class over its rate in the others."""
         chosen = self.chosen[view]
         places = np.full(max(cells.tokens.max(initial=0), chosen.max(initial=0)) + 1, -1)

@@ -10,9 +10,9 @@ from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.bags import Bags, count_cells
 from naively.kernels.threads import each, spans
 from naively.kernels.token_weights import DenseWeights, SparseWeights, sparse_weights, sum_terms
-from naively.statistics.base import Classes
-from naively.statistics.cells import Cells
-from naively.statistics.tally import Tally
+from naively.stats.base import Classes
+from naively.stats.cells import TokenCells
+from naively.stats.tally import Tally
 from naively.tuning.text.corrections import Corrector, SampleView, Trained
 from naively.tuning.text.stacking import BIASES, Choices, Recipe
 from naively.tuning.text.terms import Terms
@@ -62,12 +62,12 @@ class _HeldView:
     """The held documents under one view, and the other documents' counts of the tokens in them."""
 
     bags: Bags
-    cells: Cells
+    cells: TokenCells
     totals: Floats
     size: int
 
     @classmethod
-    def of(cls, bags: Bags, size: int, cells: Cells, classes: int) -> Self:
+    def of(cls, bags: Bags, size: int, cells: TokenCells, classes: int) -> Self:
         wanted, known = np.zeros(size + 1, np.bool_), np.zeros(size + 1, np.bool_)
         wanted[bags.tokens] = True
         needed = cells.take(np.flatnonzero(wanted[cells.tokens]))
@@ -120,7 +120,7 @@ class Fold:
         cells, held_views = [], []
         for lexicon, bags, _, _ in views:
             keys, counts = count_cells(bags, len(lexicon), classes.codes, classes.count, weights)
-            cells.append(Cells(keys, Tally(counts)))
+            cells.append(TokenCells(keys, Tally(counts)))
             held_views.append(_HeldView.of(bags.take(held), len(lexicon), cells[-1], classes.count))
         if corrector is None:
             return cls(

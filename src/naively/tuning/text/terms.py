@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Floats
-from naively.statistics.cells import Cells
+from naively.stats.cells import TokenCells
 
 SMOOTHINGS = (0.03, 0.3, 3.0)
 OTHER_TERMS = 5
@@ -21,7 +21,7 @@ class Terms(NamedTuple):
     def size(self) -> int:
         return len(self.smoothings) + OTHER_TERMS
 
-    def values(self, cells: Cells, totals: Floats) -> Iterator[Floats]:
+    def values(self, cells: TokenCells, totals: Floats) -> Iterator[Floats]:
         """Each term's value in each cell. The cells are all those of their tokens; `totals` is by class."""
         tokens, counts = cells.tokens, cells.counts / self.unit
         # What the count would be if every class had as much text as the average one.
@@ -39,7 +39,7 @@ class Terms(NamedTuple):
         yield counts * trust
         yield (counts / overall) ** 2 * commonness
 
-    def folded(self, cells: Cells, totals: Floats, weights: Floats) -> Floats:
+    def folded(self, cells: TokenCells, totals: Floats, weights: Floats) -> Floats:
         """The weighted sum of the terms in each cell, or one such sum for each column of `weights`."""
         total = np.zeros((*weights.shape[1:], len(cells)))
         for weight, values in zip(weights, self.values(cells, totals), strict=True):

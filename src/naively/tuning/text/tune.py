@@ -6,20 +6,20 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
-from naively.columns.labels import Labelled
-from naively.columns.rows import Rows
-from naively.columns.texts import documents_of
-from naively.columns.tokens import TextOptions
+from naively.data.labels import Labelled
+from naively.data.rows import Rows
+from naively.data.texts import documents_of
+from naively.data.tokens import TextOptions
 from naively.errors import warn
 from naively.families.text import TextViews
 from naively.kernels.bags import Bags, index_documents
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.threads import each
 from naively.settings import Settings
-from naively.statistics.base import Classes, Statistic
-from naively.statistics.cells import Cells
-from naively.statistics.tally import Tally
-from naively.statistics.tokens import TokenCounts
+from naively.stats.base import Classes, Statistic
+from naively.stats.cells import TokenCells
+from naively.stats.tally import Tally
+from naively.stats.tokens import TokenCounts
 from naively.tuning.text.corrections import MOST_CLASSES, Corrector, SampleView, Trained
 from naively.tuning.text.folds import FOLDS, Fold, copies_of, deal_folds, recur
 from naively.tuning.text.stacking import BIASES, Choices, Recipe, fit_recipe, joined
@@ -152,7 +152,7 @@ class _Sample:
                 bags = Bags(bags.rows, kept.lexicon.find(lexicon.spans())[bags.tokens])
             cells = kept.cells()
             if terms.unit != 1:
-                cells = Cells(cells.keys, Tally(cells.counts / terms.unit))
+                cells = TokenCells(cells.keys, Tally(cells.counts / terms.unit))
             views.append(SampleView(kept.lexicon, bags, cells, counts.views[name].opening))
         corrector = Corrector.of(views, classes, seed) if classes.count <= MOST_CLASSES else None
         return cls(views, classes, terms._replace(unit=1.0), corrector)

@@ -6,18 +6,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.columns.schema import Schema
+from naively.data.schema import Schema
 from naively.families.text import TextViews
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import Spans
 from naively.kernels.token_weights import Weights, weights_of, with_rows
-from naively.statistics.cells import Cells
-from naively.statistics.counts import Counts
-from naively.statistics.records import Record, array_in, require, strings_in, value_in
-from naively.statistics.tokens import TokenCounts
-from naively.statistics.vocabulary import Vocabulary, lexicon_in, lexicon_record
-from naively.tables.readings import Reading, Weigh
+from naively.stats.cells import TokenCells
+from naively.stats.counts import Counts
+from naively.stats.records import Record, array_in, require, strings_in, value_in
+from naively.stats.tokens import TokenCounts
+from naively.stats.vocabulary import Vocabulary, lexicon_in, lexicon_record
 from naively.tables.text import Tempering, TextTable
+from naively.tables.token_table import TokenTable, Weigh
 from naively.tuning.text.stacking import BIASES, Recipe
 from naively.tuning.text.terms import Terms
 
@@ -94,7 +94,7 @@ class TextTuning:
                     weigh = self._mixed_weigher(vocabulary, both, correction, classes, weights[-1])
             # Weights learned on short documents rely on characters, so a long one must not lose them.
             view = view._replace(clipped=view.characters and "opening" not in self.views)
-            readings.append(Reading(TextViews.SORTS[name], view, vocabulary, weigh))
+            readings.append(TokenTable(TextViews.SORTS[name], view, vocabulary, weigh))
         typical, power = recipe.tempering
         return TextTable(
             column, readings, tempering=Tempering(typical * scale, power) if power and scale > 0 else None
@@ -103,7 +103,7 @@ class TextTuning:
     def _weigher(self, vocabulary: Vocabulary, by_term: Floats) -> Weigh:
         totals = vocabulary.class_totals()
 
-        def weigh(cells: Cells, tokens: Spans) -> Weights:
+        def weigh(cells: TokenCells, tokens: Spans) -> Weights:
             nothing = np.empty((len(tokens.starts), 0)), np.empty((0, len(totals)))
             return weights_of(*nothing, cells.keys, self.terms.folded(cells, totals, by_term))
 
@@ -119,7 +119,7 @@ class TextTuning:
         """
         totals, new = vocabulary.class_totals(), classes < 0
 
-        def weigh(cells: Cells, tokens: Spans) -> Weights:
+        def weigh(cells: TokenCells, tokens: Spans) -> Weights:
             ours, theirs = self.terms.folded(cells, totals, both)
             size, is_new, rates = len(tokens.starts), new[cells.classes], cells.counts / totals[cells.classes]
             overall = np.maximum(np.bincount(cells.tokens, rates, size), 1e-300)
@@ -182,7 +182,7 @@ def _recipe_in(record: Record, size: int) -> Recipe:
 
 
 def _corrected(weigh: Weigh, correction: Correction, classes: Ints, weight: float) -> Weigh:
-    def corrected(cells: Cells, tokens: Spans) -> Weights:
+    def corrected(cells: TokenCells, tokens: Spans) -> Weights:
         known, rows = correction.rows_of(tokens, classes)
         return with_rows(weigh(cells, tokens), known, weight * rows, len(tokens.starts))
 

@@ -1,0 +1,57 @@
+"""Keep a label that only respells one of a model's classes from becoming a class of its own."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import polars as pl
+import typer
+
+from naively.cli.data import Examples
+from naively.data.keys import key_of
+from naively.errors import DataError, SettingError, quoted
+from naively.evaluation.truth import MOST_SHOWN, loose_form
+
+NewLabels = Annotated[
+    bool,
+    typer.Option("--new-labels", help="Take labels for new classes even if they are spelt like the model's."),
+]
+
+
+class Spelling:
+    """`loose` matches such labels to the classes, and `new` lets them be. It is None where no class may be new."""
+
+    def __init__(self, keys: list[str], loose: bool, new: bool | None = None) -> None:
+        if loose and new:
+            raise SettingError("--loose-labels and --new-labels say opposite things. Pass one of them.")
+        self._keys, self._loose, self._new = set(keys), loose, new
+        self._alike: dict[str, list[str]] = {}
+        for key in keys:
+            self._alike.setdefault(loose_form(key), []).append(key)
+
+    def checked(self, found: Examples) -> Examples:
+        labels = found.batch.labels
+        if self._new or labels is None:
+            return found
+        respelt = {
+            label: classes
+            for label in sorted(labels.unique().cast(pl.String))
+            if key_of(label) not in self._keys and (classes := self._alike.get(loose_form(label)))
+        }
+        if refused := {label: own for label, own in respelt.items() if not self._loose or len(own) > 1}:
+            raise self._refusal(refused)
+        if not respelt:
+            return found
+        matched = labels.cast(pl.String).alias("").replace({label: own for label, (own,) in respelt.items()})
+        return replace(found, batch=replace(found.batch, labels=matched.alias(labels.name)))
+
+    def _refusal(self, respelt: dict[str, list[str]]) -> DataError:
+        pairs = [f"{quoted(label)} like {' and '.join(map(quoted, own))}" for label, own in respelt.items()]
+        remedy = "Correct the labels"
+        if all(len(own) == 1 for own in respelt.values()):
+            remedy += ", or pass --loose-labels to match them to those classes"
+        if self._new is not None:
+            remedy += ". If they are new classes, pass --new-labels"
+        return DataError(
+            f"Some labels are spelt almost like the model's classes: {', '.join(pairs[:MOST_SHOWN])}"
+            f"{' and others' * (len(pairs) > MOST_SHOWN)}.\nNothing was changed. {remedy}."
+        )

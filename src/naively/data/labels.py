@@ -1,0 +1,190 @@
+"""The labels and weights of a batch of rows."""
+
+import datetime
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.data.cells import Cells
+from naively.data.frames import as_data, cells_of
+from naively.data.keys import key_of, twin_among
+from naively.errors import CellError, DataError, quoted, warn
+from naively.stats.base import Classes
+from naively.stats.counts import Label, check_class_count, label_order
+from naively.stats.tally import Tally
+
+HEAVIEST = 1e100
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Sorted distinct labels, their keys, and each row's class. Every class has at least one row."""
+
+    labels: list[Label]
+    keys: list[str]
+    classes: Classes
+    tally: Tally
+
+    @classmethod
+    def of(cls, labels: list[Label], keys: list[str], classes: Classes) -> "Labelled":
+        """Drop the classes that have no row."""
+        tally = Tally.of_classes(classes)
+        used = np.flatnonzero(tally.weight > 0)
+        if len(used) < len(keys):
+            codes = (np.cumsum(tally.weight > 0, dtype=np.int32) - np.int32(1))[classes.codes]
+            classes, tally = Classes(codes, len(used), classes.weights), tally.with_classes(used)
+            labels, keys = [labels[i] for i in used], [keys[i] for i in used]
+        return cls(labels, keys, classes, tally)
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def take(self, rows: slice | Ints) -> "Labelled":
+        return self.of(self.labels, self.keys, self.classes.take(rows))
+
+    def like(self, keys: list[str]) -> "Labelled":
+        """False and True as 0 and 1 for a model that has those classes, and the reverse."""
+        twins = [twin_among(key, keys) for key in self.keys[:3]]
+        if not 0 < len(self.keys) <= 2 or len(set(twins) - set(self.keys)) < len(self.keys):
+            return self
+        labels: list[Label] = [int(twin) if twin.isdigit() else twin == "True" for twin in twins]
+        return Labelled(labels, twins, self.classes, self.tally)
+
+
+def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints | None]:
+    """The labels of the rows whose weight is not zero and, unless that is all of them, their numbers."""
+    cells = label_cells(y)
+    if len(cells) != length:
+        raise DataError(f"X has {length:,} rows but y has {len(cells):,} labels. Give one label a row.")
+    weights = read_weights(sample_weight, length)
+    kept = None if weights is None or weights.all() else np.flatnonzero(weights)
+    if kept is not None and weights is not None:
+        cells, weights = cells.take(kept), weights[kept]
+    codes, values = cells.factorize()
+    check_class_count(len(values))
+    found = [_key_or_none(value) for value in values]
+    labels: dict[str, Label] = {}
+    for key, value in zip(found, values, strict=True):
+        if key is not None:
+            first = labels.setdefault(key, _plain(value, key))
+            if isinstance(first, str) and isinstance(value, str) and first != value:
+                warn(
+                    f"The labels {quoted(first)} and {quoted(value)} spell one value, so they are one class."
+                )
+    keys = sorted(labels, key=lambda key: label_order(labels[key]))
+    places = {key: place for place, key in enumerate(keys)}
+    order = np.array([-1 if key is None else places[key] for key in [*found, None]], np.int32)
+    if codes.dtype != np.int32 or not np.array_equal(order[:-1], np.arange(len(values))):
+        codes = order.take(codes)
+    if len(codes) and codes.min() < 0:
+        row = int(codes.argmin())
+        value = cells.take(slice(row, row + 1)).values()[0]
+        raise CellError(
+            f"its label is {quoted(value)}, which is missing (None or NaN), infinite, or no string, number or date.",
+            "Give the row a label, or leave it out. Turn other objects, such as intervals, into strings.",
+            row if kept is None else int(kept[row]),
+        )
+    classes = Classes(np.ascontiguousarray(codes), len(keys), weights)
+    return Labelled.of([labels[key] for key in keys], keys, classes), kept
+
+
+def label_cells(y: Any) -> Cells:
+    if isinstance(y, Cells):
+        return y
+    if y is None or isinstance(y, str | bytes) or not (hasattr(y, "__iter__") or hasattr(y, "__array__")):
+        raise DataError(
+            f"Learning requires y to be passed, but the target y is {y!r}.\n"
+            'Pass one label a row, as in fit(table.drop(columns="class"), table["class"]).'
+        )
+    if not hasattr(y, "__iter__"):
+        y = np.asarray(y)
+    nested = isinstance(y, list | tuple) and len(y) > 0 and isinstance(y[0], list | tuple | np.ndarray)
+    if not nested and len(getattr(y, "shape", ())) < 2:
+        return cells_of(y)
+    table = as_data(y)
+    if table.width != 1:
+        raise DataError(
+            f"y has {table.width} columns, but y should be a 1d array. Fit one model for each target."
+        )
+    return table.cells(0)
+
+
+def read_weights(sample_weight: Any, length: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise DataError(
+            "sample_weight holds something that is not a number. Give one number a row."
+        ) from None
+    weights = np.full(length, weights) if weights.ndim == 0 else np.ascontiguousarray(weights)
+    if weights.shape != (length,):
+        raise DataError(
+            f"sample_weight has shape {weights.shape}, but X has {length:,} rows. Give one weight a row."
+        )
+    if length and not 0 <= weights.min() <= weights.max() < HEAVIEST:
+        row = int(np.argmin((weights >= 0) & (weights < HEAVIEST)))
+        remedy = "A weight says how many times the row occurs: give 0 or more, and below 1e100."
+        raise CellError(
+            f"its weight is {weights[row]}, which is negative, NaN or absurdly large.", remedy, row
+        )
+    return weights
+
+
+def refuse_measurement(labelled: Labelled) -> None:
+    """Raise if the labels are fractional numbers, most of them different."""
+    count = len(labelled.labels)
+    fractional = sum(isinstance(label, float) and not label.is_integer() for label in labelled.labels)
+    if fractional and ((count > 20 and 2 * fractional > count) or (count > 4 and 2 * count > len(labelled))):
+        raise DataError(
+            f"The target is a continuous measurement ({count:,} different numbers, such as "
+            f"{labelled.labels[count // 2]}), not a class.\n"
+            "Choose the column that holds the class, or cut this one into ranges first."
+        )
+
+
+def refuse_twins(labels: list[Label]) -> None:
+    """True and 1 are equal in Python, so as two classes no caller could tell them apart."""
+    if len(set(labels)) < len(labels):
+        raise DataError(
+            "The labels mix True or False with the numbers 1 or 0. Give them all as the one or the other."
+        )
+
+
+def label_array(labels: list[Label]) -> Array:
+    """Labels as an array that gives each back as it was."""
+    types = set(map(type, labels))
+    if len(types) == 1 and not any(isinstance(label, str) and label.endswith("\0") for label in labels):
+        array = np.array(labels)
+        # A fixed-width string array is as wide as its longest label in every row of a prediction.
+        if array.itemsize <= 256 and array.tolist() == labels:
+            return array
+    return np.array(labels, object)
+
+
+def _key_or_none(value: object) -> str | None:
+    if isinstance(value, bytes) and value.decode(errors="ignore").encode() != value:
+        raise DataError(
+            f"The label {value!r} is not UTF-8, so it could not be given back. Decode the labels."
+        )
+    plain = isinstance(value, str | bytes | Real | Decimal | np.bool_ | datetime.date | np.datetime64)
+    return (
+        key_of(value) if plain and not (isinstance(value, float | np.floating) and np.isinf(value)) else None
+    )
+
+
+def _plain(value: object, key: str) -> Label:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real | Decimal):
+        return float(key)
+    if isinstance(value, bytes):
+        return value.decode()
+    return str.__str__(value) if isinstance(value, str) else key

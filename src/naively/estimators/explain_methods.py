@@ -1,0 +1,72 @@
+"""The methods of `NaiveBayes` that show why it answers as it does."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from naively.estimators.label_types import as_given
+from naively.model.model import Model
+
+if TYPE_CHECKING:
+    from naively.explain.assumption import Assumption
+    from naively.explain.explanation import Explanation
+
+
+class Explaining:
+    @property
+    def _fitted(self) -> Model:
+        raise NotImplementedError
+
+    def _threads(self) -> Any:
+        raise NotImplementedError
+
+    def explain(self, X: Any) -> "Explanation":
+        """Why the model answers these rows as it does. One row may be a dict or a string.
+
+        A dict of nothing but lists is a table, so one row of your own tokens is `[{"text": tokens}]`.
+
+        Print the result for ranked reasons. It has `base`, `terms` and `contributions`, which sum to
+        the score; `reasons(row)`, `top_reasons(n)` and `to_frame()`; and `steps(row)`, the working.
+        """
+        from naively.explain.explanation import explain
+
+        with self._threads():
+            why = explain(self._fitted, X)
+        why.classes = as_given(self._fitted, why.classes)
+        return why
+
+    def query(
+        self, column: str, given: Mapping[str, Any] | None = None, quantiles: Sequence[float] | None = None
+    ) -> dict[Any, Any]:
+        """The distribution of any column, the class included, given the values of any others.
+
+        For a category, a flag or the class it is `{value: probability}`. For a number or a date it is
+        `{"mean": ..., "deviation": ..., "5%": ..., ...}`. In either mode the answer comes from the plain
+        joint distribution of the counts.
+        """
+        from naively.generative.joint import query
+
+        return query(self._fitted, column, given, quantiles)
+
+    def sample(self, n: int, given: Mapping[str, Any] | None = None, random_state: Any = None) -> Any:
+        """A Polars frame of `n` new rows and their classes, drawn from the plain joint distribution."""
+        import polars as pl
+
+        from naively.generative.joint import samples
+
+        return pl.concat(samples(self._fitted, n, given, random_state))
+
+    def fill_missing(self, X: Any, y: Any = None) -> Any:
+        """A copy of X, of the same type, in which each missing cell has its likeliest or expected value.
+
+        The rest of a cell's row is the evidence, and so is its label in `y` unless that is None.
+        """
+        from naively.generative.impute import fill
+
+        with self._threads():
+            return fill(self._fitted, X, y)
+
+    def check_assumption(self, X: Any, y: Any, top: int = 10) -> "Assumption":
+        """The pairs of columns that depend most on each other within a class, and the least normal numbers."""
+        from naively.explain.assumption import check_assumption
+
+        return check_assumption(self._fitted, X, y, top)

@@ -1,0 +1,112 @@
+"""Sum up a model's answers on labelled rows, a batch at a time and in flat memory."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from naively.arrays import Flags, Floats, Ints
+from naively.data.labels import read_weights
+from naively.data.rows import Rows
+from naively.errors import DataError, ModelError
+from naively.evaluation.confusion import Confusion
+from naively.evaluation.results import Calibration, Decided, Evaluation, MeanCost
+from naively.evaluation.roc import Ranking
+from naively.evaluation.truth import Truth
+from naively.kernels.threads import spans
+from naively.model.answers import UNSURE, decide
+from naively.model.model import Model
+
+THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+CALIBRATION_BINS = 10
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+"""As in scikit-learn, so that one impossible row does not make the log loss infinite."""
+SCORES_PER_BLOCK = 1 << 21
+
+Watcher: TypeAlias = Callable[[Rows, Floats, Ints], object]
+"""Is shown each block of scored rows, with their probabilities and true classes."""
+
+
+class Metrics:
+    def __init__(self, keys: list[str], loose_labels: bool = False, costs: Floats | None = None) -> None:
+        """With `costs[true, answer]`, the answers are those of least expected cost."""
+        if not keys:
+            raise ModelError(
+                "The model holds no rows, so there is nothing to score. Let it learn some first."
+            )
+        self.truth = Truth(keys, loose_labels)
+        self._places = {key: place for place, key in enumerate(keys)}
+        self._confusion, self._ranking = Confusion(len(keys)), Ranking(len(keys))
+        self._costs, self._loss, self._cost = costs, 0.0, 0.0
+        # Rows, right answers and, for the bins, summed confidence.
+        self._bins = np.zeros((3, CALIBRATION_BINS))
+        self._decided = np.zeros((2, len(THRESHOLDS)))
+
+    def score(
+        self, model: Model, rows: Rows, y: Any, sample_weight: Any = None, watch: Watcher | None = None
+    ) -> None:
+        """Let a model answer rows. It may lack some of the classes, as the model of one fold may."""
+        weights = read_weights(sample_weight, len(rows))
+        truth = self.truth.codes(y, weights)
+        if len(truth) != len(rows):
+            raise DataError(
+                f"X has {len(rows):,} rows but y has {len(truth):,} labels. Give one label a row."
+            )
+        weights = np.ones(len(rows)) if weights is None else weights
+        if len(known := np.flatnonzero((truth >= 0) & (weights > 0))) < len(truth):
+            rows, truth, weights = rows.take(known), truth[known], weights[known]
+        keys = self.truth.keys
+        places = None if model.counts.keys == keys else [self._places[key] for key in model.counts.keys]
+        for part in spans(len(rows), max(1, SCORES_PER_BLOCK // len(keys))):
+            block = rows.take(part)
+            probabilities, informed = model.scorer.probabilities_and_evidence(block)
+            if places is not None:
+                own, probabilities = probabilities, np.zeros((len(block), len(keys)))
+                probabilities[:, places] = own
+            self.add(probabilities, truth[part], informed, weights[part])
+            if watch is not None:
+                watch(block, probabilities, truth[part])
+
+    def add(self, probabilities: Floats, truth: Ints, informed: Flags, weights: Floats) -> None:
+        """Take in (rows, classes) probabilities, and each row's true class, whether it had evidence, and weight."""
+        each, answers = np.arange(len(truth)), decide(probabilities, informed, self._costs, None)
+        confidence, right = probabilities[each, answers], answers == truth
+        if self._costs is not None:
+            self._cost += float(self._costs[truth, answers] @ weights)
+        self._confusion.add(truth, answers, weights)
+        self._ranking.add(probabilities, truth, weights)
+        self._loss -= float(np.log(np.maximum(probabilities[each, truth], LEAST_PROBABILITY)) @ weights)
+        # Calibration is a matter of the probabilities, whatever is decided from them.
+        likeliest = answers if self._costs is None else probabilities.argmax(1)
+        top, hit = probabilities[each, likeliest], likeliest == truth
+        bins = np.minimum((top * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+        self._bins += [np.bincount(bins, weights * of, CALIBRATION_BINS) for of in (1, hit, top)]
+        for place, threshold in enumerate(THRESHOLDS):
+            sure = decide(confidence[:, None], informed, None, threshold) != UNSURE
+            self._decided[:, place] += weights[sure].sum(), weights[sure & right].sum()
+
+    def result(self) -> Evaluation:
+        rows = float(self._confusion.actual.sum())
+        if not rows:
+            raise self.truth.nothing_to_score()
+        filled, right, confidence = self._bins[:, self._bins[0] > 0]
+        return Evaluation(
+            truth=self.truth,
+            confusion=self._confusion,
+            log_loss=self._loss / rows,
+            curves=dict(self._ranking.curves()),
+            auc_is_exact=self._ranking.is_exact,
+            calibration=Calibration(filled, confidence / filled, right / filled),
+            decided=[
+                Decided(threshold, sure / rows, good / sure if sure else math.nan)
+                for threshold, sure, good in zip(THRESHOLDS, *self._decided.tolist(), strict=True)
+            ],
+            cost=self._mean_cost(rows),
+        )
+
+    def _mean_cost(self, rows: float) -> MeanCost | None:
+        if self._costs is None:
+            return None
+        always = self._confusion.actual @ self._costs / rows
+        return MeanCost(self._cost / rows, float(always.min()), self.truth.keys[always.argmin()])

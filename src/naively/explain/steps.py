@@ -1,0 +1,152 @@
+"""The calculation for one row, as a teacher would write it: prior, likelihoods, product, evidence, posterior."""
+
+import numpy as np
+
+from naively.arrays import Floats
+from naively.data.keys import listed
+from naively.data.rows import Rows
+from naively.explain.factors import Factor, Sheet, fraction
+from naively.explain.likelihoods import plain_likelihoods
+from naively.explain.phrases import target_name
+from naively.explain.reasons import Reasoner, lead
+from naively.explain.tuned import tuned_likelihoods
+from naively.model.model import Model
+from naively.render.document import Arithmetic, Block, Grid, Heading, shortened
+from naively.render.numbers import counted, exact, figure, from_log, percent
+
+MOST_CLASSES = 4
+MOST_TERMS = 20
+
+
+def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
+    scorer = reasoner.scorer
+    scores, probabilities = scorer.joint(one)[0], scorer.probabilities(one)[0]
+    shown = np.lexsort((-scores, -probabilities))[:MOST_CLASSES]
+    sheet = Sheet(model, reasoner, one, shown)
+    shares = reasoner.terms.contributions(one, len(scores))[0]
+    skipped = reasoner.skipped(one)
+    chosen, others = _chosen_terms(shares, sheet)
+    terms = {reasoner.terms.columns[place]: shares[place] for place in chosen}
+    prior_blocks, prior = _prior(sheet)
+    blocks, factors = (plain_likelihoods if model.tuning is None else tuned_likelihoods)(sheet, terms)
+    if len(others):
+        blocks.append(
+            f"The {counted(len(others), 'other term')}, which tell least, are multiplied into one factor."
+        )
+        factors.append(sheet.factor(shares[others].sum(0)))
+    return [
+        *_opening(sheet, len(scores)),
+        Heading("1. The prior: how common each class is, before looking at the row"),
+        *prior_blocks,
+        Heading("2. The likelihoods: how common the row's values are within each class"),
+        *blocks,
+        *_skipped(sheet, list(skipped.values())),
+        Heading("3. The product: the likelihoods times the prior"),
+        'Multiplying takes the factors to be independent within a class: the "naive" part.',
+        Arithmetic(_products(sheet, [*factors, *prior], scores)),
+        *_normalisation(sheet, scores),
+        f"Verdict: {target_name(model)} is {sheet.names[0]}, with probability {_share(sheet, scores, probabilities)}.",
+    ]
+
+
+def _chosen_terms(shares: Floats, sheet: Sheet) -> tuple[list[int], list[int]]:
+    """The terms to write out, in their own order, and those to lump together."""
+    telling = np.abs(lead(*shares[:, sheet.contest].T))
+    speaking = np.flatnonzero(shares.any(1))
+    order = speaking[np.argsort(-telling[speaking], kind="stable")].tolist()
+    most = MOST_TERMS + (len(order) == MOST_TERMS + 1)
+    return sorted(order[:most]), order[most:]
+
+
+def _opening(sheet: Sheet, classes: int) -> list[Block]:
+    blocks: list[Block] = ["Bayes' rule: posterior = likelihood × prior / evidence."]
+    if classes > len(sheet.shown):
+        blocks.append(f"Of the {classes:,} classes, the {len(sheet.shown)} most probable are written out.")
+    return blocks
+
+
+def _prior(sheet: Sheet) -> tuple[list[Block], list[Factor]]:
+    model, shown = sheet.model, sheet.shown
+    weight, prior = model.counts.weight, model.prior()
+    texts = [figure(p) for p in prior[shown]]
+    cells, notes = texts, ["The priors were set by hand, in place of the shares of the rows."]
+    if model.settings.priors is None:
+        texts = [fraction(count, weight.sum()) for count in weight[shown]]
+        cells, notes = [f"{text} = {cell}" for text, cell in zip(texts, cells, strict=True)], []
+    if (weight != np.rint(weight)).any():
+        notes.append("Rows are counted by their weights.")
+    columns = [[target_name(model), *sheet.names], ["rows", *map(exact, weight[shown])], ["prior", *cells]]
+    factors = [Factor(texts)]
+    with np.errstate(divide="ignore"):
+        bias = lead(sheet.reasoner.scorer.base, np.log(prior))
+    if model.tuning is not None and bias.any():
+        factors.append(sheet.factor(bias))
+        columns.append(["correction", *factors[1].texts])
+        notes.append("Tuning learned the correction, which keeps the probabilities honest.")
+    return [Grid(list(zip(*columns, strict=True))), *notes], factors
+
+
+def _skipped(sheet: Sheet, cells: list[str]) -> list[Block]:
+    blocks: list[Block] = []
+    if cells:
+        more = f"; and {len(cells) - 12:,} more" * (len(cells) > 12)
+        blocks.append(
+            f"Skipped, as no evidence: {'; '.join(shortened(cell, 80) for cell in cells[:12])}{more}."
+        )
+    schema = sheet.model.schema
+    unused = np.setdiff1d(np.arange(len(schema)), [c for term in sheet.reasoner.terms.columns for c in term])
+    if len(unused):
+        why = "ignored or constant" if sheet.model.tuning is None else "ignored, constant or of no help"
+        blocks.append(f"Not used, being {why}: {listed(map(schema.name, unused.tolist()))}.")
+    return blocks
+
+
+def _products(sheet: Sheet, factors: list[Factor], scores: Floats) -> list[tuple[str, str]]:
+    return [
+        (name, " ×\xa0".join(factor.texts[place] for factor in factors) + f" =\xa0{from_log(score)}")
+        for place, (name, score) in enumerate(zip(sheet.names, scores[sheet.shown].tolist(), strict=True))
+    ]
+
+
+def _normalisation(sheet: Sheet, scores: Floats) -> list[Block]:
+    heading = Heading("4. The evidence: how common such a row is in all classes together")
+    if not (scores > -np.inf).any():
+        return [heading, "Every product is 0: each class is ruled out by a value that it never had. The row then "
+                "tells nothing, and the prior stands as the answer. Smoothing (alpha) avoids this."]  # fmt: skip
+    if np.isposinf(scores).any():
+        return [
+            heading,
+            "A product is infinite, as can happen without smoothing (alpha), and outweighs the rest.",
+        ]
+    rest, names = np.delete(np.arange(len(scores)), sheet.shown), list(sheet.names)
+    # Measured from the best score, the shares keep their digits however small the products are.
+    top = float(scores.max())
+    gaps, total = (scores - top)[sheet.shown].tolist(), float(np.logaddexp.reduce(scores - top))
+    if len(rest):
+        names.append(f"the other {len(rest):,}")
+        gaps.append(float(np.logaddexp.reduce(scores[rest] - top)))
+    logs, evidence, contested = (
+        [top + gap for gap in gaps],
+        from_log(top + total),
+        np.isfinite(scores).sum() > 1,
+    )
+    posteriors = [
+        "almost 1" if contested and gap - total > -0.0005 else from_log(gap - total) for gap in gaps
+    ]
+    return [
+        heading,
+        Arithmetic([("evidence", " +\xa0".join(map(from_log, logs)) + f" =\xa0{evidence}")]),
+        *["In a tuned model this sum only scales the products to add up to 1."]
+        * (sheet.model.tuning is not None),
+        Heading("5. The posterior: how probable each class is, now that the row is seen"),
+        Arithmetic(
+            [
+                (n, f"{from_log(log)} / {evidence} = {p}")
+                for n, log, p in zip(names, logs, posteriors, strict=True)
+            ]
+        ),
+    ]
+
+
+def _share(sheet: Sheet, scores: Floats, probabilities: Floats) -> str:
+    return percent(min(probabilities[sheet.shown[0]], 1 - 1e-9 * (np.isfinite(scores).sum() > 1)))

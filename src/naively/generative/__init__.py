@@ -1,0 +1,1 @@
+"""The model as a joint distribution: query it, sample from it, and impute with it."""

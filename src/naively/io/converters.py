@@ -1,0 +1,179 @@
+"""How one column's cells become values, and the conversion itself."""
+
+import math
+import unicodedata
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from naively.io.blanks import NOT_A_NUMBER, marked_numbers
+from naively.io.dates import ISO, parse_or_iso
+from naively.io.numbers import parse_numbers
+
+Type: TypeAlias = Literal["integer", "number", "flag", "date", "datetime", "string", "nominal", "stored"]
+
+FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
+# Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
+_PADDING = " \t\n\r\x0b\x0c\0\xa0\u2009\u202f\u3000\ufeff"
+_FEW_VALUES = 1000
+
+
+@dataclass(frozen=True)
+class Parsing:
+    """A column's physical type and notation. A "stored" column keeps the type that its file gave it."""
+
+    type: Type
+    # Cells that are missing, beside empty ones. None is the wide list that numbers, dates and flags get.
+    missing: Sequence[str] | None = None
+    decimal: str | None = None
+    decimal_is_given: bool = False
+    per_cent: bool = False
+    date_format: str | None = None
+    categories: Sequence[str] = ()
+    # The strings that a model has learned.
+    known: Container[str] = ()
+    # Whether a string's surrounding spaces are part of it.
+    verbatim: bool = False
+    # Whether every cell seen so far is a number as a program would write it.
+    plain: bool = False
+
+
+def trimmed(column: pl.Series) -> pl.Series:
+    return column.str.strip_chars(_PADDING)
+
+
+def as_enum(texts: pl.Series) -> pl.Series:
+    return texts.cast(pl.Enum(list({text: None for text in texts.to_list() if text is not None})))
+
+
+def without_missing(texts: pl.Series, missing: Sequence[str] | None) -> pl.Series:
+    absent = (
+        texts.str.to_lowercase().is_in(["", *NOT_A_NUMBER])
+        if missing is None
+        else texts.is_in(["", *missing])
+    )
+    return texts.set(absent.fill_null(False), None) if absent.any() else texts
+
+
+def convert(column: pl.Series, parsing: Parsing, coded: bool = False) -> tuple[pl.Series, pl.Series | None]:
+    """The column's values, and a mask of the cells that do not fit its type, if there are any.
+
+    With `coded`, only an enum's distinct values are converted, and strings stay an enum.
+    """
+    values, bad = _converted(column, parsing, coded)
+    if parsing.missing and values.dtype.is_numeric() and (marks := marked_numbers(parsing.missing)):
+        values = values.set(values.cast(pl.Float64).is_in(marks).fill_null(False), None)
+    elif parsing.missing and parsing.type == "stored" and values.dtype in (pl.Categorical, pl.Enum):
+        values = values.set(values.cast(pl.String).is_in(list(parsing.missing)).fill_null(False), None)
+    return values, bad
+
+
+def _converted(column: pl.Series, parsing: Parsing, coded: bool) -> tuple[pl.Series, pl.Series | None]:
+    if (stored := _from_stored(column, parsing)) is not None:
+        return stored, None
+    if coded and isinstance(column.dtype, pl.Enum):
+        values, bad = convert(column.dtype.categories.alias(column.name), parsing)
+        if values.dtype == pl.String and values.to_list() == column.dtype.categories.to_list():
+            return column, None
+        codes = column.to_physical()
+        values = as_enum(values) if values.dtype == pl.String else values
+        bad = None if bad is None else bad.gather(codes).fill_null(False)
+        return values.gather(codes), bad if bad is not None and bad.any() else None
+    if column.dtype.is_temporal() and parsing.type != "string":
+        parsing = Parsing(parsing.type, date_format=ISO)
+    column = column.cast(pl.String)
+    if parsing.type == "string":
+        return _strings(column, parsing), None
+    if parsing.type == "number" and parsing.decimal != "," and not parsing.missing:
+        return _mostly_plain_numbers(column, parsing)
+    texts = without_missing(trimmed(column), parsing.missing)
+    values = _values(texts, parsing)
+    if values.null_count() == texts.null_count():
+        return _without_nan(values), None
+    return _without_nan(values), values.is_null() & texts.is_not_null()
+
+
+def _strings(column: pl.Series, parsing: Parsing) -> pl.Series:
+    """Most columns need no change, which their few distinct values show sooner than their many cells."""
+    distinct, markers = column.unique().drop_nulls(), {"", *(parsing.missing or ())}
+    values = distinct.to_list() if len(distinct) <= _FEW_VALUES else None
+    if values is None:
+        return without_missing(column if parsing.verbatim else trimmed(column), parsing.missing or ())
+    changes = {}
+    for value in values:
+        tidy = value if parsing.verbatim else _tidy(value, parsing.known)
+        if tidy in markers or tidy != value:
+            changes[value] = None if tidy in markers else tidy
+    if len(changes) > 2:
+        return column.replace(changes)
+    for value, replacement in changes.items():
+        column = column.set(column == value, replacement)
+    return column
+
+
+def _tidy(value: str, known: Container[str]) -> str:
+    """Trimmed, and with accents composed: macOS writes them apart, which would make one class two."""
+    value = value.strip(_PADDING)
+    return value if value in known else unicodedata.normalize("NFC", value)
+
+
+def _from_stored(column: pl.Series, parsing: Parsing) -> pl.Series | None:
+    dtype = column.dtype
+    if parsing.type == "stored" or (parsing.type == "flag" and dtype == pl.Boolean):
+        return column
+    if parsing.type == "number" and (dtype.is_numeric() or dtype == pl.Boolean) and not parsing.missing:
+        return _without_nan(column.cast(pl.Float64))
+    if parsing.type == "datetime" and dtype in (pl.Date, pl.Datetime):
+        return column.cast(pl.Datetime("us"))
+    return None
+
+
+def _without_nan(values: pl.Series) -> pl.Series:
+    return values.fill_nan(None) if values.dtype == pl.Float64 and math.isnan(values.sum()) else values
+
+
+def _mostly_plain_numbers(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series | None]:
+    """Cast the lot, and spend patterns only on the cells that the cast refuses."""
+    values = column.cast(pl.Float64, strict=False)
+    if values.null_count() > column.null_count():
+        column = trimmed(column)
+        values = column.cast(pl.Float64, strict=False)
+        rows = (values.is_null() & column.is_not_null()).arg_true()
+        texts = without_missing(column.gather(rows), parsing.missing)
+        if texts.count():
+            others = _values(texts, parsing)
+            values = values.scatter(rows, others)
+            if len(bad := rows.filter(others.is_null() & texts.is_not_null())):
+                return _without_nan(values), pl.repeat(False, len(column), eager=True).scatter(bad, True)
+    return _without_nan(values), None
+
+
+def _values(texts: pl.Series, parsing: Parsing) -> pl.Series:
+    if parsing.type == "integer":
+        return texts.cast(pl.Int64, strict=False)
+    if parsing.type == "number":
+        return parse_numbers(texts, parsing.decimal, parsing.decimal_is_given)
+    if parsing.type == "flag":
+        return texts.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
+    if parsing.type == "nominal":
+        return texts.cast(pl.Enum(parsing.categories), strict=False)
+    dates = parse_or_iso(texts, parsing.date_format or ISO)
+    return dates.cast(pl.Date) if parsing.type == "date" else dates
+
+
+def misfit(cell: str, parsing: Parsing) -> str:
+    """What is wrong with a cell that `convert` refused."""
+    if parsing.type in ("date", "datetime"):
+        return f"is not a date like {parsing.date_format or ISO} (--date-format)"
+    if parsing.type == "flag":
+        return "is neither true nor false"
+    if parsing.type == "nominal":
+        return "is not among the values that the file declares"
+    if parsing.decimal is None and parse_numbers(trimmed(pl.Series([cell])), ".").count():
+        return "could have a decimal comma or a thousands separator (--decimal comma or --decimal point)"
+    return "is not a number"

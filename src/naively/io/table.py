@@ -1,0 +1,168 @@
+"""What every format provides: named columns, in chunks whose rows are parsed only when asked for."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from naively.data.keys import folded
+from naively.io.inputs import Input
+from naively.io.options import Expected, ReadOptions
+
+if TYPE_CHECKING:
+    from naively.io.converters import Parsing
+
+Rows: TypeAlias = NDArray[np.int64]
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known before a file is opened: from the user, the model, or the files before it."""
+
+    options: ReadOptions
+    expected: Expected | None = None
+    target: str | int | None = None
+    names: Sequence[str] = ()
+
+    @cached_property
+    def folded_names(self) -> set[str]:
+        return set(map(folded, self.names))
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A row that cannot be read."""
+
+    line: int
+    problem: str
+    remedy: str = "Fix the row"
+
+
+@dataclass(frozen=True)
+class RawCells:
+    """Rows as the file has them. A sparse format keeps only its label in `frame`."""
+
+    frame: pl.DataFrame
+    lines: Rows
+    matrix: Any = None
+    faults: Sequence[Fault] = ()
+    blank_rows: int = 0
+
+    def column(self, name: str) -> pl.Series:
+        """Nameless, because methods of a series take a name like "^a$" for a pattern."""
+        return self.frame.get_column(name).alias("")
+
+    def take(self, rows: Rows) -> RawCells:
+        frame = self.frame[rows] if self.frame.width else pl.DataFrame(height=len(rows))
+        matrix = None if self.matrix is None else self.matrix[rows]
+        return replace(self, frame=frame, lines=self.lines[rows], matrix=matrix)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A run of rows, not yet parsed.
+
+    `load(rows, numbers)` parses the chosen rows, or all. It may, to save time, return the columns
+    named in `numbers` as floats.
+    """
+
+    lines: Rows
+    size: int
+    load: Callable[[Rows | None, Collection[str]], RawCells]
+
+
+@dataclass
+class FileTable(ABC):
+    """One opened file."""
+
+    source: Input
+    hints: Hints
+    notes: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    unnamed: set[str] = field(default_factory=set)
+    declared: dict[str, Parsing] = field(default_factory=dict)
+    header: bool = True
+    # Whether strings are known to be strings, so that they need neither guessing nor trimming.
+    typed: bool = False
+    separator: str | None = None
+    # The columns that a format knows to name its rows, and to hold documents.
+    row_names: str | None = None
+    documents: str | None = None
+    # What a row's number is called in messages.
+    unit: str = "line"
+    # A sparse format's label column, and the index that it gives to its first column.
+    sparse_label: str | None = None
+    first_index: int | None = None
+    # Whether the caller would rather have repeated strings as enums.
+    may_code: bool = False
+
+    @abstractmethod
+    def chunks(self) -> Iterator[Chunk]: ...
+
+    def no_cells(self) -> RawCells:
+        return text_cells(self.names, [])
+
+    def where(self, line: int) -> str:
+        return f"{self.source.name}, {self.unit} {line:,}"
+
+
+def record_chunk(
+    records: Sequence[tuple[int, Record]],
+    size: int,
+    parse: Callable[[Sequence[tuple[int, Record]]], RawCells],
+) -> Chunk:
+    """A chunk of numbered records that Python parses one at a time."""
+    return Chunk(line_numbers(records), size, partial(_load_records, records, parse))
+
+
+def _load_records(
+    records: Sequence[Record],
+    parse: Callable[[Sequence[Record]], RawCells],
+    rows: Rows | None,
+    _: Collection[str],
+) -> RawCells:
+    return parse(records if rows is None else [records[row] for row in rows.tolist()])
+
+
+def frame_of(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:
+    """A frame that keeps its height even without columns."""
+    return (
+        pl.DataFrame({column.name: column for column in columns}) if columns else pl.DataFrame(height=height)
+    )
+
+
+def line_numbers(records: Sequence[tuple[int, object]]) -> Rows:
+    return np.array([line for line, _ in records], np.int64)
+
+
+def text_cells(
+    names: Sequence[str], records: Sequence[tuple[int, Sequence[str | None]]], faults: Sequence[Fault] = ()
+) -> RawCells:
+    """Cells from numbered rows that each have one string a name."""
+    columns = zip(*(row for _, row in records), strict=True) if records else [()] * len(names)
+    series = [pl.Series(name, column, pl.String) for name, column in zip(names, columns, strict=True)]
+    return RawCells(frame_of(series, len(records)), line_numbers(records), faults=faults)
+
+
+def position_name(index: int) -> str:
+    return f"x{index + 1}"
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Name an empty heading by its position, and number the repeats of a heading from 2."""
+    written, result, repeats = set(names), dict[str, None](), dict[str, int]()
+    for index, given in enumerate(names):
+        name = stem = given or position_name(index)
+        while name in result or (name != given and name in written):
+            repeats[stem] = repeats.get(stem, 1) + 1
+            name = f"{stem}_{repeats[stem]}"
+        result[name] = None
+    return list(result)

@@ -1,0 +1,172 @@
+"""Cut a batch of documents into tokens, with no Python object per token where the batch is large."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import accumulate, pairwise
+from operator import length_hint
+from typing import cast
+
+import numpy as np
+
+from naively.arrays import Array
+from naively.errors import DataError
+from naively.kernels.lexicon import Lexicon
+from naively.kernels.spans import PADDING, Spans, decoded, encoded, pointers
+from naively.kernels.text_choice import text_pays
+from naively.kernels.tokeniser import (
+    CLIPPED,
+    MARK,
+    OPENING,
+    SHORT,
+    Document,
+    View,
+    folded,
+    kind_of,
+    stopped,
+    tokens_of,
+)
+
+SECONDS_PER_CHARACTER = 4e-7
+LONGEST_DOCUMENT = 2**30
+_BLOCK = 2048
+_ASCII = bytes(range(128))
+_BLANKS = b" " * (64 + PADDING)
+
+
+def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 << 19) -> list[slice]:
+    """Cut the documents into runs of about this many characters, whose tokens stay in the cache."""
+    lengths = np.fromiter(map(length_hint, documents), np.int64, len(documents))
+    total = int(lengths.sum())
+    # Told of the whole job, the rule need not start its first runs in Python.
+    text_pays(total * views * SECONDS_PER_CHARACTER)
+    if total + 16 * len(lengths) <= characters:
+        return [slice(0, len(lengths))]
+    runs = pointers(lengths + 16)[:-1] // characters
+    edges = [0, *(np.flatnonzero(runs[1:] != runs[:-1]) + 1).tolist(), len(lengths)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]:
+    """The tokens of the documents under each view in turn."""
+    texts = ["" if document is None else document for document in documents]
+    work = sum(map(len, texts)) * len(views) * SECONDS_PER_CHARACTER
+    if not text_pays(work) or not set(map(type, texts)) <= {str}:
+        for view in views:
+            yield Spans.of([tokens_of(document, view) for document in documents])
+        return
+    lines: dict[tuple[bool, tuple[str, ...]], _Line] = {}
+    for view in views:
+        rules = view.rich, view.stop_words
+        if rules not in lines:
+            lines[rules] = _Line(cast(list[str], texts), *rules)
+        yield lines[rules].tokens(view)
+
+
+class _Line:
+    """The units of a batch under one set of rules, from which each view takes its tokens."""
+
+    def __init__(self, texts: list[str], rich: bool, stop_words: tuple[str, ...]) -> None:
+        self._units, self._spaceless = _units(texts, rich)
+        self._joined: Spans | None = None
+        self._stop = _stop_lexicon(stop_words, rich) if stop_words else None
+        if self._stop is not None:
+            kept = self._stop.find(self._units) < 0
+            self._units = self._units.where(kept)
+            self._spaceless = None if self._spaceless is None else self._spaceless[kept]
+
+    def tokens(self, view: View) -> Spans:
+        if view.characters:
+            return self._character_grams(view)
+        if view.opening:
+            return self._openings()
+        if view.high == 1 and (self._spaceless is None or not view.pairs_characters):
+            return self._units
+        tokens = self._unit_grams(view)
+        return tokens if self._stop is None else tokens.where(self._stop.find(tokens) < 0)
+
+    def _openings(self) -> Spans:
+        rows = self._units.rows
+        long = rows[1:] - rows[:-1] > 2 * OPENING
+        chosen = (rows[:-1][long, None] + np.arange(OPENING)).ravel()
+        return self._units.take(chosen)._replace(rows=OPENING * pointers(long))
+
+    def _join(self) -> Spans:
+        from naively.kernels.compiled import batch_tokenise
+
+        if self._joined is None:
+            data, starts, _, rows = self._units
+            line = np.empty(len(data) + len(starts) + len(rows), np.uint8)
+            self._joined = Spans(line, np.empty_like(starts), np.empty_like(starts), rows)
+            spaceless = np.zeros(len(starts), np.bool_) if self._spaceless is None else self._spaceless
+            batch_tokenise.join(*self._units, spaceless, *self._joined[:3])
+        return self._joined
+
+    def _unit_grams(self, view: View) -> Spans:
+        from naively.kernels.compiled import batch_tokenise
+
+        line = self._join()
+        room = len(line.starts) * (view.high - view.low + 1 + view.pairs_characters) + 2 * len(line.rows)
+        starts, ends, rows = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty_like(line.rows)
+        rules = view.low, view.high, view.pairs_characters, view.marks_edges
+        size = batch_tokenise.unit_grams(*line[1:], *rules, starts, ends, rows)
+        return Spans(line.data, starts[:size], ends[:size], rows)
+
+    def _character_grams(self, view: View) -> Spans:
+        from naively.kernels.compiled import batch_tokenise
+
+        line = self._join()
+        most = CLIPPED if view.clipped else SHORT
+        room = min(len(line.data), most * len(line.rows)) * (view.high - view.low + 1)
+        starts, ends, rows = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty_like(line.rows)
+        places = np.empty(most + 1, np.uint32)
+        rules = view.low, view.high, int(view.clipped)
+        size = batch_tokenise.character_grams(*line, *rules, places, starts, ends, rows)
+        return Spans(line.data, starts[:size], ends[:size], rows)
+
+
+def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
+    """The units, and which of them belong to a script without spaces, if any do."""
+    from naively.kernels.compiled import batch_tokenise
+
+    pieces = [text.encode() if text.isascii() else _folded_beyond_ascii(text, rich) for text in texts]
+    # A space ends each document, and more fill the last 64 bytes that a kernel reads at once.
+    raw = np.frombuffer(b" ".join([*pieces, _BLANKS]), np.uint8)
+    if len(raw) > LONGEST_DOCUMENT:
+        raise DataError("A document is longer than 1 GB.\nCut it into parts, or keep only its beginning.")
+    edges = np.array([0, *accumulate(len(piece) + 1 for piece in pieces)])
+    data, flags, kinds = np.empty_like(raw), np.empty_like(raw), _kinds()
+    while (outcome := batch_tokenise.classify(raw, kinds, rich, data, flags)) > 0:
+        _classify(kinds, outcome)
+    starts, ends = np.empty(len(raw), np.uint32), np.empty(len(raw), np.uint32)
+    spaceless, rows = np.empty(len(raw), np.bool_), np.empty_like(edges)
+    size = batch_tokenise.units(data, flags, edges, rich, starts, ends, rows, spaceless)
+    return Spans(data, starts[:size], ends[:size], rows), spaceless[:size] if outcome else None
+
+
+def _folded_beyond_ascii(text: str, rich: bool) -> bytes:
+    """The kernel lowers ASCII itself. Folding is slow, so a few other characters are first tried alone."""
+    raw = encoded(text)
+    if 16 * (len(raw) - len(text)) < len(text):
+        others = decoded(raw.translate(None, _ASCII))
+        if folded(others, rich) == others and not (rich and MARK in map(kind_of, set(others))):
+            return raw
+    return encoded(folded(text, rich))
+
+
+@cache
+def _kinds() -> Array:
+    """Each code point's kind, or 0. Classifying them all takes a second, so blocks are filled as met."""
+    return np.zeros(0x110000, np.uint8)
+
+
+def _classify(kinds: Array, code: int) -> None:
+    start = code - code % _BLOCK
+    block = "".join(kind_of(chr(code)) for code in range(start, start + _BLOCK))
+    kinds[start : start + _BLOCK] = np.frombuffer(block.encode(), np.uint8)
+
+
+@lru_cache(maxsize=16)
+def _stop_lexicon(words: tuple[str, ...], rich: bool) -> Lexicon:
+    lexicon = Lexicon()
+    lexicon.intern(Spans.of([sorted(stopped(words, rich))]))
+    return lexicon

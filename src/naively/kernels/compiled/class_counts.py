@@ -1,0 +1,103 @@
+"""Count and sum rows by class. See `kernels.class_counts`. Empty `weights` mean a weight of 1 a row."""
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.kernels.compiled.jit import inline, kernel
+from naively.kernels.compiled.lanes import CELLS_AHEAD, prefetch
+
+
+@inline
+def _addend(value: float, threshold: float) -> float:
+    return value if np.isnan(threshold) else np.float64(value > threshold)
+
+
+@kernel("const T[:, :], const i4[::1], const f8[::1], const i8[::1], const i8[::1], f8[:, ::1]")
+def count_codes(codes: Ints, classes: Ints, weights: Floats, starts: Ints, sizes: Ints, out: Floats) -> int:
+    outside, columns = 0, codes.shape[1]
+    cells, step = out.reshape(-1), codes.strides[0] // codes.itemsize
+    if columns == 1:
+        # The usual call for a frame, where setting up the inner loops would take most of the time.
+        for i in range(len(codes)):
+            code = np.uint64(np.int64(codes[i, 0]))
+            if code < np.uint64(sizes[0]):
+                cells[np.uint64(classes[i] * out.shape[1]) + code] += weights[i] if len(weights) else 1.0
+            else:
+                outside += 1
+        return outside
+    for i in range(len(codes)):
+        weight = weights[i] if len(weights) else 1.0
+        line = np.uint64(classes[i] * out.shape[1])
+        for j in range(0, min(columns, step), 8):
+            prefetch(codes, i * step + j + CELLS_AHEAD)
+        for j in range(columns):
+            code = np.uint64(np.int64(codes[i, j]))
+            if code < np.uint64(sizes[j]):
+                cells[line + np.uint64(starts[j]) + code] += weight
+            else:
+                outside += 1
+    return outside
+
+
+@kernel("const T[:, ::1], const i4[::1], const f8[::1], f8, f8, f8[:, ::1]")
+def sum_dense(x: Array, classes: Ints, weights: Floats, least: float, threshold: float, out: Floats) -> int:
+    odd = 0
+    for i in range(len(x)):
+        weight = weights[i] if len(weights) else 1.0
+        c = np.uint64(classes[i])
+        for j in range(x.shape[1]):
+            value = np.float64(x[i, j])
+            usable = (value >= least) & (value < np.inf)
+            odd += not usable
+            out[c, j] += weight * _addend(value, threshold) if usable else 0.0
+    return odd
+
+
+@kernel(
+    "const T[::1], const T[::1], const T[::1], const i8[::1], const i4[::1], const f8[::1], f8, f8, f8[:, ::1]"
+)
+def sum_sparse(
+    data: Array,
+    indices: Ints,
+    pointers: Ints,
+    order: Ints,
+    classes: Ints,
+    weights: Floats,
+    least: float,
+    threshold: float,
+    out: Floats,
+) -> int:
+    """The rows in `order`, which is by class. The first row of `out` is that of the first one's class."""
+    odd = 0
+    width = np.uint64(out.shape[1])
+    for turn in range(len(order)):
+        i, soon = order[turn], order[min(turn + 2, len(order) - 1)]
+        prefetch(pointers, order[min(turn + 8, len(order) - 1)])
+        for entry in range(pointers[soon], min(pointers[soon + 1], pointers[soon] + 256), 8):
+            prefetch(data, entry)
+            prefetch(indices, entry)
+        weight = weights[i] if len(weights) else 1.0
+        c = np.uint64(classes[i] - classes[order[0]])
+        for entry in range(np.uint64(pointers[i]), np.uint64(pointers[i + 1])):
+            value, column = np.float64(data[entry]), np.uint64(indices[entry])
+            if least <= value < np.inf and column < width:
+                out[c, column] += weight * _addend(value, threshold)
+            else:
+                odd += 1
+    return odd
+
+
+@kernel("const T[:, :], const i4[::1], const f8[::1], const f8[::1], const f8[::1], f8[:, ::1]")
+def sum_clipped(x: Array, classes: Ints, weights: Floats, low: Floats, high: Floats, out: Floats) -> int:
+    rows, columns = x.shape
+    for top in range(0, rows, 512):
+        for left in range(0, columns, 8):
+            for i in range(np.uint64(top), np.uint64(min(rows, top + 512))):
+                weight = weights[i] if len(weights) else 1.0
+                c = np.uint64(classes[i])
+                for j in range(np.uint64(left), np.uint64(min(columns, left + 8))):
+                    value = np.float64(x[i, j])
+                    if not np.isnan(value):
+                        out[c, j] += weight
+                        out[c, np.uint64(columns) + j] += weight * (min(max(value, low[j]), high[j]) - low[j])
+    return 0

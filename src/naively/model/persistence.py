@@ -1,0 +1,87 @@
+"""Save and open model files. docs/model-file.md describes the format."""
+
+import os
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from naively.errors import ModelError, NaivelyError, printable, quoted
+from naively.files import PathLike, replacing
+from naively.model.archive import Archive, write_archive
+from naively.model.model import Model
+from naively.model.record import from_record, to_record
+from naively.stats.records import value_in
+from naively.version import __version__
+
+FORMAT_NAME = "naively"
+FORMAT = 1
+_FAULTS = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, tokenize.TokenError, SyntaxError),
+    *(LookupError, TypeError, ValueError, AttributeError, OverflowError),
+)
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    """Write the file whole, or leave what was there."""
+    with model.lock, replacing(path) as file:
+        header = {"format": FORMAT_NAME, "version": FORMAT, "written_by": __version__}
+        write_archive(header | {"model": to_record(model)}, file)
+
+
+def load_model(path: PathLike) -> Model:
+    name = printable(os.fspath(path))
+    foreign = ModelError(
+        f"{name} is not a naively model. Give the file that `naively train -o` or save() wrote."
+    )
+    with open(path, "rb") as file:
+        if file.read(4) != b"PK\x03\x04":
+            raise foreign
+        with _as_damage(name):
+            archive = Archive(file)
+        header = archive.document
+        if not isinstance(header, dict) or header.get("format") != FORMAT_NAME:
+            raise foreign
+        with _as_damage(name):
+            version = value_in(header, "version", int)
+        if version > FORMAT:
+            raise ModelError(
+                f"{name} is in format {version}, written by naively {quoted(header.get('written_by'))}; this is "
+                f"naively {__version__}, which reads formats up to {FORMAT}.\nUpgrade naively."
+            )
+        with _as_damage(name):
+            return from_record(archive.with_arrays(header["model"]))
+
+
+@contextmanager
+def _as_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _FAULTS as error:
+        if isinstance(error, NaivelyError):
+            fault = str(error).partition("\n")[0].rstrip(".")
+        else:
+            fault = f"{type(error).__name__}: {printable(str(error))[:100]}"
+        raise ModelError(
+            f"{name} is damaged ({fault}).\nRestore it from a copy, or train it again."
+        ) from error
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Wait for, and hold, the right to change a model file. Readers need no lock.
+
+    The lock is the operating system's, on a file beside the model, so it ends with its process.
+    """
+    from filelock import FileLock
+
+    target = os.path.realpath(path)
+    if not os.path.isdir(os.path.dirname(target)):
+        raise ModelError(f"The folder of {printable(os.fspath(path))} does not exist. Create it first.")
+    if os.path.exists(target) and not os.path.isfile(target):
+        yield
+        return
+    folder, name = os.path.split(target)
+    with FileLock(os.path.join(folder, f".{name}.lock")):
+        yield

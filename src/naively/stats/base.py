@@ -1,0 +1,90 @@
+"""What every statistic can do, and the classes of the rows that it counts."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from naively.arrays import Floats, Ints
+from naively.errors import DataError
+from naively.stats.records import Record
+
+
+class NotLearnedError(DataError):
+    """More was to be subtracted than had been added. `column` is the position within the statistic."""
+
+    def __init__(
+        self, detail: str = "they hold more of a value than the model does", column: int = 0
+    ) -> None:
+        super().__init__(detail)
+        self.column = column
+
+
+class RoundedAwayError(NotLearnedError):
+    """What would remain after subtracting is lost in rounding error."""
+
+    def __init__(self, detail: str = "rounding error would swamp what remains", column: int = 0) -> None:
+        super().__init__(detail, column)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The class of each row of a batch, as an int32 code below `count`, and its positive weight."""
+
+    codes: Ints
+    count: int
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: slice | Ints) -> "Classes":
+        return Classes(self.codes[rows], self.count, None if self.weights is None else self.weights[rows])
+
+    @cached_property
+    def units(self) -> Floats | None:
+        """The weights rounded up, if any is fractional. See `Tally`."""
+        if self.weights is None:
+            return None
+        units = np.ceil(self.weights)
+        return None if np.array_equal(units, self.weights) else units
+
+
+class Statistic(ABC):
+    """Raw counts or moments with one entry a class.
+
+    In `add` and `minus`, class i of `other` is class `classes[i]` here, and `other` is neither
+    changed nor shared.
+    """
+
+    @abstractmethod
+    def add(self, other: Self, classes: Ints) -> None:
+        """Take in `other`, in place and in time that follows its size. This must not fail."""
+
+    def check_room(self, other: Self) -> None:  # noqa: B027
+        """Raise if `add` would pass a limit."""
+
+    def is_whole(self) -> bool:
+        """Whether a model may keep this as its own. If not, `with_classes` gives one that it may."""
+        return True
+
+    @abstractmethod
+    def minus(self, other: Self, classes: Ints) -> Self:
+        """A new statistic without `other`; `NotLearnedError` if that cannot have been added."""
+
+    @abstractmethod
+    def with_classes(self, order: Ints) -> Self:
+        """A copy whose class i is class `order[i]` here, or empty where that is -1."""
+
+    @abstractmethod
+    def to_record(self) -> Record:
+        """Plain values and arrays for the model file. The counter that made it reads it back."""
+
+
+def take_classes(values: Floats, order: Ints) -> Floats:
+    """`values[order]`, with zeros where `order` is -1."""
+    taken = np.zeros((len(order), *values.shape[1:]))
+    taken[order >= 0] = values[order[order >= 0]]
+    return taken

@@ -127,7 +127,7 @@ def test_labels_come_back_as_given(labels, holder):
 
 
 @pytest.mark.parametrize(
-    ("name", "column", "role"),
+    ("name", "column", "spec"),
     [
         ("amount", list(range(40)), ("number", "gaussian")),
         ("paid", list(range(40)), ("number", "gaussian")),

@@ -1,4 +1,7 @@
-"""Every form of input as one kind of table, before any schema is applied to it."""
+"""The first step of `fit` and `predict`: `as_data` turns any X into one kind of table.
+
+Each column is then read by `cells.cells_of`, and `rows.match` applies a schema to the result.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array, Ints, Matrix, is_sparse
-from naively.data.cells import ArrayCells, Cells, ListCells, cells_of_array
+from naively.data.cells import ArrayCells, Cells, ListCells, cells_of
 from naively.data.keys import is_missing, listed
 from naively.errors import DataError
 from naively.kernels.sparse import Sparse
+
+__all__ = ["Data", "as_data", "cells_of"]
 
 _FLOAT = np.dtype(np.float64)
 _FORMS = "Pass a frame, an array, a sparse matrix, a list of rows, a list of dicts or a list of strings."
@@ -86,36 +91,6 @@ def as_data(x: Any) -> Data:
     return _of_list(x)
 
 
-def cells_of(column: Any) -> Cells:
-    """One column, from an array, a series or a list."""
-    if isinstance(column, Cells):
-        return column
-    if isinstance(column, np.ndarray):
-        return cells_of_array(column)
-    if isinstance(column, list | tuple):
-        return ListCells(column)
-    if isinstance(column, Mapping):
-        raise DataError(
-            "A column or the labels are a dict, whose keys could be rows or columns.\n"
-            'Pass a list; from pandas, the frame itself or to_dict("list").'
-        )
-    import narwhals as nw
-
-    if type(column).__module__.startswith("pyarrow") and not hasattr(column, "chunks"):
-        import pyarrow
-
-        column = pyarrow.chunked_array([column])
-    if type(column).__module__.startswith("pandas") and not nw.dependencies.is_into_series(column):
-        import pandas
-
-        column = pandas.Series(column)
-    if nw.dependencies.is_into_series(column):
-        from naively.data.series import cells_of_series
-
-        return cells_of_series(column.to_native() if isinstance(column, nw.Series) else column)
-    return cells_of_array(np.asarray(column)) if hasattr(column, "__array__") else ListCells(list(column))
-
-
 def _refuse_complex(dtype: Any) -> None:
     if getattr(dtype, "kind", "") == "c":
         raise DataError("Complex data not supported. Pass the real and imaginary parts as two columns.")
@@ -147,7 +122,7 @@ def _of_array(array: Array) -> Data:
         if array.dtype.kind in "iuf":
             usable = array.dtype.isnative and (array.dtype.kind != "f" or array.itemsize in (4, 8))
             return _of_matrix(array if usable else array.astype(np.float64))
-    return Data(*array.shape, fetch=lambda column: cells_of_array(array[:, column]))  # type: ignore[misc]
+    return Data(*array.shape, fetch=lambda column: cells_of(array[:, column]))  # type: ignore[misc]
 
 
 def _refuse_flat(length: int) -> Data:

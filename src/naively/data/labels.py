@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.data.cells import Cells
-from naively.data.frames import as_data, cells_of
+from naively.data.cells import Cells, cells_of
+from naively.data.frames import as_data
 from naively.data.keys import key_of, twin_among
 from naively.errors import CellError, DataError, quoted, warn
 from naively.stats.base import Classes

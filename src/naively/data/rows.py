@@ -1,6 +1,9 @@
-"""A user's table seen through a schema: each column as the numbers, keys or texts that it stands for."""
+"""A table aligned with a schema: `match` finds the columns, and `Rows` converts and validates them.
 
-from collections.abc import Callable
+`Row` is the fast path for a single dict or string.
+"""
+
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
@@ -9,10 +12,10 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints, Matrix
 from naively.data.cell_parser import to_days, to_flag, to_number
 from naively.data.cells import NUMERIC, Cells, ListCells
-from naively.data.frames import Data
-from naively.data.keys import key_of
+from naively.data.frames import Data, as_data
+from naively.data.keys import key_of, listed, nearest
 from naively.data.schema import Schema
-from naively.errors import CellError, CellTypeError, quoted
+from naively.errors import CellError, CellTypeError, DataError, quoted
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import spans
 
@@ -170,6 +173,145 @@ class Rows:
         if faults and len(rows := np.flatnonzero(np.isin(codes, faults))):
             raise unreadable(self.schema, column, values[codes[rows[0]]], self.row_number(rows[0]))
         return converted
+
+
+class Row:
+    """One dict or string, read without building a table. `values` has one cell a schema column."""
+
+    def __init__(self, row: Any, schema: Schema) -> None:
+        self.schema = schema
+        self.values: list[Any]
+        if isinstance(row, str) and schema.is_text:
+            self.values = [row]
+        elif isinstance(row, Mapping) and _needs_no_matching(row, schema):
+            self.values = list(map(row.get, schema.names))
+        else:
+            if len(getattr(row, "shape", ())) > 1 or (row is None and not schema.is_text):
+                raise DataError(
+                    "This is not one row. Pass a dict or a string, or use predict_proba for a table."
+                )
+            rows = match([row.to_dict() if hasattr(row, "to_dict") else row], schema)
+            self.values = [rows.cells(column).values()[0] for column in range(len(schema))]
+
+    def number(self, column: int) -> float:
+        value = self.values[column]
+        if type(value) in (float, int) and self.schema.spec(column).kind != "date" and -1e308 < value < 1e308:
+            return float(value)
+        try:
+            return parser_for(self.schema, column)(value)
+        except (TypeError, ValueError):
+            raise unreadable(self.schema, column, value, 0) from None
+
+    def numbers(self, columns: Ints) -> Floats:
+        return np.array([[self.number(column) for column in columns.tolist()]])
+
+    def key(self, column: int) -> str | None:
+        try:
+            return key_of(self.values[column])
+        except TypeError:
+            raise unreadable(self.schema, column, self.values[column], 0) from None
+
+    def rows(self) -> Rows:
+        """The row as a table."""
+        return Rows(Data(1, len(self.values), lambda column: ListCells([self.values[column]])), self.schema)
+
+    def vet(self, columns: Ints, least: float = -np.inf, why: str = "") -> None:
+        self.rows().vet(columns, least, why)
+
+
+def _needs_no_matching(row: Mapping[Any, Any], schema: Schema) -> bool:
+    known = schema.positions.keys()
+    return known <= row.keys() or row.keys() <= known
+
+
+def match(x: Any, schema: Schema, allow_absent: bool = False) -> Rows:
+    """By name where both sides have names, and otherwise by position. Extra columns are passed over."""
+    if isinstance(x, Rows) and x.schema is schema:
+        return x
+    data = as_data(x.data if isinstance(x, Rows) else x)
+    if data.names is not None and data.names == schema.given_names:
+        return Rows(data, schema)
+    if data.is_text and not schema.is_text:
+        only = schema.used
+        if len(data) and not (len(only) == 1 and schema.spec(only[0]).kind in ("text", "category")):
+            raise DataError(
+                f"X is a flat list of strings, but the model reads the columns {listed(schema.names)}.\n"
+                "Pass a frame, a list of dicts or a list of rows; for one row, [row]."
+            )
+        return Rows(data, schema, np.where(np.isin(np.arange(len(schema)), only), 0, ABSENT))
+    if (sources := _by_number(data, schema)) is not None:
+        return Rows(data, schema, sources)
+    if data.names is not None:
+        sources = sources_of(data.names, schema)
+        by_position = schema.given_names is None and (sources == ABSENT).all() and not data.from_dicts
+        if not by_position:
+            _check_absent(data.names, schema, sources, data.from_dicts, allow_absent)
+            return Rows(data, schema, sources)
+    if data.width != len(schema):
+        raise DataError(
+            f"X has {data.width} features, but NaiveBayes is expecting {len(schema)} features as input.\n"
+            f"Pass these columns, in this order: {listed(schema.names)}."
+        )
+    return Rows(data, schema)
+
+
+def _by_number(data: Data, schema: Schema) -> Ints | None:
+    """A frame's columns 0, 1, 2 count as unnamed, unless the other side has those in another order."""
+    if data.numbered and schema.given_names is not None:
+        wanted, names = schema.given_names, list(map(str, range(data.width)))
+    elif data.names is not None and schema.given_names is None and len(schema) <= data.width:
+        wanted, names = list(map(str, range(len(schema)))), data.names
+    else:
+        return None
+    places = {name: place for place, name in enumerate(names)}
+    return np.array([places[name] for name in wanted]) if places.keys() >= set(wanted) else None
+
+
+def sources_of(names: list[str], schema: Schema) -> Ints:
+    """For each of the schema's columns, its position among `names`, or `ABSENT`."""
+    sources = np.full(len(schema), ABSENT)
+    loose: dict[int, list[int]] = {}
+    for place, name in enumerate(names):
+        if name in schema.positions:
+            sources[schema.positions[name]] = place
+        elif (column := schema.find(name)) is not None:
+            loose.setdefault(column, []).append(place)
+    for column, places in loose.items():
+        if sources[column] == ABSENT:
+            if len(places) > 1:
+                raise DataError(
+                    f"The columns {listed(names[place] for place in places)} could each be the model's "
+                    f"{quoted(schema.name(column))}. Give one of them exactly that name."
+                )
+            sources[column] = places[0]
+    return sources
+
+
+def _check_absent(names: list[str], schema: Schema, sources: Ints, from_dicts: bool, allowed: bool) -> None:
+    absent = [schema.name(column) for column in schema.used[sources[schema.used] == ABSENT]]
+    if not absent:
+        return
+    matched = set(sources.tolist())
+    spare = [name for place, name in enumerate(names) if place not in matched]
+    misspelt = _misspelt(absent, spare)
+    nothing_found = bool(spare) and len(absent) == len(schema.used)
+    if not nothing_found and (allowed or (from_dicts and not misspelt)):
+        return
+    remedy = "Add it (its cells may be empty), or on the command line pass --allow-missing-columns."
+    raise DataError(
+        f"The data lacks the model's column{'s' * (len(absent) > 1)} {listed(absent)}.\n"
+        + (
+            misspelt
+            or (f"It has {listed(names)}. Check that it is the right data." if nothing_found else remedy)
+        )
+    )
+
+
+def _misspelt(absent: Collection[str], spare: Collection[str]) -> str | None:
+    for name in list(absent)[:20]:
+        if (close := nearest(name, spare)) is not None:
+            return f"If {quoted(close)} is meant to be {quoted(name)}, rename it."
+    return None
 
 
 def parser_for(schema: Schema, column: int) -> Callable[[Any], float]:

@@ -244,3 +244,13 @@ def test_figures():
     assert from_log(-1000 * math.log(10) + math.log(2.5)) == "2.5e-1000"
     assert [*map(percent, [0, 1e-9, 0.673, 1 - 1e-9, 1])] == ["0%", "<0.1%", "67.3%", ">99.9%", "100%"]
     assert [times(math.log(x)) for x in (3.33, 0.5, 1.04, 250)] == ["×3.3", "÷2.0", "×1.04", "×250"]
+
+
+def test_with_costs_the_reasons_argue_for_the_decision(golfer, day):
+    # P(Yes) is 0.673. Rainy (3/5 against 2/9) and Hot (2/5 against 2/9) are all that speak for No.
+    why = golfer.explain(day)
+    assert why.top_reasons(1).row(0) == ("Yes", "Humidity is Normal")
+    declined = ("No", "Outlook is Rainy", "Temperature is Hot", None)
+    assert why.top_reasons(3, costs={"No": 5}).row(0) == declined
+    with pytest.raises(SettingError, match="no such class"):
+        why.top_reasons(costs={"Maybe": 5})

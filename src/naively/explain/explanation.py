@@ -16,6 +16,7 @@ from naively.errors import DataError, ModelError, SettingError, quoted
 from naively.explain.phrases import target_name, term_name
 from naively.explain.reasons import NEGLIGIBLE, ZEROS, Reasoner, lead, rivals
 from naively.explain.words import Words, leads_of
+from naively.model.answers import cost_matrix
 from naively.model.model import Model
 from naively.render import chart
 from naively.tables.table import TermColumns
@@ -143,11 +144,17 @@ class Explanation:
             if words.text
         }
 
-    def top_reasons(self, n: int = 3) -> Any:
-        """A frame with each row's `n` strongest reasons for its answer. It is quick for any number of rows."""
-        columns = self._reasoner.top(self._rows, self.probabilities.argmax(1), whole_number("n", n))
+    def top_reasons(self, n: int = 3, costs: Any = None) -> Any:
+        """A frame of each row's decision and the `n` strongest reasons for it, for any number of rows.
+
+        With `costs`, as in `decide`, the decision is the class of least expected cost, and the reasons
+        argue for that class even where another is likelier.
+        """
+        matrix = cost_matrix(costs, self._keys)
+        chosen = self.probabilities.argmax(1) if matrix is None else (self.probabilities @ matrix).argmin(1)
+        columns = self._reasoner.top(self._rows, chosen, whole_number("n", n))
         named = {f"reason_{rank}": column for rank, column in enumerate(columns, 1)}
-        return self._frame({"prediction": self.classes[self.probabilities.argmax(1)].tolist(), **named})
+        return self._frame({"prediction": self.classes[chosen].tolist(), **named})
 
     def to_frame(self, n: int | None = None) -> Any:
         """A line for each row's prior and for each of its reasons, or for the `n` strongest."""

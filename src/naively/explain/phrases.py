@@ -21,7 +21,6 @@ from naively.tables.lookup import Lookup
 from naively.tables.table import TermColumns
 
 MISSING = "missing"
-PAIR_NOTE = "A pair (… and …) is what two values say together, beyond what each says alone."
 
 
 def target_name(model: Model) -> str:

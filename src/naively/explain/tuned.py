@@ -7,9 +7,9 @@ import numpy as np
 from naively.arrays import Floats
 from naively.data.texts import documents_of
 from naively.explain.factors import Factor, Sheet, Worked, fraction
-from naively.explain.phrases import PAIR_NOTE
 from naively.explain.summary import tuned_counts
 from naively.explain.words import Words, leads_of
+from naively.render.chart import PAIR_NOTE
 from naively.render.document import Block, Grid
 from naively.stats.categories import Categories
 from naively.tables.axes import Axis, CategoryAxis

@@ -209,8 +209,9 @@ def test_files_of_the_wrong_kind_point_to_the_right_call(refused, mail_filter):
 
 
 def test_wording(ok, refused):
-    assert "in tuned mode, but not yet tuned" in ok("train golf.csv -o m.nb").err
-    assert "in tuned mode, but not yet tuned" in ok("show m.nb").out
+    for said in ok("train golf.csv -o m.nb").err, ok("show m.nb").out:
+        assert 'A plain model of "Play Golf"' in said
+        assert "too few rows to tune on" in said
     assert "dict" not in refused("train golf.csv --prior No=0.2 --prior Yes=0.2 -o m.nb")
     assert "below 1e100" in refused("train golf.csv --alpha 1e300 -o m.nb")
     assert "<bool>" not in ok("-h").out + ok("predict -h").out

@@ -9,7 +9,7 @@ from naively.cli.data import Examples, open_for, restating, rows_of
 from naively.cli.messages import print_json
 from naively.cli.options import DataFiles, Json, ModelFile, Target
 from naively.cli.read_flags import with_reading
-from naively.explain.assumption import MOST_ROWS, check_assumption
+from naively.explain.independence import MOST_ROWS, check_assumption
 from naively.io.options import ReadOptions
 from naively.model.persistence import load_model
 

@@ -14,10 +14,10 @@ from naively.cli.score import open_to_score, score_source
 from naively.cli.train_flags import Training, open_for_training, with_training
 from naively.errors import SettingError, printable, quoted
 from naively.evaluation.results import Evaluation
-from naively.explain.evaluation_text import score_listing
 from naively.io.options import ReadOptions
 from naively.model.persistence import load_model
 from naively.render.numbers import counted
+from naively.render.scores import score_listing
 
 DEFAULT_FOLDS = 5
 
@@ -74,7 +74,9 @@ def command(
     if as_json:
         print_json({"target": source.target, "folds": folds} | result.to_json())
     else:
-        print(f"{subject} on {counted(result.rows, 'row')}\n\n{_cost_line(result)}{score_listing(result)}")
+        print(
+            f"{subject} on {counted(result.rows, 'row')}\n\n{_cost_line(result)}{score_listing(result.to_json())}"
+        )
 
 
 def _cost_line(result: Evaluation) -> str:

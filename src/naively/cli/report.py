@@ -44,7 +44,7 @@ def command(
     Example: naively report churn.nb test.csv -o report.html
     """
     # Matplotlib is slow to import, and the list of commands imports this module.
-    from naively.explain.assumption import MOST_ROWS
+    from naively.explain.independence import MOST_ROWS
     from naively.report.findings import Findings, Mistakes, assumption_of
     from naively.report.page import page
 

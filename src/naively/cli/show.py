@@ -6,8 +6,7 @@ import typer
 
 from naively.cli.messages import print_json
 from naively.cli.options import Json, ModelFile
-from naively.explain.facts import description
-from naively.explain.model_text import listing
+from naively.explain.summary import description, listing
 from naively.model.persistence import load_model
 
 Column = Annotated[

@@ -12,7 +12,7 @@ from naively.cli.read_flags import with_reading
 from naively.cli.respelt import NewLabels, Spelling
 from naively.cli.train_flags import Training, draw_sample, open_for_training, start_model, with_training
 from naively.errors import DataError, SettingError, quoted
-from naively.explain.model_text import overview
+from naively.explain.summary import overview
 from naively.io.options import ReadOptions
 from naively.model.model import Model
 from naively.model.persistence import load_model, locked, save_model

@@ -22,8 +22,7 @@ from naively.estimators.explain_methods import Explaining
 from naively.estimators.export_methods import Exporting
 from naively.estimators.label_types import as_given, remember_type
 from naively.estimators.report_method import Reporting
-from naively.explain.facts import description
-from naively.explain.model_text import listing
+from naively.explain.summary import description, listing
 from naively.files import PathLike
 from naively.kernels.threads import limited
 from naively.model.answers import cost_matrix, decide, unseen_counts, unseen_warnings

@@ -7,8 +7,8 @@ from naively.estimators.label_types import as_given
 from naively.model.model import Model
 
 if TYPE_CHECKING:
-    from naively.explain.assumption import Assumption
     from naively.explain.explanation import Explanation
+    from naively.explain.independence import Assumption
 
 
 class Explaining:
@@ -67,6 +67,6 @@ class Explaining:
 
     def check_assumption(self, X: Any, y: Any, top: int = 10) -> "Assumption":
         """The pairs of columns that depend most on each other within a class, and the least normal numbers."""
-        from naively.explain.assumption import check_assumption
+        from naively.explain.independence import check_assumption
 
         return check_assumption(self._fitted, X, y, top)

@@ -11,6 +11,7 @@ from naively.arrays import Floats
 from naively.evaluation.confusion import Confusion
 from naively.evaluation.roc import Roc
 from naively.evaluation.truth import Truth
+from naively.render.scores import score_listing
 
 Z_95 = 1.959963984540054
 MOST_CLASSES_IN_JSON_MATRIX = 200
@@ -53,7 +54,7 @@ class ClassScore(NamedTuple):
     auc: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
     truth: Truth
     confusion: Confusion
@@ -107,12 +108,6 @@ class Evaluation:
             figures = actual, right / answered, right / actual, 2 * right / (actual + answered), areas
         return [ClassScore(*row) for row in zip(self.labels, *(f.tolist() for f in figures), strict=True)]
 
-    def weakest(self, count: int) -> list[ClassScore]:
-        """Every class if there are no more than `count`, and otherwise those of lowest F1."""
-        if len(self.classes) <= count:
-            return self.classes
-        return sorted((c for c in self.classes if c.rows), key=lambda c: (c.f1, -c.rows))[:count]
-
     def notes(self) -> list[str]:
         """What was left out of the figures."""
         truth, notes = self.truth, []
@@ -125,6 +120,12 @@ class Evaluation:
                 f"Counted as wrong, they would bring the accuracy to {overall:.1%}."
             )
         return notes + truth.near_misses()
+
+    def __repr__(self) -> str:
+        return str(score_listing(self.to_json()))
+
+    def _repr_html_(self) -> str:
+        return score_listing(self.to_json())._repr_html_()
 
     def to_json(self) -> dict[str, Any]:
         labels, confusion = self.labels, self.confusion

@@ -14,8 +14,9 @@ from naively.data.rows import Rows
 from naively.data.texts import documents_of
 from naively.errors import DataError, ModelError, SettingError, quoted
 from naively.explain.phrases import target_name, term_name
-from naively.explain.reasons import NEGLIGIBLE, ZEROS, Reasoner, lead, rivals
+from naively.explain.reasons import NEGLIGIBLE, ZEROS, Reasoner, rivals
 from naively.explain.words import Words, leads_of
+from naively.families.worksheet import lead
 from naively.model.answers import cost_matrix
 from naively.model.model import Model
 from naively.render import chart
@@ -196,8 +197,8 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         charts = [self._chart(row, REASONS_SHOWN) for row in range(min(len(self), ROWS_SHOWN))]
-        titles = [f"Row {row}: " * (len(self) != 1) for row in range(len(charts))]
-        return "".join([*map(chart.as_html, charts, titles), *(f"<p>{line}</p>" for line in self._more())])
+        titles = [f"Row {row}: " * (len(self) != 1) + one.title for row, one in enumerate(charts)]
+        return chart.as_html([*zip(titles, charts, strict=True)], self._more())
 
     def _more(self) -> list[str]:
         if len(self) > ROWS_SHOWN:
@@ -239,10 +240,22 @@ class Explanation:
         return self._rows.take(slice(place, place + 1))
 
     def _frame(self, columns: dict[str, list[Any]]) -> Any:
-        from naively.explain.frames import frame_of, library_of
-
         if len(set(map(type, self.classes.tolist()))) > 1:
             columns |= {
                 name: [*map(str, columns[name])] for name in columns.keys() & {"prediction", "runner_up"}
             }
-        return frame_of(columns, library_of(self._given))
+        return _frame_like(self._given, columns)
+
+
+def _frame_like(given: Any, columns: Mapping[str, list[Any]]) -> Any:
+    """A frame of the library that the rows came in, or else of Polars. A column of only None is text."""
+    import narwhals as nw
+
+    library: Any = "polars"
+    if nw.dependencies.is_into_dataframe(given) or nw.dependencies.is_into_series(given):
+        library = nw.from_native(given, allow_series=True).implementation
+    frame = nw.from_dict(columns, backend=library)
+    if not frame.implementation.is_pandas_like():
+        blank = [name for name, column in columns.items() if all(cell is None for cell in column)]
+        frame = frame.with_columns(*(frame.get_column(name).cast(nw.String) for name in blank))
+    return frame.to_native()

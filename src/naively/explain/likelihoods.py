@@ -10,11 +10,11 @@ from naively.arrays import Floats
 from naively.data.texts import documents_of
 from naively.data.tokens import TextOptions
 from naively.explain.factors import Factor, Sheet, Worked
-from naively.explain.reasons import lead
 from naively.families.bernoulli import Bernoulli
 from naively.families.gaussian import bell_curves
 from naively.families.poisson import rates
 from naively.families.text import PLAIN_VIEW
+from naively.families.worksheet import lead
 from naively.render.document import Block, Grid, shortened
 from naively.render.numbers import counted, exact, figure
 from naively.tables.axes import CategoryAxis

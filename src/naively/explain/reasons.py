@@ -1,6 +1,6 @@
-"""Reasons: how far each term favours one class over another. Rows are taken in blocks of bounded size."""
+"""Reasons: each term's log odds for one class against another. Rows are taken in blocks of bounded size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from naively.arrays import Array, Floats, Ints
 from naively.data.rows import Rows
 from naively.data.texts import documents_of
 from naively.explain.phrases import Wording
-from naively.explain.terms import BLOCK_CELLS, Terms
-from naively.explain.top_words import leaders, ranks_within
+from naively.explain.words import leaders, ranks_within
+from naively.families.worksheet import lead
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, spans
 from naively.model.model import Model
@@ -19,14 +19,43 @@ from naively.tables.axes import Axis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
-from naively.tables.table import Table
+from naively.tables.table import Table, TermColumns
 from naively.tables.text import TextTable
 
+BLOCK_CELLS = 1 << 21
 ZEROS = -1
 """Stands for a term: all the cells that a wide sparse row leaves at zero."""
 ZEROS_WORDS = "the columns that are 0"
 WIDE = 256
 NEGLIGIBLE = 1e-12
+
+
+class TermIndex:
+    """The distinct terms of some tables, several of which may add to one: columns in order, then pairs."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self.tables = list(tables)
+        own = [table.terms for table in self.tables]
+        first = {tuple(sorted(term)): term for terms in own for term in terms}
+        keys = sorted(first, key=lambda key: (len(key), key))
+        self.columns: list[TermColumns] = [first[key] for key in keys]
+        place = {key: number for number, key in enumerate(keys)}
+        self.places: list[Ints] = [
+            np.array([place[tuple(sorted(term))] for term in terms], np.intp) for terms in own
+        ]
+        """For each table, the positions of its terms in `columns`."""
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def contributions(self, rows: Rows, classes: int) -> Floats:
+        """Each term's share of the score, of shape (rows, terms, classes)."""
+        out = np.zeros((len(rows), len(self), classes))
+        for part in spans(len(rows), max(1, BLOCK_CELLS // max(1, len(self) * classes))):
+            block = rows.take(part)
+            for table, places in zip(self.tables, self.places, strict=True):
+                out[part, places] += table.contributions(block)
+        return out
 
 
 class Leads(NamedTuple):
@@ -48,13 +77,6 @@ def rivals(scores: Floats, chosen: Ints) -> Ints:
     return found
 
 
-@np.errstate(invalid="ignore")
-def lead(toward: Array, against: Array) -> Floats:
-    """A value that rules out both classes favours neither."""
-    difference: Floats = np.where(toward == against, 0.0, toward - against)
-    return difference
-
-
 def top_reasons(model: Model, rows: Rows, chosen: Ints, n: int) -> list[list[str | None]]:
     """`n` columns: what most favours each row's chosen class over the best other, or None past the last.
 
@@ -69,8 +91,8 @@ class Reasoner:
         self.texts = [table for table in self.scorer.tables if isinstance(table, TextTable)]
 
     @cached_property
-    def terms(self) -> Terms:
-        return Terms(self.scorer.tables)
+    def terms(self) -> TermIndex:
+        return TermIndex(self.scorer.tables)
 
     def top(self, rows: Rows, chosen: Ints, n: int) -> list[list[str | None]]:
         out = np.full((n, len(rows)), None, object)

@@ -8,8 +8,9 @@ from naively.data.rows import Rows
 from naively.explain.factors import Factor, Sheet, fraction
 from naively.explain.likelihoods import plain_likelihoods
 from naively.explain.phrases import target_name
-from naively.explain.reasons import Reasoner, lead
+from naively.explain.reasons import Reasoner
 from naively.explain.tuned import tuned_likelihoods
+from naively.families.worksheet import lead
 from naively.model.model import Model
 from naively.render.document import Arithmetic, Block, Grid, Heading, shortened
 from naively.render.numbers import counted, exact, figure, from_log, percent

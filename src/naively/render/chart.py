@@ -1,10 +1,10 @@
 """One row's reasons as ranked bars, for a terminal or a notebook."""
 
-import html
 import itertools
 import math
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from naively.errors import printable
@@ -163,45 +163,10 @@ def _marked_text(name: str, pieces: list[tuple[str, float]], colour: bool) -> st
     return line if colour else wrapped(line, later="  ")
 
 
-def as_html(chart: Chart, before_title: str = "") -> str:
-    parts = [f"<p><b>{_safe(before_title + chart.title)}</b></p>"]
-    if chart.contested:
-        first, second = map(_safe, chart.classes)
-        sides = f'<th style="text-align:right;padding:0 .5em">for {second}</th>'
-        sides += f'<th style="text-align:left;padding:0 .5em">for {first}</th>'
-        head = f"<tr><th></th>{sides}<th></th></tr>"
-        rows = [
-            _html_bar(chart, *line, length) for line, length in zip(chart.lines, chart.lengths(), strict=True)
-        ]
-        parts.append(f'<table style="border-collapse:collapse">{head}{"".join(rows)}</table>')
-        parts += [_marked_html(name, pieces) for name, pieces in chart.texts.items()]
-    parts += [f"<p>{_safe(note)}</p>" for note in chart.notes()]
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+def as_html(charts: Sequence[tuple[str, Chart]], footer: Sequence[str]) -> str:
+    """Each chart under its title, then some closing lines."""
+    from naively.render.html import notebook_html
 
-
-def _html_bar(chart: Chart, text: str, strength: float, length: float) -> str:
-    favours = not strength < 0
-    bar = (
-        f'<div style="height:.9em;width:{8 * length:.2f}em;background:rgb({_CSS[favours]});'
-        f'margin-{"right" if favours else "left"}:auto"></div>'
+    return notebook_html(
+        "charts.html", charts=charts, footer=footer, colours=_CSS, marked=_marked, shortened=shortened
     )
-    left, right = ("", bar) if favours else (bar, "")
-    return (
-        f'<tr><td style="text-align:left">{_safe(shortened(text, 120))}</td>'
-        f'<td style="padding-right:0;border-right:1px solid gray">{left}</td>'
-        f'<td style="padding-left:0">{right}</td>'
-        f'<td style="text-align:left;padding-left:.5em">{_safe(chart.effect(strength))}</td></tr>'
-    )
-
-
-def _marked_html(name: str, pieces: list[tuple[str, float]]) -> str:
-    def mark(text: str, weight: float) -> str:
-        style = f"background:rgba({_CSS[weight > 0]},{0.15 + 0.4 * abs(weight):.2f});color:inherit"
-        return f'<mark style="{style}">{_safe(text)}</mark>' if weight else _safe(text)
-
-    return f"<p><i>{_safe(name)}:</i> {''.join(mark(*piece) for piece in _marked(pieces))}</p>"
-
-
-def _safe(text: str) -> str:
-    """Notebooks typeset what lies between two dollar signs, unless each is in an element of its own."""
-    return html.escape(printable(text)).replace("$", "<span>$</span>")

@@ -1,4 +1,4 @@
-"""A short document, written as plain text or as Markdown. In both, users' text stays text."""
+"""A document of paragraphs and tables, written as plain text, Markdown or HTML. Users' text is never markup."""
 
 import re
 import textwrap
@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from naively.errors import printable
 
 WIDTH = 88
+LONGEST_CELL = 72
 _MARKUP = re.compile(r"[\\`*_\[\]<>|$~#&!@]|(?<=\w):(?=[/\w])|(?<=www)\.")
 _LIST_MARK = re.compile(r"^(\d*)([-+=.)])")
 
@@ -19,11 +20,15 @@ class Heading(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The first row is the header. The first `labels` columns, and any past `figures` more, align left."""
+    """A table. The first `labels` columns align left, the next `figures` (or all) right, and the rest left."""
 
     rows: Sequence[Sequence[str]]
     labels: int = 1
     figures: int | None = None
+    caption: str = ""
+    footer: Sequence[str] = ()
+    header: bool = True
+    """Whether the first row names the columns."""
 
     def is_figure(self, column: int) -> bool:
         return self.labels <= column and (self.figures is None or column < self.labels + self.figures)
@@ -35,26 +40,73 @@ class Arithmetic(NamedTuple):
     lines: Sequence[tuple[str, str]]
 
 
-Block: TypeAlias = str | Heading | Grid | Arithmetic
+class Lines(NamedTuple):
+    """Sentences that each keep a line of their own, however long, so that a search finds them whole."""
+
+    lines: Sequence[str]
 
 
-class Written(str):
-    """Text that a notebook renders and a prompt shows without quotes."""
+Block: TypeAlias = str | Heading | Grid | Arithmetic | Lines
 
-    markdown: str
+
+class Document(str):
+    """Text that a prompt shows without quotes, and a notebook with real tables."""
+
+    blocks: Sequence[Block]
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_markdown_(self) -> str:
-        return self.markdown
+        return "\n\n".join(map(_as_markdown, self.blocks))
+
+    def _repr_html_(self) -> str:
+        from naively.render.html import notebook_html
+
+        return notebook_html("document.html", blocks=[(type(block).__name__, block) for block in self.blocks])
 
 
-def write(blocks: Sequence[Block], markdown: bool = False) -> Written:
-    marked = "\n\n".join(map(_as_markdown, blocks))
-    written = Written(marked if markdown else "\n\n".join(map(_as_text, blocks)))
-    written.markdown = marked
-    return written
+class Page(str):
+    """A whole HTML page, which a notebook shows in a frame."""
+
+    def __repr__(self) -> str:
+        return f"<an HTML page of {len(self):,} characters>"
+
+    def _repr_html_(self) -> str:
+        from naively.render.html import notebook_html
+
+        return notebook_html("frame.html", page=self)
+
+
+def write(blocks: Sequence[Block], markdown: bool = False, inset: bool = True) -> Document:
+    """`inset` indents tables and cuts their long cells short, as suits a table between paragraphs.
+
+    >>> write([Grid([["fruit", "rows"], ["[b]fig", "12"]], caption="Counts")], inset=False)
+    Counts
+    fruit   rows
+    [b]fig    12
+    """
+    parts = (_as_markdown(block) if markdown else _as_text(block, inset) for block in blocks)
+    document = Document("\n\n".join(parts))
+    document.blocks = blocks
+    return document
+
+
+def table_lines(grid: Grid) -> list[str]:
+    """A table's rows, aligned by Rich for a terminal."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table.grid(padding=(0, 2))
+    columns = [*zip(*grid.rows, strict=True)]
+    for place in range(len(columns)):
+        table.add_column(justify="right" if grid.is_figure(place) else "left", no_wrap=True)
+    # Rich's cost is by the cell, so each column goes in as one cell of many lines. `Text` is never markup.
+    table.add_row(*(Text("\n".join(map(printable, column))) for column in columns))
+    console = Console(width=1 << 30, height=1, force_jupyter=False, legacy_windows=False)
+    lines = console.render_lines(table, pad=False) if columns else []
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
 
 
 def shortened(text: str, limit: int = 48) -> str:
@@ -76,9 +128,11 @@ def wrapped(text: str, first: str = "", later: str = "") -> str:
     return lines.replace("\xa0", " ")
 
 
-def _as_text(block: Block) -> str:
+def _as_text(block: Block, inset: bool) -> str:
     if isinstance(block, str):
         return wrapped(printable(block))
+    if isinstance(block, Lines):
+        return "\n".join(map(printable, block.lines))
     if isinstance(block, Heading):
         return f"{printable(block.text)}\n{'-' * cell_len(printable(block.text))}"
     if isinstance(block, Arithmetic):
@@ -88,22 +142,27 @@ def _as_text(block: Block) -> str:
             wrapped(printable(line), f"  {padded(label, width)}", " " * (width + 2))
             for label, (_, line) in zip(labels, block.lines, strict=True)
         )
-    rows = [[printable(shortened(cell, 72)) for cell in row] for row in block.rows]
-    widths = [widest(column) for column in zip(*rows, strict=True)]
-    cells = ([padded(cell, widths[j], block.is_figure(j)) for j, cell in enumerate(row)] for row in rows)
-    return "\n".join(("  " + "  ".join(row)).rstrip() for row in cells)
+    if inset:
+        block = block._replace(rows=[[shortened(cell, LONGEST_CELL) for cell in row] for row in block.rows])
+    lines = [f"{'  ' * inset}{line}".rstrip() for line in table_lines(block)]
+    return "\n".join([*filter(None, [printable(block.caption)]), *lines, *map(printable, block.footer)])
 
 
 def _as_markdown(block: Block) -> str:
     if isinstance(block, str):
         return _escaped(block)
+    if isinstance(block, Lines):
+        return "\n\n".join(map(_escaped, block.lines))
     if isinstance(block, Heading):
         return f"### {_escaped(block.text)}"
     if isinstance(block, Arithmetic):
         return "\n".join(f"- {_escaped(label)}: {_escaped(line)}" for label, line in block.lines)
-    rows = [[_escaped(shortened(cell, 72)) for cell in row] for row in block.rows]
-    rows.insert(1, ["--:" if block.is_figure(j) else ":--" for j in range(len(rows[0]))])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rows = [[_escaped(shortened(cell, LONGEST_CELL)) for cell in row] for row in block.rows]
+    width = len(rows[0]) if rows else 0
+    head = rows.pop(0) if rows and block.header else [""] * width
+    rule = ["--:" if block.is_figure(place) else ":--" for place in range(width)]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in [head, rule, *rows] if row)
+    return "\n\n".join(filter(None, [_escaped(block.caption), table, *map(_escaped, block.footer)]))
 
 
 def _escaped(text: str) -> str:

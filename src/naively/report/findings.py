@@ -14,8 +14,8 @@ from naively.errors import DataError
 from naively.evaluation.metrics import Metrics, Watcher
 from naively.evaluation.results import Evaluation
 from naively.evaluation.truth import Truth
-from naively.explain.assumption import Assumption, check_assumption
 from naively.explain.explanation import Explanation, Reason, explain
+from naively.explain.independence import Assumption, check_assumption
 from naively.model.model import Model
 
 MOST_MISTAKES = 8

@@ -9,13 +9,13 @@ import numpy as np
 from markupsafe import Markup
 from rich.cells import cell_len
 
-from naively.errors import printable
 from naively.evaluation.results import Evaluation
-from naively.explain import evaluation_text
 from naively.explain.phrases import term_name
 from naively.explain.summary import ColumnSummary, TermSummary, column_summaries, notes, term_summaries
 from naively.model.model import Model
-from naively.render import numbers
+from naively.render import numbers, scores
+from naively.render.document import Page
+from naively.render.html import environment
 from naively.report import model_plots, score_plots
 from naively.report.canvas import CARD_WIDTH, COLOURS, DASHES, largest, svg, tag
 from naively.report.distributions import Curves, Distribution, Distributions, Shares
@@ -43,31 +43,24 @@ class Card:
     """Whether the plot tells classes apart by colour."""
 
 
-def page(model: Model, findings: Findings | None = None, title: str | None = None) -> str:
+def page(model: Model, findings: Findings | None = None, title: str | None = None) -> Page:
     with model.lock:
-        return _template().render(_Contents(model).context(findings, title))
+        return Page(_template().render(_Contents(model).context(findings, title)))
 
 
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("naively.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    environment.filters |= {
-        "percent": evaluation_text.percent,
+    report = environment("naively.report")
+    report.filters |= {
+        "percent": scores.percent,
         "times": numbers.times,
-        "amount": evaluation_text.amount,
+        "amount": scores.amount,
         "counted": lambda count, noun, plural=None: (
-            f"{evaluation_text.amount(count)} {noun if count == 1 else plural or noun + 's'}"
+            f"{scores.amount(count)} {noun if count == 1 else plural or noun + 's'}"
         ),
         "short": _short,
     }
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template("page.html")
+    report.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return report.get_template("page.html")
 
 
 def _short(name: str, most: int = 100) -> Markup:
@@ -146,9 +139,7 @@ class _Contents:
         else:
             height = 0.7 + len(found.names) * (0.1 + 0.06 * classes) if isinstance(found, Shares) else 2.6
         plot = svg(lambda ax: model_plots.distribution(ax, model, column, found), height=max(1.5, height))
-        remarks = [summary.kind] + [f"{evaluation_text.amount(summary.missing)} missing"] * bool(
-            summary.missing
-        )
+        remarks = [summary.kind] + [f"{scores.amount(summary.missing)} missing"] * bool(summary.missing)
         remarks += [f"the {classes} largest classes"] * (classes < len(model.counts.keys))
         return Card(summary.name, ", ".join(remarks), Markup(plot), not heat)
 
@@ -196,7 +187,7 @@ def _sketch(found: Distribution, classes: list[int]) -> list[str]:
 
 def _score_context(result: Evaluation) -> dict[str, Any]:
     classes = min(len(result.labels), score_plots.MOST_CLASSES_IN_MATRIX)
-    cell = max(0.22, 0.05 + 0.07 * len(evaluation_text.amount(result.confusion.actual.max())))
+    cell = max(0.22, 0.05 + 0.07 * len(scores.amount(result.confusion.actual.max())))
     width = classes * cell + 0.07 * max(cell_len(tag(label)) for label in result.labels) + 1.4
     wide = width > 1.2 * CARD_WIDTH
     size = (width, width - 0.6) if wide else (CARD_WIDTH, 3)
@@ -211,14 +202,15 @@ def _score_context(result: Evaluation) -> dict[str, Any]:
             Markup(svg(partial(score_plots.calibration, result=result), height=3)),
         ),
     ]
+    figures = result.to_json()
     return {
-        "headline": evaluation_text.headline_table(result),
+        "headline": scores.headline_table(figures),
         "matrix": Card("Confusion matrix", some, Markup(matrix)),
         "wide": wide,
         "many": classes > score_plots.MOST_CLASSES_WITH_COUNTS / 2,
         "cards": cards,
-        "weakest": evaluation_text.class_table(result, evaluation_text.WEAKEST_CLASSES),
-        "classes": evaluation_text.class_table(result, LISTED),
-        "mistakes": evaluation_text.mistake_table(result),
-        "thresholds": evaluation_text.threshold_table(result),
+        "weakest": scores.class_table(figures, scores.WEAKEST_CLASSES),
+        "classes": scores.class_table(figures, LISTED),
+        "mistakes": scores.mistake_table(figures),
+        "thresholds": scores.threshold_table(figures),
     }

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
 from naively.evaluation.results import Evaluation
-from naively.explain.evaluation_text import amount, decimal
+from naively.render.scores import amount, decimal
 from naively.report.canvas import (
     COLOURS,
     DASHES,

@@ -11,7 +11,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
 from naively.cli import crossvalidation
-from naively.evaluation.folds import Folds, Ranks
+from naively.tuning.splitter import Ranks, Splitter
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_cross_validation_of_sorted_files_matches_scikit_learn(cli, write, folds
     found = json.loads(cli("evaluate", *files, "--plain", "--folds", folds, "--seed", 3, "--json").out)
     x, y, ranks = table.iloc[:, :-1], table["target"].to_numpy(), Ranks()
     numbered = ranks.next(y)
-    split = PredefinedSplit(Folds(folds, ranks.totals, 3).of(y, numbered))
+    split = PredefinedSplit(Splitter(folds, ranks.totals, 3).of(y, numbered))
     peer = cross_val_predict(GaussianNB(var_smoothing=0), x, y, cv=split, method="predict_proba")
     assert found["log_loss"] == pytest.approx(metrics.log_loss(y, peer))
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(y, peer, multi_class="ovr"))

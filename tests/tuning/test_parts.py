@@ -13,8 +13,8 @@ from naively.tuning.binning import Binned, neighbourhood, quantile_edges
 from naively.tuning.corrections import PENALTY, SLOPE_VARIANCE, Descent
 from naively.tuning.discriminant import LEAST_VARIANCE, DiscriminantTerm, Spread
 from naively.tuning.lifts import TableTerm, lift
-from naively.tuning.split import Split, stratified_order, trial_splits
-from naively.tuning.weights import BIAS_PULL, Penalty, weigh
+from naively.tuning.solver import BIAS_PULL, Penalty, solve
+from naively.tuning.splitter import Split, stratified_order
 
 
 def split_of(classes, weights=None):
@@ -135,10 +135,10 @@ def test_weights_reach_the_least_that_a_general_optimiser_finds():
 
     best = minimize(cost, np.zeros(7), bounds=[(0, None)] * 4 + [(None, None)] * 3)
     evidence = (scores[:, 1:] - scores[:, :1]).astype("f4")
-    found = weigh(evidence, split, Penalty(np.eye(4), np.zeros(4)), np.zeros(4))
+    found = solve(evidence, split, Penalty(np.eye(4), np.zeros(4)), np.zeros(4))
     assert found.weights[2] == 0
     assert_allclose(found.weights, best.x[:4], atol=0.02)
-    assert found.loss == pytest.approx(best.fun, abs=0.05)
+    assert found.cost == pytest.approx(best.fun, abs=0.05)
 
 
 def test_slope_corrections_end_at_penalised_logistic_regression():
@@ -164,6 +164,6 @@ def test_every_beginning_of_the_order_is_stratified():
 
 def test_folds_share_out_the_occurrences_of_a_table_of_frequencies():
     table = replace(split_of([0, 0, 1, 1], [400, 1, 80, 3]), tallied=True)
-    held = [split.held for split in trial_splits(table)]
+    held = [split.held for split in table.folds(4)]
     assert_allclose(np.sum(held, 0), [400, 1, 80, 3], rtol=1e-6)
     assert_allclose(np.array(held)[:, [0, 2]], [[100, 20]] * 4)

@@ -13,12 +13,12 @@ from naively.cli.train_flags import Training, draw_sample, start_model
 from naively.data.keys import is_numeral, listed
 from naively.data.labels import read_labels
 from naively.errors import DataError, SettingError, quoted, warn
-from naively.evaluation.folds import Folds, Ranks
 from naively.evaluation.metrics import Metrics
 from naively.io.source import Batch, Source
 from naively.model.model import Model
 from naively.render.numbers import counted
 from naively.stats.counts import check_class_count
+from naively.tuning.splitter import Ranks, Splitter
 
 MODELS_AT_ONCE = 5
 
@@ -72,7 +72,7 @@ class _Dealer:
             for part in self._ranked("Reading", ranks)
         ]
         self._check(ranks.totals, count)
-        self._folds = Folds(count, ranks.totals, training.settings.random_state)
+        self._folds = Splitter(count, ranks.totals, training.settings.random_state)
         self.sample_folds = self._folds.of(*np.concatenate(sampled, 1))
 
     def dealt(self, doing: str) -> Iterator[tuple[Examples, Ints]]:

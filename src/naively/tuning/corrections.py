@@ -16,7 +16,7 @@ from naively.arrays import Array, is_sparse
 from naively.kernels.cells import gather, scatter
 from naively.tuning.binning import Binned
 from naively.tuning.lifts import TableTerm, smoothed
-from naively.tuning.split import Split
+from naively.tuning.splitter import Split
 
 BANDWIDTH = 0.25
 PENALTY = 1.0

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.tuning.split import Split, contrasts
+from naively.tuning.splitter import Split, contrasts
 
 RIDGES = (0.01, 1.0)
 MOST_COLUMNS = 400

@@ -26,7 +26,7 @@ from naively.tables.text import TextTable
 from naively.tables.token_table import TokenTable
 from naively.tuning.lookups import LARGEST, amount_in
 from naively.tuning.sample import Sample
-from naively.tuning.split import Split, contrasts
+from naively.tuning.splitter import Split, contrasts
 
 FOLDS = 5
 COUNT_ALPHAS = (0.02, 0.15, 1.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.tuning.binning import Binned
-from naively.tuning.split import Split, contrasts
+from naively.tuning.splitter import Split, contrasts
 
 COLUMN_BANDWIDTHS = (0.0, 0.008, 0.02, 0.05, 0.12, 0.25)
 COLUMN_SHRINKS = (1.0, 4.0, 16.0, 64.0)

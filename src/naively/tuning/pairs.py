@@ -7,7 +7,7 @@ import numpy as np
 from naively.arrays import Array
 from naively.kernels.cells import pair_gains
 from naively.tuning.binning import Binned
-from naively.tuning.split import Split
+from naively.tuning.splitter import Split
 
 SEARCH_WORK = 150_000_000
 MOST_COLUMNS = 128

@@ -12,8 +12,9 @@ from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, Views, cuts, quantile_edges
 from naively.tuning.copies import are_tallied, originals
 from naively.tuning.grids import Ranges
-from naively.tuning.split import FEW_ROWS, Split, stratified_order
+from naively.tuning.splitter import Split, stratified_order
 
+FEW_ROWS = 200
 FINE_BINS = 64
 PAIRED_BINS = 16
 COARSE_BINS = 5

@@ -9,10 +9,12 @@ import numpy as np
 from naively.arrays import Array, Floats
 from naively.tuning.corrections import Correction, Descent
 from naively.tuning.lifts import TableTerm
-from naively.tuning.split import Split, contrasts, trial_splits
+from naively.tuning.solver import Penalty, Solution, scores_of, solve
+from naively.tuning.splitter import Split, contrasts
 from naively.tuning.trial import Problem, Term, Trial
-from naively.tuning.weights import Penalty, Weighed, scores_of, weigh
 
+FOLDS = 4
+ENOUGH_HELD = 1000
 MOST_STEPS = 80
 PATIENCE = 8
 HASTY_PATIENCE = 2
@@ -45,7 +47,8 @@ class Outcome:
 
 
 def search(problem: Problem, everything: Split) -> Outcome:
-    trials = [Trial(problem, split) for split in trial_splits(everything)]
+    needed = -(-ENOUGH_HELD * FOLDS // len(everything.classes))
+    trials = [Trial(problem, split) for split in everything.folds(FOLDS)[:needed]]
     balance = _judge(trials, [trial.parts for trial in trials])
     descents = [_descent(trial, balance) for trial in trials]
     steps, corrections = _best_step(descents, MOST_STEPS * problem.by_class)
@@ -66,8 +69,8 @@ def search(problem: Problem, everything: Split) -> Outcome:
     return _outcome(trial, balance, descent.parts(correction), temperature)
 
 
-def _descent(trial: Trial, balance: Weighed) -> Descent:
-    scores = scores_of(trial.parts, trial.split, balance.weights, balance.bias)
+def _descent(trial: Trial, balance: Solution) -> Descent:
+    scores = scores_of(trial.parts, trial.split.log_prior, balance.weights, balance.bias)
     return Descent(trial.correctable, trial.problem.sloped, trial.split, scores)
 
 
@@ -89,7 +92,7 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Correc
     return best, kept
 
 
-def _judge(trials: Sequence[Trial], parts: Sequence[Array]) -> Weighed:
+def _judge(trials: Sequence[Trial], parts: Sequence[Array]) -> Solution:
     """Weigh the trials' parts on rows that had no say in them. The first two are expected to count once."""
     held = [np.flatnonzero(trial.split.held) for trial in trials]
     classes = np.concatenate([trial.split.classes[rows] for trial, rows in zip(trials, held, strict=True)])
@@ -97,7 +100,7 @@ def _judge(trials: Sequence[Trial], parts: Sequence[Array]) -> Weighed:
     evidence = np.concatenate([part.take(rows, 2) for part, rows in zip(parts, held, strict=True)], 2)
     judges = Split(classes, trials[0].split.count, whole, np.zeros_like(whole))
     expected = (np.arange(len(evidence)) < 2).astype(np.float64)
-    return weigh(evidence, judges, Penalty(TRUST * np.eye(len(expected)), -TRUST * expected), expected)
+    return solve(evidence, judges, Penalty.ridge(TRUST, expected), expected)
 
 
 def _credit(descents: Sequence[Descent]) -> float:
@@ -122,7 +125,7 @@ def _credit(descents: Sequence[Descent]) -> float:
 
 
 def _outcome(
-    trial: Trial, balance: Weighed, correction: tuple[list[Floats], Floats, Floats], temperature: Weighed
+    trial: Trial, balance: Solution, correction: tuple[list[Floats], Floats, Floats], temperature: Solution
 ) -> Outcome:
     overall, corrected = temperature.weights.tolist()
     columns, pairs, *more_slope = (overall * balance.weights).tolist()

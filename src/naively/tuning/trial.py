@@ -11,8 +11,8 @@ from naively.tuning.binning import Views
 from naively.tuning.discriminant import RIDGES, DiscriminantTerm, Spread
 from naively.tuning.lifts import TableTerm
 from naively.tuning.pairs import best_pairs, searchable
-from naively.tuning.split import Split, contrasts
-from naively.tuning.weights import Penalty, Weighed, weigh
+from naively.tuning.solver import Penalty, Solution, solve
+from naively.tuning.splitter import Split, contrasts
 
 OWN_WEIGHTS = 128
 ROWS_A_WEIGHT = 12
@@ -111,7 +111,7 @@ class Trial:
             own *= 2
         return pools
 
-    def _weigh(self, known: int, start: Floats, bias: Floats | None) -> Weighed:
+    def _weigh(self, known: int, start: Floats, bias: Floats | None) -> Solution:
         for place in range(known, len(self._pools)):
             self._evidence[place] = self._pools[place].evidence(self._rows)
         kinds = np.array([pool.kind for pool in self._pools])
@@ -120,7 +120,7 @@ class Trial:
             alike = (kinds == kind).astype(np.float64)
             quadratic += PULL_TOGETHER * (np.diag(alike) - np.outer(alike, alike) / max(1, alike.sum()))
         penalty = Penalty(quadratic, PAIR_COST * (kinds == "pair"))
-        return weigh(self._evidence[: len(kinds)], self._rows, penalty, start, bias)
+        return solve(self._evidence[: len(kinds)], self._rows, penalty, start, bias)
 
     def _add_pairs(self) -> None:
         columns = self.problem.columns
@@ -134,12 +134,12 @@ class Trial:
             if not found:
                 return
             taken += found
-            known, before = len(self._pools), self.fit.loss
+            known, before = len(self._pools), self.fit.cost
             for pair in [(places[first], places[second]) for first, second in found]:
                 self.pairs[pair] = TableTerm.fit(tuple(columns[place].paired for place in pair), self.split)
                 self._pools.append(Pool("pair", [self.pairs[pair]]))
             self.fit = self._weigh(known, np.append(self.fit.weights, np.zeros(len(found))), self.fit.bias)
-            if len(found) < room or before - self.fit.loss < LEAST_PROGRESS * before:
+            if len(found) < room or before - self.fit.cost < LEAST_PROGRESS * before:
                 return
 
     def _parts(self) -> Array:

@@ -1,4 +1,4 @@
-"""A non-negative weight for each term and a bias for each class, by Newton's method on the log loss."""
+"""Stacking: a weight for each term's scores, by Newton's method on the penalised log loss."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats
-from naively.tuning.split import Split, contrasts
+from naively.tuning.splitter import Split, contrasts
 
 MOST_STEPS = 12
 BIAS_PULL = 1.0
@@ -20,50 +20,71 @@ class Penalty(NamedTuple):
     quadratic: Floats
     linear: Floats
 
+    @classmethod
+    def ridge(cls, strength: float, centre: Floats) -> "Penalty":
+        """`strength * |w - centre|² / 2`, less a constant."""
+        return cls(strength * np.eye(len(centre)), -strength * centre)
+
 
 @dataclass
-class Weighed:
+class Solution:
     weights: Floats
     bias: Floats
     scores: Array
-    loss: float
+    cost: float
+    """The log loss plus the penalty."""
 
 
-def scores_of(evidence: Array, split: Split, weights: Floats, bias: Floats) -> Array:
-    """The scores that these weights and biases make of `contrasts` of shape (terms, classes - 1, rows)."""
-    scores = np.zeros((split.count, evidence.shape[2]), np.float32)
+def scores_of(evidence: Array, offset: Array, weights: Floats, bias: Floats) -> Array:
+    """The (classes, rows) scores that weights and biases make of contrasts of shape (terms, classes - 1, rows)."""
+    scores = np.zeros((len(bias), evidence.shape[2]), np.float32)
     flat = evidence.reshape(len(weights), scores[1:].size)
     scores[1:] = (weights.astype(np.float32) @ flat).reshape(scores[1:].shape)
-    scores += split.log_prior + bias.astype(np.float32)[:, None]
+    scores += offset + bias.astype(np.float32)[:, None]
     return scores
 
 
-def weigh(
-    evidence: Array, split: Split, penalty: Penalty, weights: Floats, bias: Floats | None = None
-) -> Weighed:
-    """Fit to `contrasts` of shape (terms, classes - 1, rows), starting from these weights and biases."""
+def solve(
+    evidence: Array,
+    split: Split,
+    penalty: Penalty,
+    weights: Floats,
+    bias: Floats | None = None,
+    *,
+    offset: Array | None = None,
+    signed: bool = False,
+    fit_bias: bool = True,
+) -> Solution:
+    """Fit to contrasts of shape (terms, classes - 1, rows), starting from these weights and biases.
+
+    Weights are 0 or more unless `signed`. `offset` is added to the scores, and defaults to the log prior.
+    """
     terms, free = evidence.shape[:2]
     flat = evidence.reshape(terms, free * evidence.shape[2])
-    quadratic = np.zeros((terms + free, terms + free))
+    fixed = split.log_prior if offset is None else offset
+    size = terms + free * fit_bias
+    quadratic, linear = np.zeros((size, size)), np.append(penalty.linear, np.zeros(size - terms))
     quadratic[:terms, :terms] = penalty.quadratic
-    quadratic[terms:, terms:] = BIAS_PULL * (np.eye(free) - 1 / split.count)
-    linear = np.concatenate([penalty.linear, np.zeros(free)])
-    signed = np.arange(terms + free) >= terms
+    quadratic[terms:, terms:] = BIAS_PULL * (np.eye(size - terms) - 1 / split.count)
+    unbounded = signed | (np.arange(size) >= terms)
 
-    def judge(point: Floats) -> tuple[float, Array, Array]:
-        scores = scores_of(evidence, split, point[:terms], np.append(0, point[terms:]))
+    def bias_at(point: Floats) -> Floats:
+        return np.append(0, point[terms:]) if fit_bias else np.zeros(split.count)
+
+    def evaluate(point: Floats) -> tuple[float, Array, Array]:
+        scores = scores_of(evidence, fixed, point[:terms], bias_at(point))
         probabilities, losses = split.posterior(scores)
         return float(losses @ split.weights + point @ (quadratic @ point / 2 + linear)), scores, probabilities
 
-    point = np.concatenate([weights, np.zeros(free) if bias is None else contrasts(bias)])
-    cost, scores, probabilities = judge(point)
+    point = np.concatenate([weights, np.zeros(free) if bias is None else contrasts(bias)])[:size]
+    cost, scores, probabilities = evaluate(point)
     for _ in range(MOST_STEPS):
         errors = split.errors(probabilities)[1:]
-        gradient = np.concatenate([flat @ errors.ravel(), errors.sum(1)]) + quadratic @ point + linear
-        hessian = _curvature(evidence, probabilities, split.weights) + quadratic
-        step = _least_nonnegative(hessian, hessian @ point - gradient, signed, point > 0) - point
+        gradient = np.concatenate([flat @ errors.ravel(), errors.sum(1)])[:size] + quadratic @ point + linear
+        hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
+        step = _least_nonnegative(hessian, hessian @ point - gradient, unbounded, point > 0) - point
         for length in 3.0 ** -np.arange(8):
-            if (tried := judge(point + length * step))[0] < cost:
+            if (tried := evaluate(point + length * step))[0] < cost:
                 break
         else:
             break
@@ -71,8 +92,8 @@ def weigh(
         cost, scores, probabilities = tried
         if length == 1 and gain < max(0.1, 3e-3 * abs(cost)):
             break
-    bias = np.append(0, point[terms:])
-    return Weighed(point[:terms], bias - bias.mean(), scores, cost)
+    bias = bias_at(point)
+    return Solution(point[:terms], bias - bias.mean(), scores, cost)
 
 
 def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:

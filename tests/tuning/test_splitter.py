@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from naively.evaluation.folds import Folds, Ranks
+from naively.tuning.splitter import Ranks, Splitter
 
 
 def dealt(classes, count, seed=0, batches=1):
     ranks = Ranks()
     numbered = np.concatenate([ranks.next(part) for part in np.array_split(classes, batches)])
-    return Folds(count, ranks.totals, seed).of(classes, numbered)
+    return Splitter(count, ranks.totals, seed).of(classes, numbered)
 
 
 @pytest.mark.parametrize("count", [2, 5, 7])

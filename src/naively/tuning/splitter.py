@@ -1,0 +1,174 @@
+"""Stratified folds that keep groups together, for tuning and for cross-validation."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+
+
+class Ranks:
+    """Numbers the rows of each class from 0, in the order in which they come."""
+
+    def __init__(self) -> None:
+        self.totals: Ints = np.zeros(0, np.int64)
+
+    def next(self, classes: Ints) -> Ints:
+        counts = np.bincount(classes, minlength=len(self.totals))
+        before = np.pad(self.totals, (0, len(counts) - len(self.totals)))
+        ranks = np.empty(len(classes), np.int64)
+        ranks[np.argsort(classes, kind="stable")] = np.arange(len(classes))
+        self.totals = before + counts
+        ranks += (before - (np.cumsum(counts) - counts))[classes]
+        return ranks
+
+
+class Splitter:
+    """Stratified folds for a stream. Each class is dealt in rounds of one row to a fold.
+
+    A round starts at a fold drawn from the seed, which keeps a pattern that repeats in the file from
+    falling into one fold. A class's last, short round starts where the class before it stopped, so
+    the sizes of the folds differ by one at most.
+    """
+
+    def __init__(self, count: int, totals: Ints, seed: int) -> None:
+        self.count, self._totals = count, totals
+        self._left = totals % count
+        self._starts = np.cumsum(self._left) - self._left
+        self._salts = np.random.default_rng(seed).integers(0, 1 << 63, len(totals), np.uint64)
+
+    def of(self, classes: Ints, ranks: Ints) -> Ints:
+        """The fold of each row, from its class and its rank in that class."""
+        rounds, turns = np.divmod(ranks, self.count)
+        turns += _scrambled(rounds.astype(np.uint64) + self._salts[classes])
+        short = self._starts[classes] + turns % np.maximum(self._left[classes], 1)
+        folds: Ints = np.where(rounds < self._totals[classes] // self.count, turns, short) % self.count
+        return folds
+
+
+def _scrambled(numbers: Ints) -> Ints:
+    """The mixing steps of SplitMix64: random to look at, yet the same wherever a batch is cut."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        numbers = (numbers ^ (numbers >> shift)) * factor
+    return (numbers >> 33).astype(np.int64)
+
+
+def deal_folds(classes: Ints, count: int, seed: int, groups: Ints | None = None) -> Ints:
+    """The fold of each row held in memory. A group is dealt as one row, of its first row's class."""
+    if groups is not None:
+        _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
+        return deal_folds(classes[firsts], count, seed)[members]
+    ranks = Ranks()
+    numbered = ranks.next(classes)
+    return Splitter(count, ranks.totals, seed).of(classes, numbered)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Each row's class and weight, and the part of that weight which is held out for validation.
+
+    Throughout tuning, scores are float32 arrays of shape (classes, rows).
+    """
+
+    classes: Ints
+    count: int
+    whole: Array
+    held: Array
+    tallied: bool = False
+    """Whether this is a table of frequencies, in which a row's occurrences were observed apart."""
+    groups: Ints | None = None
+    """A number for each row, if some rows share one and so must not vouch for each other."""
+
+    @classmethod
+    def of(cls, classes: Ints, count: int, weights: Array) -> "Split":
+        """With every row in training."""
+        weights = np.asarray(weights, np.float32)
+        return cls(classes, count, weights, np.zeros_like(weights))
+
+    @cached_property
+    def weights(self) -> Array:
+        weights: Array = self.whole - self.held
+        return weights
+
+    @cached_property
+    def units(self) -> Array:
+        """What leaving each row out removes: weights are frequencies, so one occurrence at most."""
+        units: Array = np.minimum(self.weights, 1)
+        return units
+
+    @cached_property
+    def kinds(self) -> tuple[Array, Ints]:
+        """The distinct `units`, and each row's place in a table of those by classes."""
+        units = np.unique(self.units)
+        return units, np.searchsorted(units, self.units) * self.count + self.classes
+
+    @cached_property
+    def totals(self) -> Floats:
+        return np.bincount(self.classes, self.weights, self.count).astype(np.float64)
+
+    @cached_property
+    def others(self) -> Array:
+        """The weight of each row's class without that row."""
+        others: Array = np.maximum(self.totals[self.classes] - self.units, 0).astype(np.float32)
+        return others
+
+    @cached_property
+    def own(self) -> Ints:
+        """Where each row's own class lies in a flattened array of scores."""
+        return self.classes * len(self.classes) + np.arange(len(self.classes))
+
+    @cached_property
+    def log_prior(self) -> Array:
+        totals = np.bincount(self.classes, self.whole, self.count)
+        log_prior: Array = np.log(np.maximum(totals, 1e-3 * totals[totals > 0].min()) / totals.sum())
+        return log_prior.astype(np.float32)[:, None]
+
+    def first(self, rows: int) -> "Split":
+        if rows >= len(self.classes):
+            return self
+        return Split(self.classes[:rows], self.count, self.whole[:rows], self.held[:rows])
+
+    def folds(self, count: int, seed: int = 0) -> list["Split"]:
+        """Splits that between them hold out all the training weight. A tallied row is shared out."""
+        first = deal_folds(self.classes, count, seed, self.groups)
+        pieces = np.maximum(np.ceil(self.weights, dtype=np.float64), 1) if self.tallied else 1
+        shares = [
+            ((first + pieces - 1 - i) // count - (first - 1 - i) // count) / pieces for i in range(count)
+        ]
+        return [replace(self, held=self.held + self.weights * share.astype(np.float32)) for share in shares]
+
+    def tally(self, cells: Ints, size: int) -> Floats:
+        """The training weight of each class in each cell."""
+        counts = np.bincount(self.classes * size + cells, self.weights, self.count * size)
+        return counts.astype(np.float64, copy=False).reshape(self.count, size)
+
+    def posterior(self, scores: Array) -> tuple[Array, Array]:
+        """Probabilities, and each row's log loss."""
+        shifted = scores - scores.max(0)
+        # Smaller powers would be subnormal numbers, on which arithmetic crawls.
+        odds = np.exp(np.maximum(shifted, -30))
+        total = odds.sum(0)
+        odds /= total
+        return odds, np.log(total) - shifted.ravel().take(self.own)
+
+    def errors(self, probabilities: Array) -> Array:
+        """The gradient of the training rows' log loss in their scores."""
+        errors: Array = probabilities * self.weights
+        errors.ravel()[self.own] -= self.weights
+        return errors
+
+
+def contrasts(evidence: Array) -> Array:
+    """Evidence relative to the first class, which then needs no row of its own."""
+    relative: Array = evidence[1:] - evidence[0]
+    return relative
+
+
+def stratified_order(classes: Ints, rng: np.random.Generator) -> Ints:
+    """A random order of the rows in which every beginning has the classes in their shares."""
+    shuffled = rng.permutation(len(classes))
+    order = shuffled[np.argsort(classes[shuffled].astype(np.min_scalar_type(classes.max())), kind="stable")]
+    sizes = np.bincount(classes)
+    rank = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return order[np.argsort((rank + np.repeat(rng.random(len(sizes)), sizes)) / np.repeat(sizes, sizes))]

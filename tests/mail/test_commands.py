@@ -149,7 +149,7 @@ def test_only_mail_learn_changes_a_filter(cli, model):
         with pytest.raises(naively.ModelError, match="naively mail learn"):
             change()
     damaged = load_model(model)
-    damaged.attachments["mail"]["ham"] = np.zeros(0, np.uint8)
+    damaged.metadata.mail["ham"] = np.zeros(0, np.uint8)
     save_model(damaged, model)
     assert "not those of the messages" in cli("mail", "check", model, NEW).err
 

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from naively import DataError, ModelError, NaiveBayes, NaivelyWarning, load
+from naively.model.metadata import Metadata
 
 DRINKS, WHO = pd.DataFrame({"drink": ["tea", "tea", "jam", "jam"]}), ["a", "a", "a", "b"]
 
@@ -291,7 +292,7 @@ class TestMerging:
 
 def test_a_sealed_model_is_changed_in_no_way():
     sealed, other = plain().fit(DRINKS, WHO), plain().fit(DRINKS, WHO)
-    sealed._model.attachments["sealed"] = "Use the mail filter."
+    sealed._model.metadata = Metadata(sealed="Use the mail filter.")
     for change in sealed.partial_fit, sealed.forget, lambda *_: other.merge(sealed):
         with pytest.raises(ModelError, match="Use the mail filter"):
             change(DRINKS, WHO)

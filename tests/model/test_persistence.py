@@ -61,7 +61,7 @@ def test_a_saved_model_is_the_same_model(model, saved, tmp_path):
 
 def test_the_file_is_json_and_plain_arrays(saved):
     contents = members(saved)
-    assert json.loads(contents.pop("model.json"))["version"] == 1
+    assert json.loads(contents.pop("model.json"))["version"] == 2
     assert all(
         np.load(io.BytesIO(content), allow_pickle=False).dtype.kind in "biuf" for content in contents.values()
     )

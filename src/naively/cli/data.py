@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from naively.arrays import Floats
-from naively.cli.layout import FOLDER, LAYOUT, WEIGHT, layout_of, refuse_mail_filter
+from naively.cli.layout import layout_of, refuse_mail_filter
 from naively.cli.messages import progress, say
 from naively.data.alignment import match
 from naively.data.keys import listed, nearest
@@ -17,6 +17,7 @@ from naively.data.schema import IGNORE
 from naively.errors import CellError, DataError, quoted
 from naively.io.options import Expected, ExpectedColumn, ReadOptions
 from naively.io.source import LAST, Batch, Source, open_data
+from naively.model.metadata import Metadata
 from naively.model.model import Model
 from naively.render.numbers import counted
 from naively.stats.categories import Categories
@@ -143,15 +144,12 @@ def examples(source: Source, doing: str, weight: str | None = None) -> Iterator[
 
 def weight_column(model: Model, given: str | None) -> str | None:
     """The column of row weights: the one given, or else the one that the model was trained with."""
-    stored = model.attachments.get(WEIGHT)
-    return given or (stored if isinstance(stored, str) else None)
+    return given or model.metadata.weight_column
 
 
 def remember_layout(model: Model, source: Source, weight: str | None) -> None:
     model.target = source.target
-    model.attachments = model.attachments | {LAYOUT: asdict(source.layout), WEIGHT: weight}
-    if source.documents:
-        model.attachments[FOLDER] = True
+    model.metadata = Metadata(asdict(source.layout), weight, bool(source.documents))
 
 
 def type_labels(model: Model) -> None:

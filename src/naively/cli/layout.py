@@ -4,11 +4,9 @@ from naively.errors import ModelError
 from naively.io.options import Layout
 from naively.model.model import Model
 
-LAYOUT, WEIGHT, FOLDER = "layout", "weight column", "from a folder"
-
 
 def layout_of(model: Model) -> Layout | None:
-    stored = model.attachments.get(LAYOUT)
+    stored = model.metadata.layout
     try:
         return None if stored is None else Layout(**stored)
     except TypeError:
@@ -18,7 +16,7 @@ def layout_of(model: Model) -> Layout | None:
 
 
 def refuse_mail_filter(model: Model) -> None:
-    if "mail" in model.attachments:
+    if model.metadata.mail:
         raise ModelError(
             "This model is a mail filter, which reads messages and not tables.\n"
             "Use `naively mail check MODEL MESSAGE`."

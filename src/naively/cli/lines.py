@@ -13,7 +13,7 @@ from typing import cast
 
 import polars as pl
 
-from naively.cli.layout import FOLDER, layout_of
+from naively.cli.layout import layout_of
 from naively.cli.messages import say
 from naively.data.alignment import match
 from naively.data.keys import folded
@@ -36,7 +36,7 @@ _OTHER_FORMATS = re.compile(
 
 def reads_files(model: Model, paths: list[Path], reading: ReadOptions, lines: bool | None) -> bool:
     """Whether each path is one document, as it was in the folder that the model learned from."""
-    if lines is not None or not model.attachments.get(FOLDER) or len(model.schema.used) != 1:
+    if lines is not None or not model.metadata.from_folder or len(model.schema.used) != 1:
         return False
     if not all(
         str(path) != "-" and path.is_file() and path.suffix.lower() not in _TABLE_SUFFIXES for path in paths

@@ -153,7 +153,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         """The probability of each label for one dict or string. A column that is left out is missing."""
         scorer = self._fitted.scorer
         probabilities = scorer.probabilities_of_one(Row(row, scorer.schema))
-        if self._model.declared:
+        if self._model.metadata.declared:
             labels, probabilities = self.classes_, self._widened(probabilities[None], 0.0)[0]
         else:
             labels = as_given(self._model, scorer.labels)
@@ -295,13 +295,13 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     def _classes(self) -> dict[str, Label]:
         counts = self._fitted.counts
-        labels = {key_of(label) or "": label for label in self._model.declared}
+        labels = {key_of(label) or "": label for label in self._model.metadata.declared}
         labels |= dict(zip(counts.keys, counts.labels, strict=True))
         return dict(sorted(labels.items(), key=lambda item: label_order(item[1])))
 
     def _widened(self, values: Floats, fill: float) -> Floats:
         """Add a column for each declared class that has no rows yet."""
-        if not self._model.declared or len(classes := self._classes()) == values.shape[1]:
+        if not self._model.metadata.declared or len(classes := self._classes()) == values.shape[1]:
             return values
         wide = np.full((len(values), len(classes)), fill)
         learned = set(self._model.counts.keys)

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from naively.arrays import Array
 from naively.data.labels import label_cells
 from naively.model.model import Model
 
-LABEL_TYPE = "label type"
 _READERS: dict[str, Callable[[str], Any]] = {
     "bytes": str.encode,
     "date": datetime.date.fromisoformat,
@@ -22,9 +22,9 @@ _READERS: dict[str, Callable[[str], Any]] = {
 def remember_type(model: Model, y: Any) -> None:
     first = next(iter(label_cells(y).take(slice(1)).values()), None)
     if isinstance(first, datetime.datetime | np.datetime64):
-        model.attachments[LABEL_TYPE] = "zoned" if _has_zone(y, first) else "datetime"
+        model.metadata = replace(model.metadata, label_type="zoned" if _has_zone(y, first) else "datetime")
     elif isinstance(first, bytes | datetime.date):
-        model.attachments[LABEL_TYPE] = "bytes" if isinstance(first, bytes) else "date"
+        model.metadata = replace(model.metadata, label_type="bytes" if isinstance(first, bytes) else "date")
 
 
 def _has_zone(y: Any, first: Any) -> bool:
@@ -36,7 +36,7 @@ def _has_zone(y: Any, first: Any) -> bool:
 
 
 def as_given(model: Model, labels: Array) -> Array:
-    name = str(model.attachments.get(LABEL_TYPE))
+    name = str(model.metadata.label_type)
     if name not in _READERS:
         return labels
     try:

@@ -14,6 +14,7 @@ from naively.families.text import PLAIN_VIEW
 from naively.files import PathLike
 from naively.mail.evidence import COLUMNS, DIGEST_BYTES, RULES_VERSION, Evidence, evidence_of
 from naively.mail.score import SpamScorer
+from naively.model.metadata import Metadata
 from naively.model.model import Model
 from naively.model.persistence import load_model, save_model
 from naively.settings import Settings
@@ -54,7 +55,7 @@ class SpamFilter:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         model, name = load_model(path), printable(str(path))
-        record = model.attachments.get("mail")
+        record = model.metadata.mail
         if not isinstance(record, dict) or model.schema.names != list(COLUMNS):
             raise ModelError(f"{name} is not a mail filter. Give a file that `naively mail learn` wrote.")
         if record.get("rules") != RULES_VERSION:
@@ -62,7 +63,7 @@ class SpamFilter:
         labels = {digest: label for label in LABELS for digest in _digests(record.get(label))}
         if Counter(labels.values()) != dict(zip(model.counts.keys, model.counts.weight, strict=True)):
             raise ModelError(f"The counts in {name} are not those of the messages that it lists.\n{_AGAIN}")
-        model.attachments = {}
+        model.metadata = Metadata()
         return cls(model, labels)
 
     def save(self, path: PathLike) -> None:
@@ -72,11 +73,11 @@ class SpamFilter:
             )
             for label in LABELS
         }
-        self._model.attachments = {"mail": {"rules": RULES_VERSION, **digests}, "sealed": SEAL}
+        self._model.metadata = Metadata(mail={"rules": RULES_VERSION, **digests}, sealed=SEAL)
         try:
             save_model(self._model, path)
         finally:
-            self._model.attachments = {}
+            self._model.metadata = Metadata()
 
     @property
     def sizes(self) -> list[int]:

@@ -32,8 +32,7 @@ def merge(models: Iterable[Model], plain: bool = False) -> Model:
                 merged.tuning, merged.tuned_on = model.tuning, model.tuned_on
             merged.add(model.counts)
         merged.target = merged.target or model.target
-        merged.attachments = model.attachments | merged.attachments
-        merged.declare(model.declared)
+        merged.metadata = merged.metadata.merged(model.metadata)
     assert merged is not None
     return merged
 

@@ -6,7 +6,7 @@ changes nothing.
 """
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -23,16 +23,15 @@ from naively.data.schema import Schema
 from naively.errors import DataError, ModelError, warn
 from naively.families.family import Accumulator, Family, families_of, known_families
 from naively.model.batch_counts import count_rows, naming_columns
+from naively.model.metadata import Metadata
 from naively.model.scorer import Scorer
 from naively.settings import Settings
 from naively.stats.base import NotLearnedError, Statistic
 from naively.stats.counts import Counts, Label, StatisticError, label_order
-from naively.stats.records import Record
 from naively.tables.table import Table
 from naively.tuning.drift import named
 from naively.tuning.tune import SAMPLE_ROWS, Tuning, standing_accumulators, tune
 
-DECLARED = "declared classes"
 STALE_FACTOR = 3
 """Tuning is stale once the model holds this many times more rows than when it was tuned."""
 STALE_NEW_CLASSES = 0.25
@@ -51,8 +50,7 @@ class Model:
         self.target: str | None = None
         self.tuned_on: dict[str, float] = {}
         """The weight of each class when the tuning was made."""
-        self.attachments: Record = {}
-        """Records that the layers above keep in the model file, by name."""
+        self.metadata = Metadata()
         self._scorer: Scorer | None = None
         self.lock = threading.RLock()
 
@@ -93,7 +91,7 @@ class Model:
     def empty_like(self) -> "Model":
         """A model with this one's schema and tuning and no rows. Models grown from it merge exactly."""
         model = Model(self.settings, self.schema, self.tuning)
-        model.target, model.tuned_on, model.attachments = self.target, self.tuned_on, dict(self.attachments)
+        model.target, model.tuned_on, model.metadata = self.target, self.tuned_on, self.metadata
         return model
 
     def copy(self) -> "Model":
@@ -234,20 +232,14 @@ class Model:
                     raise StatisticError(family.key, error) from None
             self.counts, self._scorer = left.without_empty_classes(), None
 
-    @property
-    def declared(self) -> list[Label]:
-        """Classes that the user has announced, which may have no rows yet."""
-        stored = self.attachments.get(DECLARED)
-        return [x for x in stored if isinstance(x, str | int | float)] if isinstance(stored, list) else []
-
     def declare(self, labels: list[Label]) -> None:
+        """Announce classes, which may have no rows yet."""
         if labels:
-            self.attachments = self.attachments | {DECLARED: list(dict.fromkeys([*self.declared, *labels]))}
+            self.metadata = self.metadata.declaring(tuple(labels))
 
     def check_unsealed(self) -> None:
-        """A layer whose attachments must match the counts seals the model, with a message of its own."""
-        if isinstance(seal := self.attachments.get("sealed"), str):
-            raise ModelError(seal)
+        if self.metadata.sealed:
+            raise ModelError(self.metadata.sealed)
 
     def staleness(self) -> str | None:
         """A sentence on why the tuning no longer suits the rows, if it does not."""
@@ -294,11 +286,6 @@ class Model:
             return Scorer(self.schema, labels, base, self.plain_tables())
         bias, tables = self.tuning.tables(self.schema, self.counts, self.settings)
         return Scorer(self.schema, labels, base + bias, tables, self.tuning.relied_on(self.counts))
-
-    def __reduce__(self) -> tuple[Callable[[Record], "Model"], tuple[Record]]:
-        from naively.model.record import from_record, to_record
-
-        return from_record, (to_record(self),)
 
 
 def _kept(rows: Rows, kept: Ints | None) -> Rows:

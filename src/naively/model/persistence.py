@@ -16,7 +16,7 @@ from naively.stats.records import value_in
 from naively.version import __version__
 
 FORMAT_NAME = "naively"
-FORMAT = 1
+FORMAT = 2
 _FAULTS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, tokenize.TokenError, SyntaxError),
     *(LookupError, TypeError, ValueError, AttributeError, OverflowError),

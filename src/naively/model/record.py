@@ -1,10 +1,12 @@
 """A model as a record of plain values and arrays, and back. Files and pickles both hold this."""
 
+import copyreg
 import math
 
 from naively.data.keys import key_of
 from naively.data.schema import Schema
 from naively.families.family import known_families
+from naively.model.metadata import Metadata
 from naively.model.model import Model
 from naively.settings import Settings
 from naively.stats.counts import Counts, label_order
@@ -24,7 +26,7 @@ def to_record(model: Model) -> Record:
         "statistics": {key: counts.statistics[key].to_record() for key in sorted(counts.statistics)},
         "tuning": model.tuning and model.tuning.to_record(),
         "tuned_on": model.tuned_on,
-        "attachments": model.attachments,
+        "attachments": model.metadata.to_record(),
     }
 
 
@@ -40,7 +42,7 @@ def from_record(record: Record) -> Model:
     model = Model(settings, schema, tuning)
     model.target = None if record["target"] is None else value_in(record, "target", str)
     model.tuned_on = {key: float(weight) for key, weight in value_in(record, "tuned_on", dict).items()}
-    model.attachments = value_in(record, "attachments", dict)
+    model.metadata = Metadata.from_record(value_in(record, "attachments", dict))
     model.counts = _counts(record, model)
     return model
 
@@ -67,3 +69,7 @@ def _counts(record: Record, model: Model) -> Counts:
         for accumulator in model.accumulators()
     }
     return Counts(labels, keys, tally, statistics)
+
+
+# A pickle is written after the lock is let go, so it is made from a copy that no thread is changing.
+copyreg.pickle(Model, lambda model: (from_record, (to_record(model.copy()),)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from naively.errors import SettingError, quoted
 
-FORMATS = ("csv", "parquet", "arrow", "json", "xlsx", "arff", "svmlight")
+FORMATS = ("csv", "parquet", "arrow", "json", "xlsx", "arff", "svmlight", "fasttext")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _FORMAT_ALIASES = {"tsv": "csv", "jsonl": "json", "feather": "arrow", "libsvm": "svmlight"}
 

@@ -98,6 +98,8 @@ class ReadPlan:
                 )
         if asked is not None and expected is None:
             kept = {find_column(name, present[0], first.table) for name in keep} if asked == LAST else set()
+            if asked == LAST and first.table.default_target not in (None, *kept):
+                asked = str(first.table.default_target)
             self.target = find_column(asked, [name for name in present[0] if name not in kept], first.table)
             self.target_position = present[0].index(self.target) + 1
         elif asked is not None and expected is not None:

@@ -1,4 +1,4 @@
-"""Tell a file's format from its content, and from its name where the content leaves a doubt."""
+"""The list of file formats, and the choice among them by a file's content."""
 
 import re
 from collections.abc import Sequence
@@ -6,111 +6,90 @@ from dataclasses import replace
 
 from naively.errors import DataError
 from naively.io.charsets import DecodedText
+from naively.io.formats.arff import Arff
+from naively.io.formats.columnar import ArrowIpc, Parquet, parquet_files
+from naively.io.formats.delimited import Delimited
+from naively.io.formats.excel import Excel
+from naively.io.formats.fasttext import FastText
+from naively.io.formats.folder import Folder
+from naively.io.formats.json_rows import JsonRows
+from naively.io.formats.svmlight import Svmlight
 from naively.io.inputs import Input
 from naively.io.table import FileTable, Hints
 
-_MAGIC = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "arrow", b"PK\x03\x04": "xlsx"}
+READERS: list[type[FileTable]] = [Parquet, ArrowIpc, Excel, Arff, JsonRows, FastText, Svmlight, Delimited]
+"""Tried in this order. Text that none recognises is delimited."""
+
+# Formats that are not read, by a pattern of their first bytes.
 _FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
-    b"SQLite format 3\0": "an SQLite database",
-    b"%PDF-": "a PDF document",
-    b"\x93NUMPY": "a NumPy array",
-    b"\x89HDF": "an HDF5 file",
-    b"version https://git-lfs": "a Git LFS pointer to a file that was not fetched",
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": "a Stata file",
+    rb"\$FL[23]@|\x5b\xc6\xd3\xf2|.{36}ENCRYPTEDSAV|.{40}(ASCII|EBCDIC) SPSS PORT FILE": "an SPSS file",
+    rb"\0{12}\xc2\xea\x81|HEADER RECORD\*{7}LIB|\*\*COMPRESSED\*\* ": "a SAS file",
+    rb"RD[AXB][23]\n|X\n\0\0\0[\x02\x03]": "an R data file",
+    rb"MATLAB [0-9.]+ MAT-file": "a MATLAB file",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb".{8}DUCK.\0\0\0": "a DuckDB database",
+    rb"Obj\x01": "an Avro file",
+    rb"ORC[\0-\x08\x11]": "an ORC file",
+    rb"\x80[\x04\x05]\x95": "a Python pickle",
+    rb"%PDF-": "a PDF document",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x89HDF": "an HDF5 file",
+    rb".{257}ustar(\0| {2})": "a tar archive",
+    rb"version https://git-lfs": "a Git LFS pointer to a file that was not fetched",
 }
-_NAMES = {"json": "JSON", "arff": "ARFF", "svmlight": "svmlight"}
-_PATTERNS = {
-    "arff": r"(?i)(?:\s*+%.*+\n)*\s*@relation\b",
-    "json": r'\s*(?:\[\s*)?\{\s*["}]|\s*\[\s*(?:\[|\]\s*$)',
-    "markup": r"(?i)\s*<(?:!doctype|html|\?xml)",
-}
-_SVMLIGHT_LINE = r"(?:[^\s:;]+)?(?:\s+qid:\S+)?((?:(?:^|\s++)[0-9]++:[-+.0-9a-zA-Z]++)*)"
 _START_BYTES = 1 << 17
 
 
 def open_tables(inputs: Sequence[Input], hints: Hints) -> list[FileTable]:
+    """Open each file in its own format. The first file's names help to find the header of the others."""
     tables = [_open(inputs[0], hints)]
     if tables[0].header and not hints.names:
         hints = replace(hints, names=tables[0].names)
     tables += [_open(source, hints) for source in inputs[1:]]
-    if tables[0].first_index is not None:
-        from naively.io.formats.svmlight import share_columns
-
-        share_columns(tables)
+    tables[0].align(tables)
     return tables
 
 
 def _open(source: Input, hints: Hints) -> FileTable:
-    if source.is_folder:
-        from naively.io.formats.folder import Folder
+    table = _folder_table(source, hints) if source.is_folder else _file_table(source, hints)
+    table.open()
+    return table
 
-        return Folder(source, hints).open()
-    start, notes = source.peek(64), list[str]()
+
+def _folder_table(source: Input, hints: Hints) -> FileTable:
+    return Parquet(source, hints) if any(parquet_files(source)) else Folder(source, hints)
+
+
+def _file_table(source: Input, hints: Hints) -> FileTable:
+    start, notes = source.peek(512), list[str]()
     if not start:
         raise DataError(f"{source.name} is empty.\nCheck the export that made it.")
-    kind = hints.options.format or _binary_format(source, start)
-    if kind in ("parquet", "arrow"):
-        from naively.io.formats.columnar import Columnar
-
-        return Columnar(source, hints).open(parquet=kind == "parquet")
-    if kind == "xlsx":
-        from naively.io.formats.excel import Excel
-
-        return Excel(source, hints).open()
+    named = next((reader for reader in READERS if reader.format == hints.options.format), None)
+    reader = named or _binary_reader(source, start)
+    if reader is not None and reader.magic:
+        return reader(source, hints)
     text = DecodedText(source, hints.options.encoding, notes)
-    kind = kind or _text_format(text)
-    if kind != "csv" and hints.options.format is None:
-        notes.append(f"{_NAMES[kind]} (--format)")
-    if kind == "json":
-        from naively.io.formats.json_rows import JsonRows
-
-        return JsonRows(source, hints, notes).open(text)
-    if kind == "arff":
-        from naively.io.formats.arff import Arff
-
-        return Arff(source, hints, notes).open(text)
-    if kind == "svmlight":
-        from naively.io.formats.svmlight import Svmlight
-
-        return Svmlight(source, hints, notes).open(text)
-    from naively.io.formats.delimited import Delimited
-
-    return Delimited(source, hints, notes).open(text)
+    table = (reader or _text_reader(source, text.start(_START_BYTES)))(source, hints, notes)
+    table.text = text
+    if table.title and not named:
+        notes.append(f"{table.title} (--format)")
+    return table
 
 
-def _binary_format(source: Input, start: bytes) -> str | None:
-    for magic, what in _FOREIGN.items():
-        if start.startswith(magic):
+def _binary_reader(source: Input, start: bytes) -> type[FileTable] | None:
+    for pattern, what in _FOREIGN.items():
+        if re.match(pattern, start, re.DOTALL):
             raise _foreign(source, what)
-    return next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), None)
+    return next((reader for reader in READERS if start.startswith(reader.magic)), None)
 
 
-def _text_format(text: DecodedText) -> str:
-    source = text.source
-    start = text.start(_START_BYTES)
-    if start[257:262] == "ustar":
-        raise _foreign(source, "a tar archive")
+def _text_reader(source: Input, start: str) -> type[FileTable]:
     if len(re.findall("[\1-\7\16-\31]", start[:4096])) > len(start[:4096]) / 30 + 1 or not start.strip("\0"):
         raise _foreign(source, "not text, nor in a format that can be read")
-    kind = next((kind for kind, pattern in _PATTERNS.items() if re.match(pattern, start)), None)
-    if kind == "markup":
+    if re.match(r"(?i)\s*<(?:!doctype|html|\?xml)", start):
         raise _foreign(source, "a web page or XML document, not a table")
-    if kind is None and source.suffix in (".json", ".jsonl", ".ndjson") and start.lstrip()[:1] in "[{":
-        return "json"
-    return kind or ("svmlight" if _is_svmlight(start) else "csv")
-
-
-def _is_svmlight(start: str) -> bool:
-    """Whether the first lines are all a label and index:value pairs. Times of day must not pass for those."""
-    lines = start.split("\n", 50)[:50]
-    if len(start) > _START_BYTES / 2 and len(lines) < 50:
-        lines[-1] = lines[-1].rpartition(" ")[0]
-    lines = [line for line in (line.partition("#")[0].strip() for line in lines) if line]
-    matches = [re.fullmatch(_SVMLIGHT_LINE, line) for line in lines]
-    pairs = [match[1].split() for match in matches if match]
-    if len(pairs) < max(1, 0.9 * len(lines)) or not any(pairs):
-        return False
-    return not all(len(row) == 1 and re.fullmatch("[0-2]?[0-9]:[0-5][0-9]", row[0]) for row in pairs if row)
+    return next((reader for reader in READERS if reader.recognises(start, source.suffix)), Delimited)
 
 
 def _foreign(source: Input, what: str) -> DataError:

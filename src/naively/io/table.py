@@ -1,4 +1,4 @@
-"""What every format provides: named columns, in chunks whose rows are parsed only when asked for."""
+"""`FileTable`, the interface of a file format: named columns, in chunks that are parsed on demand."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from naively.data.keys import folded
+from naively.io.charsets import DecodedText
 from naively.io.inputs import Input
 from naively.io.options import Expected, ReadOptions
 
@@ -35,6 +36,17 @@ class Hints:
     @cached_property
     def folded_names(self) -> set[str]:
         return set(map(folded, self.names))
+
+    @property
+    def text_name(self) -> str:
+        """The name for a format's unnamed documents: that of the model's only text column, or "text"."""
+        columns = self.expected.columns if self.expected else ()
+        texts = [column.name for column in columns if column.kind == "text" and column.name != "file"]
+        return texts[0] if len(texts) == 1 else "text"
+
+    @property
+    def label_name(self) -> str:
+        return (self.expected and self.expected.target) or "label"
 
 
 @dataclass(frozen=True)
@@ -81,11 +93,23 @@ class Chunk:
 
 @dataclass
 class FileTable(ABC):
-    """One opened file."""
+    """One file in one format.
+
+    A format sets `format`, says how it is recognised (`magic` if it is binary, or else `recognises`),
+    and implements `open` and `chunks`. The other fields are facts that `open` may fill in.
+    """
+
+    # The name for --format, and the name in the list of guesses.
+    format: ClassVar[str]
+    title: ClassVar[str] = ""
+    # The bytes that a binary format's files may start with.
+    magic: ClassVar[tuple[bytes, ...]] = ()
 
     source: Input
     hints: Hints
     notes: list[str] = field(default_factory=list)
+    # The file as text, in any format that is not binary.
+    text: DecodedText = field(init=False, repr=False)
     names: list[str] = field(default_factory=list)
     unnamed: set[str] = field(default_factory=set)
     declared: dict[str, Parsing] = field(default_factory=dict)
@@ -96,6 +120,8 @@ class FileTable(ABC):
     # The columns that a format knows to name its rows, and to hold documents.
     row_names: str | None = None
     documents: str | None = None
+    # The column that is the class if the user names none. None means the last.
+    default_target: str | None = None
     # What a row's number is called in messages.
     unit: str = "line"
     # A sparse format's label column, and the index that it gives to its first column.
@@ -104,10 +130,24 @@ class FileTable(ABC):
     # Whether the caller would rather have repeated strings as enums.
     may_code: bool = False
 
+    @classmethod
+    def recognises(cls, start: str, suffix: str) -> bool:
+        """Whether a text file with this start and this suffix is in the format."""
+        return False
+
     @abstractmethod
-    def chunks(self) -> Iterator[Chunk]: ...
+    def open(self) -> None:
+        """Read enough of the file to set `names`."""
+
+    @abstractmethod
+    def chunks(self) -> Iterator[Chunk]:
+        """All the rows in order. It is called once for each pass over the file."""
+
+    def align(self, tables: Sequence[FileTable]) -> None:  # noqa: B027
+        """Agree on the columns with the files that are read together. Called on the first of them."""
 
     def no_cells(self) -> RawCells:
+        """No rows, in the types that `chunks` gives."""
         return text_cells(self.names, [])
 
     def where(self, line: int) -> str:

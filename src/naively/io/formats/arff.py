@@ -9,7 +9,6 @@ import polars as pl
 
 from naively.errors import DataError, quoted
 from naively.io import limits
-from naively.io.charsets import DecodedText
 from naively.io.converters import Parsing
 from naively.io.formats.sparse_rows import sparse_cells
 from naively.io.names import LAST, find_column, match_names
@@ -21,14 +20,14 @@ _UP_TO_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%\s]++|\s++(?!%)|(?<![\s,])%)*+")
 _COMMA_CELL = re.compile(rf"\s*+(?:({_QUOTED})\s*+|([^,]*+))(,|$)")
 _WORD = re.compile(rf"{_QUOTED}|[^\s,]+")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_JAVA_DATE = dict(
-    zip(
-        ("yyyy", "yy", "MMMM", "MMM", "MM", "M", "dd", "d", "HH", "H", "hh", "mm", "ss", ".SSS", "a", "Z"),
-        ("%Y", "%y", "%B", "%b", "%m", "%m", "%d", "%d", "%H", "%H", "%I", "%M", "%S", "%.f", "%p", "%z"),
-        strict=True,
-    )
-)
-_CELLS_IN_A_CHUNK = 2_000_000
+# java.text.SimpleDateFormat's fields, by letter and then by the number of letters. The last code repeats.
+_JAVA_FIELDS = {
+    **{letter: ["%Y", "%y", "%Y"] for letter in "yY"},
+    **{letter: ["%m", "%m", "%B"] for letter in "ML"},
+    **{letter: ["%#z"] for letter in "XZ"},
+    "S": ["%3f"],
+    **{letter: [f"%{code}"] for letter, code in zip("dDEHkhKmsauz", "djAHHIIMSpuZ", strict=True)},
+}
 
 
 class _BadRowError(Exception):
@@ -36,9 +35,14 @@ class _BadRowError(Exception):
 
 
 class Arff(FileTable):
-    def open(self, text: DecodedText) -> "Arff":
-        self._text = text
-        runs = text.lines()
+    format, title = "arff", "ARFF"
+
+    @classmethod
+    def recognises(cls, start: str, suffix: str) -> bool:
+        return bool(re.match(r"(?i)(?:\s*+%.*+\n)*\s*@relation\b", start))
+
+    def open(self) -> None:
+        runs = self.text.lines()
         self._data_line, first = self._read_header(runs)
         self._begun = None if self.source.repeatable else itertools.chain([first], runs)
         self._columns = list(self.declared)
@@ -50,7 +54,6 @@ class Arff(FileTable):
         ]
         if first and first[0][1].startswith("{"):
             self._choose_sparse_label()
-        return self
 
     def _read_header(self, runs: Iterator[list[tuple[int, str]]]) -> tuple[int, list[tuple[int, str]]]:
         """The line of @data, and the first rows after it."""
@@ -84,6 +87,8 @@ class Arff(FileTable):
                 f"{self.source.name} has no @attribute lines.\nExport it again, or check --format."
             )
         self.declared = dict(zip(unique_names(names), parsings, strict=True))
+        if any("%Z" in (parsing.date_format or "") for parsing in parsings):
+            self.notes.append("times as on the clock, since a zone's name such as CST can mean several")
 
     def _choose_sparse_label(self) -> None:
         """Rows stay sparse if all but the label are numbers. Others are filled in, a few at a time."""
@@ -98,9 +103,9 @@ class Arff(FileTable):
             self.sparse_label, self.names = label, others
 
     def chunks(self) -> Iterator[Chunk]:
-        runs, self._begun = self._begun or self._text.lines(self._data_line), None
+        runs, self._begun = self._begun or self.text.lines(self._data_line), None
         for run in map(_rows, runs):
-            step = max(1, len(run) if self.sparse_label else _CELLS_IN_A_CHUNK // len(self.names))
+            step = max(1, len(run) if self.sparse_label else limits.CHUNK_CELLS // len(self.names))
             for start in range(0, len(run), step):
                 part = run[start : start + step]
                 size = sum(len(text) for _, text in part)
@@ -219,14 +224,28 @@ def _declared_type(text: str) -> Parsing | None:
         return Parsing("nominal", categories=tuple(dict.fromkeys(filter(None, values))))
     word = re.split(r"[\s\[(]", text.lower(), maxsplit=1)[0]
     if word == "date":
-        pattern = _unquoted(text[4:].strip())
-        fields = re.sub(
-            r"'([^']*)'|\.SSS|([A-Za-z])\2*", lambda m: m[1] or _JAVA_DATE.get(m[0], m[0]), pattern
-        )
-        return Parsing("datetime", date_format=fields or None)
+        return Parsing("datetime", date_format=_strftime(_unquoted(text[4:].strip())) or None)
     if word in ("numeric", "real", "integer"):
         return Parsing("number", decimal=".")
     return Parsing("string") if word == "string" else None
+
+
+def _strftime(pattern: str) -> str:
+    """A pattern of Java's SimpleDateFormat as one of strftime. Quotes hold plain text, and '' is a quote."""
+
+    def translated(part: re.Match[str]) -> str:
+        if letter := part["letter"]:
+            if letter not in _JAVA_FIELDS:
+                raise DataError(
+                    f"The field {quoted(part[0])} of the ARFF date pattern {quoted(pattern)} is not read.\n"
+                    "Export the dates as yyyy-MM-dd HH:mm:ss."
+                )
+            return _JAVA_FIELDS[letter][: len(part[0])][-1]
+        return (part["quoted"] or part[0]).replace("''", "'").replace("%", "%%")
+
+    codes = re.sub(r"''|'(?P<quoted>(?:[^']|'')+)'|(?P<letter>[A-Za-z])(?P=letter)*|%", translated, pattern)
+    # Without AM or PM, whoever wrote "hh" meant the hour of the day.
+    return (codes if "%p" in codes else codes.replace("%I", "%H")).replace(".%3f", "%.f")
 
 
 def _is_numeric(parsing: Parsing) -> bool:

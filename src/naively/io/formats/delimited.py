@@ -11,7 +11,6 @@ import polars as pl
 from naively.arrays import Floats
 from naively.errors import quoted
 from naively.io import limits
-from naively.io.charsets import DecodedText
 from naively.io.dialect import NO_SEPARATOR, guess_dialect
 from naively.io.header import ROWS_TO_JUDGE, read_heading
 from naively.io.options import SEPARATORS, is_separator
@@ -25,10 +24,11 @@ _FEWEST_ROWS_TO_CODE = 2_000
 
 
 class Delimited(FileTable):
+    format = "csv"
     _dialect: CsvDialect
 
-    def open(self, text: DecodedText) -> "Delimited":
-        self._text, self._uncoded = text, list[str]()
+    def open(self) -> None:
+        self._text, self._uncoded = self.text, list[str]()
         records, self._skip = self._first_records()
         self.separator = self._dialect.separator
         self._note_dialect()
@@ -38,7 +38,6 @@ class Delimited(FileTable):
         self._dialect = replace(self._dialect, width=len(self.names))
         # The job at hand is the whole file, so a large one starts on the kernels that it would end on.
         compiled_pays(GROUP, (self.source.size or 0) * SECONDS_PER_BYTE)
-        return self
 
     def _first_records(self) -> tuple[list[Record], int]:
         """Enough records to judge the layout by, and how many lines lie behind them."""

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from naively.errors import DataError, printable
 from naively.io import limits
 from naively.io.charsets import decode_document
-from naively.io.inputs import CHUNK_BYTES
+from naively.io.inputs import CHUNK_BYTES, Input
 from naively.io.table import Chunk, FileTable, RawCells, record_chunk, text_cells
 
 _DESKTOP_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 class Folder(FileTable):
-    def open(self) -> "Folder":
+    format = "folder"
+
+    def open(self) -> None:
         self.typed, self.unit, self._root = True, "document", self.source.seekable_path()
-        files = list(self._walk(""))
+        files = list(files_in(self.source))
         if not files:
             raise DataError(f"{self.source.name} holds no documents.\nCheck the path.")
         labelled = [(path, size) for path, size in files if "/" in path]
@@ -26,32 +28,11 @@ class Folder(FileTable):
             )
         self._files = labelled or files
         self.source.size = sum(size for _, size in self._files)
-        self.row_names, self.documents = "file", self._text_name()
-        label = self.hints.expected.target if self.hints.expected else None
-        self.names = ["file", self.documents, label or "label"][: 3 if labelled else 2]
+        self.row_names, self.documents = "file", self.hints.text_name
+        self.names = ["file", self.documents, self.hints.label_name][: 3 if labelled else 2]
         self.notes.append("one document a file" + ", one class a sub-folder" * bool(labelled))
         if loose := len(files) - len(self._files):
             self.notes.append(f"{loose:,} file{'s' * (loose > 1)} outside the sub-folders passed over")
-        return self
-
-    def _text_name(self) -> str:
-        """A model that was trained on a table may have another name for its only text."""
-        columns = self.hints.expected.columns if self.hints.expected else ()
-        texts = [column.name for column in columns if column.kind == "text" and column.name != "file"]
-        return texts[0] if len(texts) == 1 else "text"
-
-    def _walk(self, folder: str) -> Iterator[tuple[str, int]]:
-        """Each file's path from the root and its size, in order of name."""
-        with self.source.explained(), os.scandir(os.path.join(self._root, folder)) as found:
-            entries = sorted(found, key=lambda entry: entry.name)
-        for entry in entries:
-            if entry.name.startswith(".") or entry.name.lower() in _DESKTOP_FILES:
-                continue
-            # A class may be a link to a folder, but deeper links could lead round in a circle.
-            if entry.is_dir(follow_symlinks=not folder):
-                yield from self._walk(f"{folder}{entry.name}/")
-            elif entry.is_file():
-                yield folder + entry.name, entry.stat().st_size
 
     def chunks(self) -> Iterator[Chunk]:
         run, held = list[tuple[int, str]](), 0
@@ -78,3 +59,17 @@ class Folder(FileTable):
 
     def _shown(self, path: str) -> str:
         return os.path.join(self.source.name, printable(path))
+
+
+def files_in(source: Input, folder: str = "") -> Iterator[tuple[str, int]]:
+    """The path from the root and the size of each file that is not hidden, in order of name."""
+    with source.explained(), os.scandir(os.path.join(source.seekable_path(), folder)) as found:
+        entries = sorted(found, key=lambda entry: entry.name)
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name.lower() in _DESKTOP_FILES:
+            continue
+        # A class may be a link to a folder, but deeper links could lead round in a circle.
+        if entry.is_dir(follow_symlinks=not folder):
+            yield from files_in(source, f"{folder}{entry.name}/")
+        elif entry.is_file():
+            yield folder + entry.name, entry.stat().st_size

@@ -9,12 +9,12 @@ from typing import Any
 
 from naively.errors import DataError, quoted
 from naively.io import limits
-from naively.io.charsets import DecodedText
 from naively.io.header import ROWS_TO_JUDGE, read_heading
 from naively.io.table import Chunk, Fault, FileTable, RawCells, record_chunk, text_cells
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _GAP = re.compile(r"[\s,]*")
+_JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*["}]|\s*\[\s*(?:\[|\]\s*$)')
 _ARRAY_OF_ROWS = re.compile(r"\s*\[\s*[\[{\]]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"the record is nested more than {limits.JSON_DEPTH} levels deep."
@@ -24,9 +24,15 @@ Run = list[tuple[int, Any]]
 
 
 class JsonRows(FileTable):
-    def open(self, text: DecodedText) -> "JsonRows":
-        self._text = text
-        self._in_array = bool(_ARRAY_OF_ROWS.match(text.start(1 << 16)))
+    format, title = "json", "JSON"
+
+    @classmethod
+    def recognises(cls, start: str, suffix: str) -> bool:
+        named = suffix in (".json", ".jsonl", ".ndjson") and start.lstrip()[:1] in "[{"
+        return named or bool(_JSON_START.match(start))
+
+    def open(self) -> None:
+        self._in_array = bool(_ARRAY_OF_ROWS.match(self.text.start(1 << 16)))
         runs = self._runs()
         first = next((run for run in runs if run[0]), ([], 0))
         rows = [value for _, value in first[0] if not isinstance(value, Fault)]
@@ -38,21 +44,24 @@ class JsonRows(FileTable):
         if self._heading is None:
             # A key may first appear on the last line, so a file is searched to its end.
             self._name_columns(itertools.chain([first], runs if self.source.repeatable else ()))
-        return self
 
     def _name_columns(self, runs: Iterable[tuple[Run, int]]) -> None:
         names: dict[str, None] = {}
         filled: set[str] = set()
-        fault = None
+        fault, records, keys = None, 0, 0
         for run, _ in runs:
             for line, value in run:
                 row = _flat_row(line, value)
                 if isinstance(row, Fault):
                     fault = fault or row
-                elif not row.keys() <= filled:
+                    continue
+                records, keys = records + 1, keys + len(row)
+                if not row.keys() <= filled:
                     names |= dict.fromkeys(row)
                     filled.update(name for name, cell in row.items() if cell is not None)
                     limits.check_columns(len(names), self.source.name)
+            if self.hints.expected is None:
+                limits.check_json_keys(len(names), records, keys, self.source.name)
         if fault and not names:
             raise DataError(f"{self.where(fault.line)}: {fault.problem}\n{fault.remedy}, or check --format.")
         if not names:
@@ -66,7 +75,10 @@ class JsonRows(FileTable):
         skip = self._heading.start if self._heading else 0
         for run, size in runs:
             run, skip = run[skip:], max(0, skip - len(run))
-            yield record_chunk(run, size, self._parse)
+            step = max(1, limits.CHUNK_CELLS // len(self.names))
+            for start in range(0, len(run), step):
+                part = run[start : start + step]
+                yield record_chunk(part, max(size // len(run), 4 * len(self.names)) * len(part), self._parse)
 
     def _parse(self, records: Sequence[tuple[int, Any]]) -> RawCells:
         if self._heading is not None:
@@ -100,7 +112,7 @@ class JsonRows(FileTable):
     def _runs(self) -> Iterator[tuple[Run, int]]:
         """The records in runs, with each run's size. Records of one document are numbered, not lines."""
         scanner = _Scanner(self.source.name, self._in_array)
-        runs = (run for run in scanner.runs(self._text.fragments()) if run[0])
+        runs = (run for run in scanner.runs(self.text.fragments()) if run[0])
         first = list(itertools.islice(runs, 2))
         alone = not self._in_array and [len(run) for run, _ in first] == [1]
         rows = _rows_within(first[0][0][0][1]) if alone else None

@@ -1,5 +1,6 @@
 """The sparse format of SVMlight and LIBSVM: a label, then index:value pairs."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,28 +8,45 @@ import polars as pl
 
 from naively.errors import DataError, quoted
 from naively.io import limits
-from naively.io.charsets import DecodedText
 from naively.io.formats.sparse_rows import sparse_cells
 from naively.io.table import Chunk, Fault, FileTable, RawCells, line_numbers, position_name, record_chunk
 
 _LABEL = "label"
+_LINE = r"(?:[^\s:;]+)?(?:\s+qid:\S+)?((?:(?:^|\s++)[0-9]++:[-+.0-9a-zA-Z]++)*)"
+_LONG_START = 1 << 16
 
 
 class Svmlight(FileTable):
-    def open(self, text: DecodedText) -> "Svmlight":
-        self._text, self.header, self.sparse_label = text, False, _LABEL
+    format = title = "svmlight"
+
+    @classmethod
+    def recognises(cls, start: str, suffix: str) -> bool:
+        """Whether the first lines are a label and index:value pairs. Times of day must not pass for those."""
+        lines = start.split("\n", 50)[:50]
+        if len(start) > _LONG_START and len(lines) < 50:
+            lines[-1] = lines[-1].rpartition(" ")[0]
+        lines = [line for line in (line.partition("#")[0].strip() for line in lines) if line]
+        pairs = [match[1].split() for line in lines if (match := re.fullmatch(_LINE, line))]
+        if len(pairs) < max(1, 0.9 * len(lines)) or not any(pairs):
+            return False
+        return not all(
+            len(row) == 1 and re.fullmatch("[0-2]?[0-9]:[0-5][0-9]", row[0]) for row in pairs if row
+        )
+
+    def open(self) -> None:
+        self.header, self.sparse_label = False, _LABEL
         expected = self.hints.expected
         known = expected.layout.first_index if expected and expected.layout else None
-        self.first_index, self.last_index = 1 if known is None else known, 0
+        self.first_index = 1 if known is None else known
+        self._last_index, self._pairs, self._labels = 0, 0, set[str]()
         if known is None and (expected is None or self.source.repeatable):
             if not self.source.repeatable:
                 self.source.seekable_path()
-            self._find_indices()
-        return self
+            self._scan_indices()
 
-    def _find_indices(self) -> None:
+    def _scan_indices(self) -> None:
         for run in self._runs():
-            _, pairs = _split(run)
+            labels, pairs = _split(run)
             indices = pairs.get_column("index").drop_nulls().to_numpy()
             if indices.max(initial=0) > limits.SPARSE_COLUMNS and self.hints.expected is None:
                 line = run[pairs.filter(pl.col("index") > limits.SPARSE_COLUMNS).item(0, "row")][0]
@@ -37,10 +55,30 @@ class Svmlight(FileTable):
                     "sparse data may have.\nNumber the features from 1 without gaps."
                 )
             self.first_index = int(indices.min(initial=self.first_index or 0))
-            self.last_index = int(indices.max(initial=self.last_index))
+            self._last_index = int(indices.max(initial=self._last_index))
+            self._pairs += len(indices)
+            # Labels that are measurements are no classes, and training refuses them in its own words.
+            if len(self._labels) < limits.COLUMNS:
+                self._labels.update(labels.filter(~labels.str.contains(r",|\.0*[1-9]")).unique())
+
+    def align(self, tables: Sequence[FileTable]) -> None:
+        """Give all the files the model's columns, or as many as the highest index in any of them needs."""
+        files = [table for table in tables if isinstance(table, Svmlight)]
+        first = min(file.first_index or 0 for file in files)
+        if self.hints.expected is None:
+            width = max(file._last_index for file in files) - first + 1
+            classes = len(set().union(*(file._labels for file in files)))
+            limits.check_sparse_width(width, classes, sum(file._pairs for file in files), self.source.name)
+            names = [position_name(index) for index in range(width)]
+        else:
+            names = [column.name for column in self.hints.expected.columns]
+        for file in files:
+            file.names, file.first_index = names, first
+            if first == 0:
+                file.notes.append("indices from 0")
 
     def _runs(self) -> Iterator[list[tuple[int, str]]]:
-        for run in self._text.lines(self.hints.options.skip_rows or 0):
+        for run in self.text.lines(self.hints.options.skip_rows or 0):
             yield [(line, text) for line, text in run if text[0] != "#"]
 
     def chunks(self) -> Iterator[Chunk]:
@@ -78,18 +116,3 @@ def _split(records: Sequence[tuple[int, str]]) -> tuple[pl.Series, pl.DataFrame]
         index=halves.field("field_0").cast(pl.UInt64, strict=False).cast(pl.Int64, strict=False),
         value=halves.field("field_1").cast(pl.Float64, strict=False),
     )
-
-
-def share_columns(tables: Sequence[FileTable]) -> None:
-    """Give all the files the same columns: the model's, or as many as the highest index in any needs."""
-    files = [table for table in tables if isinstance(table, Svmlight)]
-    expected = files[0].hints.expected
-    first = min(table.first_index or 0 for table in files)
-    if expected is None:
-        names = [position_name(i) for i in range(max(table.last_index for table in files) - first + 1)]
-    else:
-        names = [column.name for column in expected.columns]
-    for table in files:
-        table.names, table.first_index = names, first
-        if first == 0:
-            table.notes.append("indices from 0")

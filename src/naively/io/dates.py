@@ -70,6 +70,9 @@ def parse_or_iso(texts: pl.Series, pattern: str) -> pl.Series:
 
 
 def _parsed(texts: pl.Series, pattern: str) -> pl.Series:
+    # Polars refuses an hour without minutes.
+    if re.search("%[HI]", pattern) and "%M" not in pattern:
+        texts, pattern = texts + " 00", f"{pattern} %M"
     try:
         dates = texts.str.to_datetime(pattern, strict=False, time_unit="us")
     except pl.exceptions.PolarsError as error:

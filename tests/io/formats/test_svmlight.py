@@ -46,7 +46,7 @@ def test_a_bad_svmlight_row_is_reported(row, message, save):
 
 
 def test_a_few_pairs_with_a_very_high_index_are_refused(save):
-    with pytest.raises(DataError, match="only 4 index:value pairs, but .* 19,999,999 columns"):
+    with pytest.raises(DataError, match=r"only 4 index:value pairs, but .* 19,999,999 columns"):
         read_sparse(save("0 1:1 19999999:1\n1 1:1 5:1\n"))
 
 

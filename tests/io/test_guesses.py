@@ -1,4 +1,5 @@
 import datetime
+import gzip
 
 import polars as pl
 import pytest
@@ -162,6 +163,26 @@ def test_every_guess_is_noted_with_its_flag_and_can_be_overridden(save):
     with open_data(path, given) as source:
         assert source.notes == []
         assert source.sample(5).features.row(0) == (1.5, datetime.date(2024, 1, 31), None)
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("cell", ["ÄÖÜ ß", "Ü€", "5 €;3°", "Тверь", "日本語", "😀😊"])
+@pytest.mark.filterwarnings("error")
+def test_unicode_is_read_without_a_warning(cell, codec, save):
+    text = "name,k\n" + f"{cell},1\n" * 900
+    assert read(save(text.encode(codec)), header=True)["name"].unique().to_list() == [cell]
+
+
+@pytest.mark.parametrize("ascii_rows", [0, 40_000])
+def test_python_warns_of_text_that_is_not_unicode(ascii_rows, save):
+    data = b"town,k\n" + b"Bern,1\n" * ascii_rows + b"Z\xfcrich \x80\x9d,2\n"
+    with pytest.warns(NaivelyWarning, match="Windows-1252.*encoding="):
+        assert read(save(data))["town"][-1] == "Zürich €\x9d"
+
+
+def test_millions_of_blank_lines_are_refused(save):
+    with pytest.raises(DataError, match="a million lines or more are blank"):
+        read(save(gzip.compress(b"a,b\n1,2\n" + b"\n \n" * 5_000_000)))
 
 
 def test_other_encodings_are_named_and_mixed_ones_refused(save):

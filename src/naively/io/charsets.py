@@ -1,33 +1,79 @@
-"""Text of any encoding and line end, as pieces of UTF-8 that each end in a line feed."""
+"""Bytes to text: detect the encoding, and stream a file as UTF-8 with line feeds as line ends."""
 
 import codecs
+import math
+import re
 from collections.abc import Iterable, Iterator
+
+import charset_normalizer
 
 from naively.errors import DataError
 from naively.io import limits
 from naively.io.inputs import Input
 from naively.kernels.delimited import count_bytes
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-# Python's cp1252 refuses five bytes that Windows itself passes through.
-_WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+WINDOWS = "cp1252"
+NOT_UNICODE = "not UTF-8, so taken as Windows-1252 (--encoding)"
+
+# Python's cp1252 refuses five bytes that Windows passes through, as Latin-1 does.
+_WESTERN = [WINDOWS, "latin_1"]
+_WINDOWS_1252 = "".join(bytes([byte]).decode(WINDOWS, "ignore") or chr(byte) for byte in range(256))
+_MOST_BLANK_LINES = 1_000_000
+
+
+def detect_encoding(data: bytes) -> str:
+    """The codec for these bytes: a form of Unicode if they are valid in it, or else `WINDOWS`.
+
+    The candidates are few because, given every code page, detectors misread short Western text.
+
+    >>> [detect_encoding("Zürich".encode(codec)) for codec in ("utf-8", "utf-16", "cp1252")]
+    ['utf_8', 'utf_16', 'cp1252']
+    """
+    # Almost any bytes are valid as UTF-16 without a byte-order mark, but real text in it has zero bytes.
+    unmarked = ["utf_16_le", "utf_16_be"] if b"\0" in data else []
+    matches = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "utf_32", *unmarked, *_WESTERN],
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    )
+    encoding = min(matches, key=lambda match: match.encoding in _WESTERN and not unmarked).encoding
+    return WINDOWS if encoding in _WESTERN else encoding
+
+
+def decode_document(data: bytes, encoding: str | None, name: str, notes: list[str] | None = None) -> str:
+    """One whole file as text. `notes` gets `NOT_UNICODE`, once, if the encoding had to be assumed."""
+    if encoding is None and (encoding := detect_encoding(data)) == WINDOWS:
+        if notes is not None and NOT_UNICODE not in notes:
+            notes.append(NOT_UNICODE)
+        return _from_windows(data)
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        raise DataError(f"{name} is not {encoding.upper()}.\nCheck --encoding, or leave it out.") from None
+
+
+def _from_windows(data: bytes) -> str:
+    return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
 
 
 class DecodedText:
-    """An input read as text. Without a mark or an option, the first bytes beyond ASCII decide."""
+    """An input read as text.
+
+    UTF-16 and UTF-32 show in the first lines. UTF-8 and Windows-1252 differ only beyond ASCII, so the
+    first line that goes beyond it decides between them, however late it comes.
+    """
 
     def __init__(self, source: Input, encoding: str | None, notes: list[str]) -> None:
-        self.source, self._notes = source, notes
-        self._encoding = codecs.lookup(encoding).name if encoding else _evident_encoding(source.peek(4096))
-        if encoding is None and self._encoding not in (None, "utf-8"):
-            notes.append(f"{str(self._encoding).upper()} (--encoding)")
-        self._windows = False
+        self.source, self._notes, self._windows = source, notes, False
+        self._encoding = codecs.lookup(encoding).name if encoding else None
+        if encoding is None:
+            start = source.peek(4096)
+            # The multiple of four that is nearest to a line feed cuts no wide character in two.
+            found = codecs.lookup(detect_encoding(start[: (start.rfind(b"\n") + 2) // 4 * 4] or start)).name
+            if found not in ("utf-8", WINDOWS):
+                self._encoding = found
+                notes.append(f"{found.upper()} (--encoding)")
 
     def head(self, size: int) -> tuple[str, bool]:
         """The whole lines within the first `size` bytes, at least one, and whether that is all of them."""
@@ -39,8 +85,13 @@ class DecodedText:
                 return text, whole
             size = min(4 * size, size + limits.RECORD_BYTES)
 
+    def start(self, size: int) -> str:
+        """Roughly the first `size` bytes, good enough to tell the format by."""
+        text = self.source.peek(size).decode(self._encoding or "utf-8", "replace")
+        return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
     def pieces(self, skip: int = 0) -> Iterator[bytes]:
-        """All the text after the first `skip` lines."""
+        """All the text after the first `skip` lines, as runs of whole lines in UTF-8."""
         for piece in self._pieces(self.source.chunks(), whole=True):
             if skip:
                 parts = piece.split(b"\n", skip)
@@ -55,11 +106,6 @@ class DecodedText:
             lines = piece.decode().split("\n")
             yield [(number, line) for number, line in enumerate(map(str.strip, lines), first) if line]
             first += len(lines) - 1
-
-    def start(self, size: int) -> str:
-        """Roughly the first `size` bytes, good enough to tell the format by."""
-        text = self.source.peek(size).decode(self._encoding or "utf-8", "replace")
-        return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
     def fragments(self) -> Iterator[str]:
         """The text in pieces that need not end with a line, for JSON, where a line can be the whole file."""
@@ -77,16 +123,17 @@ class DecodedText:
                     raise limits.record_too_long(f"{self.source.name}, line {line:,}")
                 continue
             piece = self._tidied(rest + memoryview(chunk)[:end] if rest or end < len(chunk) else chunk, line)
-            rest, line = chunk[end:], line + count_bytes(piece, b"\n")
+            lines = count_bytes(piece, b"\n")
+            if lines > _MOST_BLANK_LINES and len(piece.translate(None, b" \t\n")) < lines / 4:
+                raise DataError(
+                    f"{self.source.name}, from line {line:,}: about a million lines or more are blank.\n"
+                    "Remove them, or check the export that made the file."
+                )
+            rest, line = chunk[end:], line + lines
             yield piece
         # DOS programs end a file with Ctrl-Z.
         if whole and (rest := rest.removesuffix(b"\x1a")):
             yield self._tidied(rest + b"\n", line)
-
-    def _tidied(self, piece: bytes, line: int) -> bytes:
-        if b"\r" in piece:
-            piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        return self._checked(piece.removeprefix(codecs.BOM_UTF8) if line == 1 else piece, line)
 
     def _transcoded(self, chunks: Iterable[bytes], whole: bool) -> Iterator[bytes]:
         if self._encoding in (None, "utf-8"):
@@ -102,21 +149,26 @@ class DecodedText:
         except UnicodeError as error:
             raise self._undecodable(error, line) from None
 
-    def _checked(self, piece: bytes, line: int) -> bytes:
+    def _tidied(self, piece: bytes, line: int) -> bytes:
+        """Valid UTF-8, with line feeds and without a byte-order mark."""
+        if b"\r" in piece:
+            # Python's csv module doubles the carriage return on Windows unless it is told not to.
+            piece = piece.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if piece.isascii():
             return piece
-        if not self._windows:
-            try:
-                piece.decode()
-            except UnicodeDecodeError as error:
-                if self._encoding or _mostly_utf8(piece):
-                    raise self._undecodable(error, line) from None
-                self._windows = True
-                self._notes.append("not UTF-8, so taken as Windows-1252 (--encoding)")
-            else:
-                self._encoding = self._encoding or "utf-8"
-                return piece
-        return _from_windows(piece).encode()
+        if self._encoding is None:
+            first = re.search(rb"[\x80-\xff].*", piece)
+            assert first is not None
+            self._encoding, self._windows = "utf-8", detect_encoding(first[0]) == WINDOWS
+            self._notes += [NOT_UNICODE] * self._windows
+        piece = piece.removeprefix(codecs.BOM_UTF8) if line == 1 else piece
+        if self._windows:
+            return _from_windows(piece).encode()
+        try:
+            piece.decode()
+        except UnicodeDecodeError as error:
+            raise self._undecodable(error, line) from None
+        return piece
 
     def _undecodable(self, error: UnicodeError, line: int) -> DataError:
         if isinstance(error, UnicodeDecodeError):
@@ -125,36 +177,3 @@ class DecodedText:
             f"{self.source.name}, line {line:,}: these bytes are not {(self._encoding or 'utf-8').upper()}.\n"
             "Save the file in one encoding throughout, or name its encoding with --encoding."
         )
-
-
-def decode_document(data: bytes, encoding: str | None, name: str) -> str:
-    """One whole file as text. Unless an encoding is named, any bytes are taken for something."""
-    try:
-        text = data.decode(encoding or _evident_encoding(data[:4096]) or "utf-8")
-    except UnicodeError:
-        if encoding:
-            raise DataError(
-                f"{name} is not {encoding.upper()}.\nCheck --encoding, or leave it out."
-            ) from None
-        text = data.decode(errors="replace") if _mostly_utf8(data) else _from_windows(data)
-    return text.removeprefix("\ufeff")
-
-
-def _from_windows(data: bytes) -> str:
-    return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
-
-
-def _evident_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 8:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _mostly_utf8(piece: bytes) -> bool:
-    """Reading such a piece as Windows-1252 would garble more letters than it mends."""
-    text = piece.decode(errors="replace")
-    return len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd")

@@ -19,7 +19,7 @@ def read(paths: Paths, *, as_text: Sequence[str | int] = (), **options: Any) -> 
     `decimal`, `missing`, `date_format`, `sheet` and `skip_bad_rows`.
     """
     with open_data(paths, ReadOptions(**options), as_text=as_text, passes=2) as source:
-        return pl.concat(_frames(source))
+        return pl.concat(list(_frames(source)))
 
 
 def read_batches(
@@ -41,7 +41,7 @@ def _frames(source: Source) -> Iterator[pl.DataFrame]:
         yield batch.features
     if empty:
         yield source.sample(1).features
-    _warn_of_skipped_rows(source)
+    _warn(source)
 
 
 def read_sparse(paths: Paths, **options: Any) -> tuple[Any, pl.Series]:
@@ -50,11 +50,11 @@ def read_sparse(paths: Paths, **options: Any) -> tuple[Any, pl.Series]:
         if not source.sparse:
             raise DataError("This file is not sparse.\nRead it with naively.read.")
         batch = joined(list(source.batches()) or [source.sample(1)])
-        _warn_of_skipped_rows(source)
+        _warn(source)
     assert batch.labels is not None
     return batch.features, batch.labels
 
 
-def _warn_of_skipped_rows(source: Source) -> None:
-    if source.skipped:
-        warn(" ".join(source.closing_notes()))
+def _warn(source: Source) -> None:
+    for message in source.warnings():
+        warn(message)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from naively.errors import SettingError, quoted
 
 FORMATS = ("csv", "parquet", "arrow", "json", "xlsx", "arff", "svmlight", "fasttext")
+# The start of a note that may mean wrong values.
+WARNING = "Warning: "
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _FORMAT_ALIASES = {"tsv": "csv", "jsonl": "json", "feather": "arrow", "libsvm": "svmlight"}
 
@@ -103,7 +105,7 @@ def per_cent_note(name: str, bare: str | None) -> str:
         if bare is None
         else f"is in per cent, but {quoted(bare)} has no sign"
     )
-    return f"Warning: column {quoted(name)} {fault}. 45% is read as 0.45 and 45 as 45, so check the scale."
+    return f"{WARNING}column {quoted(name)} {fault}. 45% is read as 0.45 and 45 as 45, so check the scale."
 
 
 @dataclass(frozen=True)

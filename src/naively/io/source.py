@@ -13,11 +13,12 @@ import polars as pl
 from naively.errors import DataError, SettingError, quoted
 from naively.files import PathLike
 from naively.io.batch import Batch, joined
+from naively.io.charsets import NOT_UNICODE
 from naively.io.converters import Parsing, convert, misfit
 from naively.io.formats.delimited import Delimited
 from naively.io.inputs import Input
 from naively.io.names import LAST
-from naively.io.options import Expected, Layout, ReadOptions
+from naively.io.options import WARNING, Expected, Layout, ReadOptions
 from naively.io.plan import ReadPlan
 from naively.io.prefetch import ahead
 from naively.io.registry import open_tables
@@ -144,6 +145,19 @@ class Source:
                     yield batch
                 if progress is not None:
                     progress(position)
+
+    def warnings(self) -> list[str]:
+        """After a pass, the notes that may mean wrong values. Python has no other notes, and warns of these."""
+        assumed = [table.source.name for table in self._tables if NOT_UNICODE in table.notes]
+        return [
+            *(
+                f"{name} is not UTF-8, so it was taken as Windows-1252. "
+                'If letters look wrong, name its encoding, such as encoding="cp1251".'
+                for name in assumed[:1]
+            ),
+            *(note.removeprefix(WARNING) for note in self.notes if note.startswith(WARNING)),
+            *([" ".join(self.closing_notes())] if self.skipped else []),
+        ]
 
     def closing_notes(self) -> list[str]:
         """What the last pass left out, and guesses that were made only on the way."""

@@ -52,7 +52,7 @@ class Folder(FileTable):
         for number, path in records:
             with self.source.explained(), open(os.path.join(self._root, path), "rb") as file:
                 data = file.read()
-            text = decode_document(data, self.hints.options.encoding, self._shown(path))
+            text = decode_document(data, self.hints.options.encoding, self._shown(path), self.notes)
             name = decode_document(os.fsencode(path), None, "")
             rows.append((number, [name, text, name.partition("/")[0]][: len(self.names)]))
         return text_cells(self.names, rows)

@@ -139,6 +139,8 @@ def test_labels_come_back_as_given(labels, holder):
         ("zip", ["02134", "90210"] * 20, ("category", "categorical")),
         ("price", ["1.5", "?", "2"] * 20, ("number", "gaussian")),
         ("on", ["TRUE", "false"] * 20, ("flag", "bernoulli")),
+        ("agreed", [True, False, "maybe", np.nan] * 20, ("category", "categorical")),
+        ("agreed", [True, 0, 2.5, "n/a", "often"] * 20, ("category", "categorical")),
         ("grade", pd.Categorical([1, 2] * 20), ("category", "categorical")),
         ("answer", ["Neither agree nor disagree", "Strongly agree"] * 20, ("category", "categorical")),
         ("note", [f"please call me about order {n}" for n in range(40)], ("text", "text")),
@@ -233,6 +235,29 @@ def test_bad_settings_are_named(options, message):
 def test_two_spellings_of_one_label_draw_a_warning():
     with pytest.warns(NaivelyWarning, match='"1" and "1.0"'):
         assert plain().fit([[0], [1], [5]], ["1", "1.0", "2"]).class_count_.tolist() == [2, 1]
+
+
+def test_true_and_one_stay_apart_in_a_mixed_column():
+    x, y = {"agreed": [True, 1, "maybe", False, 0.0] * 30}, list("abcde") * 30
+    assert plain().fit(x, y).predict(x).tolist() == y
+
+
+@pytest.mark.parametrize("y", [["ham", "spam", -1], np.array(["ham", "spam", -1]), ["ham", "spam", 0.0]])
+def test_a_number_among_string_labels_draws_a_warning(y):
+    with pytest.warns(NaivelyWarning, match='mix numbers .* with strings \\("ham", "spam"'):
+        assert len(plain().fit([[0], [1], [5]], y).classes_) == 3
+
+
+def test_a_number_after_string_labels_draws_a_warning():
+    model = plain().fit([[0], [1]], ["ham", "spam"])
+    with pytest.warns(NaivelyWarning, match='mix numbers \\("-1"'):
+        model.partial_fit([[5]], [-1])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("y", [["-1", "0", "1"], [-1, 0, 1], ["1", "2", "3+"]])
+def test_labels_of_one_type_draw_no_warning(y):
+    assert plain().fit([[0], [1], [5]], y).classes_.tolist() == y
 
 
 def test_values_that_are_spelt_almost_alike_are_pointed_out():

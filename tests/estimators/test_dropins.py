@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn import naive_bayes as peer
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -61,18 +62,17 @@ def assert_same_fit(ours, theirs):
 @pytest.mark.parametrize(
     "make", [np.array, lambda x: pd.DataFrame(x, columns=list("abcdefg")), sp.csr_matrix]
 )
+@pytest.mark.filterwarnings("error")
 def test_the_same_numbers(name, options, make, form):
     x = make(X.astype(np.float64))
-    if sp.issparse(x) and name in ("GaussianNB", "CategoricalNB"):
-        with pytest.raises(TypeError, match=r"[Ss]parse"):
-            getattr(naively, name)().fit(x, Y)
-        return
+    dense = x.toarray() if sp.issparse(x) and name in ("GaussianNB", "CategoricalNB") else x
     weights = None if name == "GaussianNB" else np.linspace(0.5, 2, len(Y))
-    ours, theirs = (getattr(module, name)(**options).fit(x, Y, weights) for module in (naively, peer))
+    ours = getattr(naively, name)(**options).fit(x, Y, weights)
+    theirs = getattr(peer, name)(**options).fit(dense, Y, weights)
     assert_same_fit(ours, theirs)
-    assert_array_equal(ours.predict(x), theirs.predict(x))
+    assert_array_equal(ours.predict(x), theirs.predict(dense))
     for method in METHODS:
-        assert_allclose(getattr(ours, method)(x), getattr(theirs, method)(x), 1e-9, 1e-12)
+        assert_allclose(getattr(ours, method)(x), getattr(theirs, method)(dense), 1e-9, 1e-12)
 
 
 @each_class
@@ -140,6 +140,69 @@ def test_no_variance():
 def test_an_unseen_code_is_no_evidence(form):
     model = naively.CategoricalNB().fit([[0], [0], [1], [1]], list("aaab"))
     assert_allclose(model.predict_proba([[2], [10**12], [0]])[:, 0], [3 / 4, 3 / 4, 27 / 32])
+
+
+@pytest.mark.parametrize("make", [np.array, sp.csr_array, lambda x: np.array(x, float)])
+def test_code_minus_one_is_missing(make, form):
+    model = naively.CategoricalNB().fit(make([[0, 1], [0, -1], [1, 0], [-1, 0]]), list("aabb"))
+    assert [counts.tolist() for counts in model.category_count_] == [[[2, 0], [0, 1]], [[0, 1], [2, 0]]]
+    found = model.predict_proba(make([[-1, -1], [1, -1], [1, 7]]))[:, 0]
+    assert_allclose(found, [1 / 2, 3 / 11, 3 / 11])
+    for use in model.predict, lambda x: model.fit(x, ["a"]):
+        with pytest.raises(ValueError, match="Negative values in data passed to CategoricalNB"):
+            use(make([[0, -2]]))
+
+
+def test_a_column_of_missing_codes_alone_needs_a_size_or_more_batches():
+    with pytest.raises(ValueError, match="Column 1 holds only -1"):
+        naively.CategoricalNB().fit([[0, -1]], ["a"])
+    assert naively.CategoricalNB(min_categories=2).fit([[0, -1]], ["a"]).n_categories_.tolist() == [2, 2]
+    model = naively.CategoricalNB().partial_fit([[0, -1]], ["a"], ["a", "b"]).partial_fit([[1, 2]], ["b"])
+    assert model.n_categories_.tolist() == [2, 3]
+
+
+def test_sparse_codes_without_smoothing_score_as_dense_ones():
+    x, y, new = [[0, 1], [1, 1], [2, 0], [2, 1]], SIDES, np.array([[0, 1], [2, 1], [0, 0], [2, 0], [9, 1]])
+    dense = naively.CategoricalNB(alpha=0).fit(x, y, [0.1, 0.2, 0.3, 0.7])
+    sparse = naively.CategoricalNB(alpha=0).fit(sp.coo_array(x), y, [0.1, 0.2, 0.3, 0.7])
+    assert_allclose(sparse.predict_joint_log_proba(sp.csc_array(new)), dense.predict_joint_log_proba(new))
+
+
+@pytest.mark.parametrize("name", ["GaussianNB", "CategoricalNB"])
+@pytest.mark.parametrize("dtype", [int, float])
+def test_sparse_entries_that_share_a_cell_are_added(name, dtype):
+    x = sp.csr_array((np.array([1, 1, 3, 1], dtype), [0, 0, 0, 0], [0, 2, 2, 3, 4]), shape=(4, 1))
+    assert_same_fit(getattr(naively, name)().fit(x, SIDES), getattr(peer, name)().fit(x.toarray(), SIDES))
+
+
+@each_class
+def test_decision_function_is_the_log_odds_or_the_log_probabilities(name):
+    for y, of_logs in (Y == "a", lambda logs: logs[:, 1] - logs[:, 0]), (Y, lambda logs: logs):
+        expected = of_logs(getattr(peer, name)().fit(X, y).predict_log_proba(X))
+        assert_allclose(getattr(naively, name)().fit(X, y).decision_function(X), expected, 1e-9, 1e-9)
+
+
+def test_infinite_odds_can_be_scored():
+    x, y = [[3, 0], [0, 3]], [0, 1]
+    assert get_scorer("roc_auc")(naively.MultinomialNB(alpha=0).fit(x, y), x, y) == 1
+
+
+@pytest.mark.parametrize("make", [np.array, sp.csr_array])
+@pytest.mark.parametrize(
+    ("name", "options", "train", "new", "message"),
+    [
+        ("CategoricalNB", {}, [[0.2], [1.7]], [[0], [1]], "0.2 is merged with 0"),
+        ("CategoricalNB", {}, [[0], [1]], [[1.5], [0]], "1.5 is merged with 1"),
+        ("MultinomialNB", {}, [[3, 0], [1, 2]], [[1, 1], [2, -1]], '"-1" in column "x2" is negative'),
+        ("ComplementNB", {}, [[3, 0], [1, 2]], [[-0.5, 1]], '"-0.5" in column "x1" is negative'),
+        ("ComplementNB", {"class_prior": [0.9, 0.1]}, [[3, 0], [1, 2]], [[1, 1]], "ignores class_prior"),
+        ("BernoulliNB", {"binarize": None}, [[1, 0], [0, 1]], [[3, 1]], "outside that range"),
+    ],
+)
+def test_a_silently_wrong_answer_is_kept_with_a_warning(name, options, train, new, message, make, form):
+    with pytest.warns(naively.NaivelyWarning, match=message):
+        found = getattr(naively, name)(**options).fit(make(train), [0, 1]).predict_proba(make(new))
+    assert_allclose(found, getattr(peer, name)(**options).fit(train, [0, 1]).predict_proba(new))
 
 
 def test_assigning_to_a_fitted_attribute_takes_effect():

@@ -5,6 +5,8 @@ import subprocess
 import sys
 
 import pytest
+from sklearn.datasets import make_blobs
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import naively
@@ -16,10 +18,17 @@ LEFT_OUT = [
     "test_discretenb_provide_prior[",  # relies on a refused fit leaving state behind
 ]
 SWAP = f"""
-import naively, sklearn.naive_bayes
+import inspect, naively, sklearn.naive_bayes
 
 for name in {NAMES}:
     setattr(sklearn.naive_bayes, name, getattr(naively, name))
+
+import sklearn.tests.test_naive_bayes as suite
+
+# Code -1 is a missing value here, so that test's example of a negative code becomes -2.
+source = inspect.getsource(suite.test_categoricalnb)
+assert "[[0, -1]]" in source
+exec(source.replace("[[0, -1]]", "[[0, -2]]"), vars(suite))
 
 def pytest_collection_modifyitems(items):
     assert all(getattr(items[0].module, name) is getattr(naively, name) for name in {NAMES})
@@ -46,5 +55,12 @@ def test_the_installed_test_file_passes(tmp_path):
 @parametrize_with_checks(
     [*(getattr(naively, name)() for name in NAMES), naively.NaiveBayes("plain"), naively.NaiveBayes()]
 )
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    def positive_blobs(**options):
+        x, y = make_blobs(**options)
+        return abs(x), y
+
+    if check.func.__name__ == "check_decision_proba_consistency":
+        # This check overlooks the tag positive_only, and would fit counts that are negative.
+        monkeypatch.setattr(estimator_checks, "make_blobs", positive_blobs)
     check(estimator)

@@ -32,7 +32,7 @@ import sys
 from naively.cli.main import run
 assert run(["train", {str(golf)!r}, "-o", {model!r}, *{mode}]) == 0
 assert run(["predict", {model!r}, {str(golf)!r}, "-o", {model + ".csv"!r}]) == 0
-print([name for name in ("numba", "sklearn", "pandas", "scipy", "pyarrow") if name in sys.modules])
+print([name for name in ("numba", "sklearn", "pandas", "scipy", "pyarrow", "joblib") if name in sys.modules])
 """
     assert run(code) == "[]"
 
@@ -89,10 +89,48 @@ print(thread_count())
     assert run(code, OMP_NUM_THREADS="") == "1"
 
 
-@pytest.mark.parametrize(("limit", "cores"), [("150000 100000", 2), ("max 100000", None)])
-def test_a_container_quota_is_read(tmp_path, limit, cores):
-    (tmp_path / "cpu.max").write_text(limit)
-    assert threads._container_quota(tmp_path) == cores
+def test_the_core_count_is_joblibs():
+    """joblib reads the cgroup limits, and takes its own variable for one more."""
+    code = "from naively.kernels.threads import thread_count; print(thread_count())"
+    assert run(code, OMP_NUM_THREADS="", LOKY_MAX_CPU_COUNT="1") == "1"
+
+
+def test_predict_works_in_a_thread_that_outlives_the_main_one():
+    code = """
+import threading
+import numpy as np
+from naively import NaiveBayes
+model = NaiveBayes("plain", n_jobs=2).fit([[0.0], [2.0], [4.0], [6.0]], [0, 0, 1, 1])
+
+def late():
+    threading.main_thread().join()
+    print(model.predict(np.full((300_000, 1), 5.0)).sum())
+
+threading.Thread(target=late).start()
+"""
+    assert run(code, NAIVELY_KERNELS="compiled") == "300000"
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
+def test_a_child_forked_during_a_compilation_can_compile():
+    code = """
+import os, signal, threading, time
+from naively.kernels.compiled import jit
+started = threading.Event()
+
+def compile_slowly():
+    with jit._compiling:
+        started.set()
+        time.sleep(0.2)
+
+threading.Thread(target=compile_slowly).start()
+started.wait()
+if os.fork():
+    os.wait()
+    os._exit(0)
+signal.alarm(60)
+"""
+    assert run(code + USE_A_KERNEL, NAIVELY_KERNELS="compiled") == "0 2"
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")

@@ -133,12 +133,13 @@ class ListCells(Cells):
 
     def factorize(self) -> tuple[Ints, list[Any]]:
         try:
-            places = {value: place for place, value in enumerate(dict.fromkeys(self._values))}
+            codes, distinct = _factorize_hashable(self._values)
         except TypeError:
-            places = None
-        if places is None or self._mixes_flags_and_numbers(places):
             return np.arange(len(self), dtype=np.int32), list(self._values)
-        return np.fromiter(map(places.__getitem__, self._values), np.int32, len(self)), list(places)
+        if self._mixes_flags_and_numbers(distinct):
+            codes, tagged = _factorize_hashable([(isinstance(v, bool | np.bool_), v) for v in self._values])
+            return codes, [value for _, value in tagged]
+        return codes, list(distinct)
 
     def _mixes_flags_and_numbers(self, distinct: dict[Any, int]) -> bool:
         """A dict takes True for 1, and would give both the key of whichever came first."""
@@ -246,6 +247,11 @@ class StringCells(Cells):
 
         series = nw.from_native(self._native, series_only=True)
         return np.asarray((series.fill_null("").str.strip_chars() == "").to_numpy(), bool)
+
+
+def _factorize_hashable(values: Sequence[Any]) -> tuple[Ints, dict[Any, int]]:
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return np.fromiter(map(places.__getitem__, values), np.int32, len(values)), places
 
 
 def cells_of(column: Any) -> Cells:

@@ -1,6 +1,6 @@
-"""Decide each column's kind and family from the first rows that a model sees.
+"""Type inference: decide each column's kind and family from the first rows that a model sees.
 
-The decision holds for the model's life, so it is cautious: what cannot be told apart is kept.
+The schema holds for the model's life, so it is cautious: what cannot be told apart is kept.
 """
 
 import re
@@ -56,7 +56,7 @@ def infer_schema(
             "required. Give at least one column beside the target."
         )
 
-    def settled(spec: ColumnSpec, family: str | None) -> ColumnSpec:
+    def with_family(spec: ColumnSpec, family: str | None) -> ColumnSpec:
         if family is not None:
             kind = spec.kind if spec.kind in kinds[family] else kinds[family][0]
             spec = ColumnSpec(kind, family, "as asked", chosen=True)
@@ -64,16 +64,22 @@ def infer_schema(
 
     everywhere = families if isinstance(families, str) else None
     if data.matrix is not None:
-        schema = Schema(data.names, [settled(_matrix_role(data), everywhere)], np.zeros(data.width, np.int32))
+        schema = Schema(
+            data.names, [with_family(_spec_of_matrix(data), everywhere)], np.zeros(data.width, np.int32)
+        )
         named_as_ids = [
             j for j, name in enumerate(data.names or ()) if not everywhere and _ID_NAME.search(name)
         ]
-        schema = schema.with_specs({j: _spec(data, j) for j in named_as_ids}) if named_as_ids else schema
+        schema = (
+            schema.with_specs({j: _spec_of_column(data, j) for j in named_as_ids}) if named_as_ids else schema
+        )
     else:
-        schema = Schema(data.names, [settled(_spec(data, j), everywhere) for j in range(data.width)])
+        schema = Schema(
+            data.names, [with_family(_spec_of_column(data, j), everywhere) for j in range(data.width)]
+        )
     if isinstance(families, Mapping):
         chosen = {_position(schema, name): family for name, family in families.items()}
-        schema = schema.with_specs({j: settled(schema.spec(j), family) for j, family in chosen.items()})
+        schema = schema.with_specs({j: with_family(schema.spec(j), family) for j, family in chosen.items()})
     return schema
 
 
@@ -87,7 +93,7 @@ def _position(schema: Schema, name: Any) -> int:
     return column
 
 
-def _matrix_role(data: Data) -> ColumnSpec:
+def _spec_of_matrix(data: Data) -> ColumnSpec:
     matrix = data.matrix
     if not isinstance(matrix, Sparse):
         return _NUMBERS
@@ -96,7 +102,7 @@ def _matrix_role(data: Data) -> ColumnSpec:
     return ColumnSpec("number", "multinomial", "sparse counts") if data.width > 1 else _NUMBERS
 
 
-def _spec(data: Data, column: int) -> ColumnSpec:
+def _spec_of_column(data: Data, column: int) -> ColumnSpec:
     if data.is_text:
         return _TEXT
     cells = data.cells(column)
@@ -112,14 +118,14 @@ def _spec(data: Data, column: int) -> ColumnSpec:
             )
         return _NUMBERS
     glance = _sample(cells, GLANCE_ROWS)
-    spec, distinct = _role_of_values(glance)
+    spec, distinct = _spec_of_values(glance)
     settled = spec.family == "categorical" and 2 <= distinct <= GLANCE_ROWS // 10
-    return spec if settled or len(glance) == len(cells) else _role_of_values(_sample(cells))[0]
+    return spec if settled or len(glance) == len(cells) else _spec_of_values(_sample(cells))[0]
 
 
 @lru_cache(1)
 def sample_positions(length: int, seed: int, size: int = SAMPLE_ROWS) -> Ints:
-    """The rising numbers of a uniform sample of rows. A cluster fetches the same ones."""
+    """The sorted positions of a uniform sample of rows. A cluster fetches the same ones."""
     positions = np.sort(np.random.default_rng(seed).choice(length, size, replace=False))
     positions.flags.writeable = False
     return positions
@@ -139,7 +145,7 @@ def _are_distinct_and_whole(numbers: Any) -> bool:
     return len(numbers) >= FEWEST_ROWS_FOR_AN_ID // 2 and distinct and bool((numbers % 1 == 0).all())
 
 
-def _role_of_values(cells: Cells) -> tuple[ColumnSpec, int]:
+def _spec_of_values(cells: Cells) -> tuple[ColumnSpec, int]:
     """For strings and other objects. Also gives the number of distinct values."""
     codes, found = cells.factorize()
     counts = np.bincount(codes + np.int64(1), minlength=len(found) + 1)[1:]
@@ -159,7 +165,7 @@ def _role_of_values(cells: Cells) -> tuple[ColumnSpec, int]:
     marked = [
         value for value in some if not (isinstance(value, str) and value.strip().lower() in MISSING_MARKS)
     ]
-    spec = _parsed_role(marked, len(values), typed=cells.storage == "string") if marked else None
+    spec = _spec_of_parsed(marked, len(values), typed=cells.storage == "string") if marked else None
     if spec is not None:
         return spec, len(values)
     unique = rows >= FEWEST_ROWS_FOR_AN_ID and len(values) >= DISTINCT_IN_AN_ID * rows
@@ -170,7 +176,7 @@ def _role_of_values(cells: Cells) -> tuple[ColumnSpec, int]:
     return as_id if unique else category, len(values)
 
 
-def _parsed_role(values: list[Any], distinct: int, typed: bool) -> ColumnSpec | None:
+def _spec_of_parsed(values: list[Any], distinct: int, typed: bool) -> ColumnSpec | None:
     """Flags, dates and numbers that arrive as strings or as mixed objects."""
     try:
         keys = [(key_of(value) or "").strip() for value in values]

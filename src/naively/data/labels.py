@@ -11,7 +11,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.data.cells import Cells, cells_of
 from naively.data.frames import as_data
-from naively.data.keys import key_of, twin_among
+from naively.data.keys import is_numeral, key_of, listed, twin_among
 from naively.errors import CellError, DataError, quoted, warn
 from naively.stats.base import Classes
 from naively.stats.counts import Label, check_class_count, label_order
@@ -48,6 +48,10 @@ class Labelled:
 
     def like(self, keys: list[str]) -> "Labelled":
         """False and True as 0 and 1 for a model that has those classes, and the reverse."""
+        if all(map(_is_number, self.labels)) and not any(
+            is_numeral(k) or k in ("True", "False") for k in keys
+        ):
+            _warn_of_numbers_among_strings([*keys, *self.labels])
         twins = [twin_among(key, keys) for key in self.keys[:3]]
         if not 0 < len(self.keys) <= 2 or len(set(twins) - set(self.keys)) < len(self.keys):
             return self
@@ -89,7 +93,29 @@ def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints
             row if kept is None else int(kept[row]),
         )
     classes = Classes(np.ascontiguousarray(codes), len(keys), weights)
-    return Labelled.of([labels[key] for key in keys], keys, classes), kept
+    labelled = Labelled.of([labels[key] for key in keys], keys, classes)
+    _warn_of_numbers_among_strings(labelled.labels)
+    return labelled, kept
+
+
+def _is_number(label: Label) -> bool:
+    return type(label) in (int, float)
+
+
+def _warn_of_numbers_among_strings(labels: list[Label]) -> None:
+    """Such a number is often a mark for "no label", as -1 is in semi-supervised learning."""
+    strings = [label for label in labels if isinstance(label, str)]
+    numerals = [label for label in strings if is_numeral(label)]
+    numbers: list[Label] = [label for label in labels if _is_number(label)]
+    # A file or an array of strings has already turned the mark into text.
+    if not numbers and len(numerals) == 1 and numerals[0].startswith("-"):
+        numbers = [*numerals]
+    if numbers and len(numerals) < len(strings):
+        words = [label for label in strings if not is_numeral(label)]
+        warn(
+            f"The labels mix numbers ({listed(numbers, 3)}) with strings ({listed(words, 3)}), and each is "
+            'taken for a class.\nIf a number stands for "no label", leave those rows out.'
+        )
 
 
 def label_cells(y: Any) -> Cells:

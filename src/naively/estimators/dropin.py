@@ -1,10 +1,11 @@
-"""What the five classes that stand in for scikit-learn's have in common.
+"""The base class of the five drop-in replacements for `sklearn.naive_bayes`.
 
 Where programs and tests match on the words of scikit-learn's errors, these begin with the same.
 """
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,8 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from naively.arrays import Array, Floats, Ints, Matrix, is_sparse
-from naively.data.frames import Data, as_data, cells_of
+from naively.data.cells import cells_of
+from naively.data.frames import Data, as_data
 from naively.data.keys import is_missing, listed
 from naively.data.labels import read_weights
 from naively.data.rows import Rows
@@ -28,6 +30,8 @@ from naively.stats.base import Classes
 from naively.stats.tally import Tally
 
 _READY_TYPES = frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "u1"]))
+LARGEST_DECISION = 1e30
+"""Stands for infinite log odds, which scikit-learn's metrics and calibrators would refuse."""
 
 
 class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -35,7 +39,8 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
 
     _family: ClassVar[str]
     _kind: ClassVar[Kind] = "number"
-    _takes_sparse: ClassVar[bool] = True
+    _sums_duplicates: ClassVar[bool] = False
+    """Whether sparse entries that share a cell must be added up before they are read."""
     classes_: Array
     class_count_: Floats
     n_features_in_: int
@@ -48,17 +53,28 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
     def _make_scorer(self, schema: Schema) -> Scorer: ...
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh and learn these rows."""
+        """Start afresh and learn these rows.
+
+        >>> from naively import MultinomialNB
+        >>> MultinomialNB().fit([[3, 0], [0, 1]], ["a", "b"]).feature_count_.tolist()
+        [[3.0, 0.0], [0.0, 1.0]]
+        """
         return self._update(X, y, None, sample_weight, first=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn more rows. The first call must list all `classes`. Any batching equals one fit."""
+        """Learn more rows. The first call must list all `classes`. Any batching equals one fit.
+
+        >>> from naively import MultinomialNB
+        >>> model = MultinomialNB().partial_fit([[3, 0]], ["a"], classes=["a", "b"])
+        >>> model.partial_fit([[0, 1], [0, 2]], ["b", "b"]).class_count_.tolist()
+        [1.0, 2.0]
+        """
         first = getattr(self, "classes_", None) is None
         if first and classes is None:
             raise DataError(
                 "classes must be passed on the first call to partial_fit. List every label to come."
             )
-        declared = None if classes is None else _coded(classes)[1]
+        declared = None if classes is None else _encode_labels(classes)[1]
         if not first and declared is not None and not np.array_equal(declared, self.classes_):
             raise DataError(
                 f"classes={listed(declared)} is not the same as on last call to partial_fit: "
@@ -67,23 +83,57 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         return self._update(X, y, declared if first else self.classes_, sample_weight, first)
 
     def predict(self, X: Any) -> Array:
-        """The most probable label of each row."""
-        scorer, rows = self._rows(X)
-        return scorer.best(rows)
+        """The most probable label of each row.
+
+        >>> from naively import GaussianNB
+        >>> GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).predict([[1], [5]]).tolist()
+        ['a', 'b']
+        """
+        return self._answer(Scorer.best, X)
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of `classes_`."""
-        scorer, rows = self._rows(X)
-        return scorer.probabilities(rows)
+        """The probability of each class, in the order of `classes_`.
+
+        >>> from naively import GaussianNB
+        >>> GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).predict_proba([[3.5]]).round(2).tolist()
+        [[0.12, 0.88]]
+        """
+        return self._answer(Scorer.probabilities, X)
 
     def predict_log_proba(self, X: Any) -> Floats:
-        scorer, rows = self._rows(X)
-        return scorer.log_probabilities(rows)
+        """The logarithm of `predict_proba`, computed without underflow.
+
+        >>> from naively import GaussianNB
+        >>> GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).predict_log_proba([[3]]).round(2).tolist()
+        [[-0.69, -0.69]]
+        """
+        return self._answer(Scorer.log_probabilities, X)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
-        """log P(class) + log P(row | class), before normalising."""
-        scorer, rows = self._rows(X)
-        return scorer.joint(rows)
+        """log P(class) + log P(row | class), before normalising.
+
+        >>> from naively import GaussianNB
+        >>> model = GaussianNB().fit([[0], [2], [4], [6]], list("aabb"))
+        >>> model.predict_joint_log_proba([[1]]).round(2).tolist()
+        [[-1.61, -9.61]]
+        """
+        return self._answer(Scorer.joint, X)
+
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes, each row's log odds of `classes_[1]`; otherwise each class's log probability.
+
+        >>> from naively import GaussianNB
+        >>> GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).decision_function([[3.5]]).round(2).tolist()
+        [2.0]
+        """
+        logs = np.maximum(self.predict_log_proba(X), -LARGEST_DECISION)
+        scores: Floats = logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+        return scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -97,7 +147,7 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
     def _update(self, X: Any, y: Any, declared: Array | None, sample_weight: Any, first: bool) -> Self:
         # All is done on a copy, so that a refused batch changes nothing.
         draft = copy.copy(self)
-        codes, labels = _coded(y)
+        codes, labels = _encode_labels(y)
         x: Matrix = draft._data(X, reset=first).matrix
         if len(codes) != len(x):
             raise DataError(
@@ -114,17 +164,21 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         classes = Classes(np.ascontiguousarray(codes), len(draft.classes_), weights)
         draft.class_count_ = Tally.of_classes(classes).weight + (0 if first else self.class_count_)
         draft._learn(x, classes, first)
+        if declared is None:
+            draft._check_fitted()
         object.__setattr__(self, "__dict__", vars(draft))
         return self
 
+    def _check_fitted(self) -> None:
+        """Raise if `fit`, after which no more rows are expected, has left something unlearned."""
+
     def _is_ready(self, X: Any) -> bool:
         """Whether X needs no conversion. Its values are checked by the kernel that reads them."""
-        usable = type(X) is np.ndarray or (self._takes_sparse and is_sparse(X) and X.format == "csr")
+        usable = type(X) is np.ndarray or (is_sparse(X) and X.format == "csr")
         return usable and X.ndim == 2 and X.dtype in _READY_TYPES and 0 not in X.shape
 
     def _converted(self, X: Any, reset: bool) -> Any:
-        sparse = self._takes_sparse and "csr"
-        X = validate_data(self, X, reset=reset, accept_sparse=sparse, ensure_all_finite=False)
+        X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
         return X.view(np.uint8) if isinstance(X, np.ndarray) and X.dtype == bool else X
 
     def _data(self, X: Any, reset: bool) -> Data:
@@ -137,11 +191,17 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
             state["n_features_in_"] = X.shape[1]
         else:
             X = self._converted(X, reset)
-        return as_data(X if isinstance(X, np.ndarray) else Sparse.of(X, summed=False))
+        return as_data(X if isinstance(X, np.ndarray) else Sparse.of(X, summed=self._sums_duplicates))
 
-    def _rows(self, X: Any) -> tuple[Scorer, Rows]:
+    def _answer(self, method: Callable[[Scorer, Rows], Array], X: Any) -> Array:
         scorer = self._scoring()
-        return scorer, Rows(self._data(X, reset=False), scorer.schema, None, False)
+        return self._score(
+            method, scorer, Rows(self._data(X, reset=False), scorer.schema, allow_missing=False)
+        )
+
+    def _score(self, method: Callable[[Scorer, Rows], Array], scorer: Scorer, rows: Rows) -> Array:
+        """Subclasses check the rows here."""
+        return method(scorer, rows)
 
     def _scoring(self) -> Scorer:
         cache = vars(self).get("_cache", [])
@@ -160,8 +220,8 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
     def _width(self) -> int:
         return self.n_features_in_
 
-    def _refuse_odd_cells(self, x: Matrix, only_counts: bool = False) -> None:
-        """Name what a kernel noticed."""
+    def _refuse_invalid(self, x: Matrix, only_counts: bool = False) -> None:
+        """Raise for the NaN, infinite or negative value that a kernel reported."""
         if isinstance(x, Sparse):
             x.check_indices()
         values = x.data if isinstance(x, Sparse) else x
@@ -205,8 +265,8 @@ def checked_priors(priors: Any, n_classes: int) -> Floats:
     return values
 
 
-def _coded(y: Any) -> tuple[Ints, Array]:
-    """Each label's position among the sorted distinct ones, and those."""
+def _encode_labels(y: Any) -> tuple[Ints, Array]:
+    """Label encoding: each row's class code, and the sorted distinct labels."""
     if y is None:
         raise DataError(
             "This estimator requires y to be passed, but the target y is None. Pass one label a row."
@@ -230,9 +290,8 @@ def _coded(y: Any) -> tuple[Ints, Array]:
                 "Unknown label type: continuous. The target is a measurement; cut it into classes first."
             )
     labels, order = np.unique(distinct, return_inverse=True)
-    return codes if np.array_equal(order, np.arange(len(order))) else order.astype(np.int32).take(
-        codes
-    ), labels
+    is_sorted = np.array_equal(order, np.arange(len(order)))
+    return codes if is_sorted else order.astype(np.int32).take(codes), labels
 
 
 def _places(labels: Array, declared: Array) -> Ints:

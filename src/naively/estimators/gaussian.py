@@ -17,15 +17,18 @@ from naively.tables.quadratic import Quadratic
 
 
 class GaussianNB(DropIn):
-    """A bell curve for each class and column, with scikit-learn's parameters, attributes and numbers.
+    """Gaussian naive Bayes, dense or sparse, with scikit-learn's parameters, attributes and numbers.
 
     `priors` lists the classes' probabilities. `var_smoothing` is the share of the largest column's
     variance that is added to every variance. The fitted attributes are `classes_`, `class_count_`,
     `class_prior_`, `theta_`, `var_` and `epsilon_`.
+
+    >>> GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).theta_.tolist()
+    [[1.0], [5.0]]
     """
 
     _family = "gaussian"
-    _takes_sparse = False
+    _sums_duplicates = True
     _moments: Moments
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
@@ -35,12 +38,13 @@ class GaussianNB(DropIn):
     def _learn(self, x: Matrix, classes: Classes, first: bool) -> None:
         check_amount("var_smoothing", self.var_smoothing)
         self.class_prior_ = self._prior()
-        moments, odd = Moments.of(x, classes)
-        if odd:
-            self._refuse_odd_cells(x)
+        moments, invalid = Moments.of(x, classes)
+        if invalid:
+            self._refuse_invalid(x)
         if not first:
             moments.add(
-                self._held(np.maximum(self.class_count_ - moments.weight[:, 0], 0)), np.arange(classes.count)
+                self._current_moments(np.maximum(self.class_count_ - moments.weight[:, 0], 0)),
+                np.arange(classes.count),
             )
         largest = moments.overall()[1].max()
         if not np.isfinite(largest):
@@ -48,8 +52,8 @@ class GaussianNB(DropIn):
         self._moments, self.epsilon_ = moments, self.var_smoothing * largest
         self.theta_, self.var_ = moments.mean.copy(), moments.variance + self.epsilon_
 
-    def _held(self, class_count: Floats) -> Moments:
-        """What has been learned. That is what the attributes say, if they were assigned to."""
+    def _current_moments(self, class_count: Floats) -> Moments:
+        """The stored moments, or those that `theta_` and `var_` imply if they were assigned to."""
         moments: Moments | None = vars(self).get("_moments")
         mean, variance = np.array(self.theta_, np.float64), np.asarray(self.var_, np.float64)
         epsilon = getattr(self, "epsilon_", 0.0)
@@ -77,13 +81,13 @@ class GaussianNB(DropIn):
     @np.errstate(divide="ignore")
     def _make_scorer(self, schema: Schema) -> Scorer:
         mean, variance = frozen(self.theta_), frozen(self.var_)
-        level = ~variance.all(0)
-        if level.any():
+        constant = ~variance.all(0)
+        if constant.any():
             # Where scikit-learn divides by zero: a constant column is no evidence, and a class
             # without spread gets the floor that NaiveBayes gives it.
-            moments = self._held(getattr(self, "class_count_", np.ones(len(mean))))
-            level &= are_constant(moments)
-            variance = np.where(level, 1, np.where(variance > 0, variance, bell_curves(moments)[1]))
+            moments = self._current_moments(getattr(self, "class_count_", np.ones(len(mean))))
+            constant &= are_constant(moments)
+            variance = np.where(constant, 1, np.where(variance > 0, variance, bell_curves(moments)[1]))
         table = Quadratic.normal(self._family, np.arange(len(schema)), mean, variance)
-        table.scale[:, level] = table.peak[:, level] = 0
+        table.scale[:, constant] = table.peak[:, constant] = 0
         return Scorer(schema, np.asarray(self.classes_), np.log(frozen(self.class_prior_)), [table])

@@ -1,7 +1,6 @@
 """The thread pool. Kernels release the interpreter lock, so plain threads run them side by side."""
 
 import itertools
-import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -35,8 +33,7 @@ def thread_count() -> int:
     n_jobs = _n_jobs.get()
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cores = min(cores, _container_quota() or cores)
+    cores = _usable_cores()
     if n_jobs is not None:
         return max(1, cores + 1 + n_jobs)
     # joblib and Dask set this in their workers to share the cores out between them.
@@ -45,13 +42,11 @@ def thread_count() -> int:
 
 
 @cache
-def _container_quota(root: Path = Path("/sys/fs/cgroup")) -> int | None:
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((root / name).read_text() for name in names).split())
-            if quota > 0:
-                return math.ceil(quota / period)
-    return None
+def _usable_cores() -> int:
+    """The cores that CPU affinity and cgroup limits leave. Only work worth dividing pays for the import."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def spans(length: int, size: int) -> list[slice]:
@@ -74,20 +69,25 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     results: dict[int, Result] = {}
     errors: dict[int, BaseException] = {}
     turns = itertools.count()
+    busy: list[threading.Event] = []
 
     def drain() -> None:
+        busy.append(done := threading.Event())
         with limited(1):
             while not errors and (turn := next(turns)) < len(items):
                 try:
                     results[turn] = work(items[turn])
                 except BaseException as error:
                     errors[turn] = error
+        done.set()
 
-    workers = [_shared_pool().submit(drain) for _ in range(count - 1)]
+    # The pool refuses work once the main thread has ended. This thread then does it all.
+    with suppress(RuntimeError):
+        for _ in range(count - 1):
+            _shared_pool().submit(drain)
     drain()
-    for worker in workers:
-        if not worker.cancel():
-            worker.result()
+    for done in busy:
+        done.wait()
     if errors:
         raise errors[min(errors)]
     return [results[turn] for turn in range(len(items))]
@@ -102,9 +102,10 @@ def _shared_pool() -> ThreadPoolExecutor:
 
 
 def _drop_pool() -> None:
-    """A forked child inherits the pool but not its threads."""
+    """A forked child inherits the pool but not its threads, and may be pinned to other cores."""
     global _pool, _pool_lock
     _pool, _pool_lock = None, threading.Lock()
+    _usable_cores.cache_clear()
 
 
 if hasattr(os, "register_at_fork"):

@@ -5,6 +5,7 @@ does not notice a change in another file. So every signature is compiled as a fu
 under a name that also carries a digest of the shared code in `lanes.py`.
 """
 
+import os
 import re
 import threading
 import zlib
@@ -23,7 +24,12 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 _REORDER = {"reassoc", "contract"}
 _ARGUMENT = re.compile(r"(const )?(\w+)(?:\[([^\]]*)\])?")
 _SHARED_CODE = zlib.crc32(Path(__file__).with_name("lanes.py").read_bytes())
-_compiling = threading.Lock()
+_compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    # A child forked in the middle of a compilation would inherit Numba's locks, held for ever.
+    os.register_at_fork(
+        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+    )
 
 
 class CompiledKernel:

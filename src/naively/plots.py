@@ -15,7 +15,7 @@ from naively.explain.phrases import term_name
 from naively.explain.summary import column_summaries, term_summaries
 from naively.model.model import Model
 from naively.report import model_plots, score_plots
-from naively.report.distributions import Distributions
+from naively.report.distributions import Profiles
 from naively.report.findings import scores_of
 
 __all__ = ["calibration", "confusion", "distribution", "importance", "pair", "priors", "roc", "words"]
@@ -47,7 +47,7 @@ def distribution(
         raise DataError(f"Column {quoted(summary.name)} has no distribution to draw. {why}.")
     labels = [classes] if isinstance(classes, str) else [] if classes is None else list(classes)
     codes = [class_position(inner.counts.keys, label) for label in labels] or None
-    return model_plots.distribution(_axes(ax), inner, place, Distributions(inner).of(place), codes)
+    return model_plots.distribution(_axes(ax), inner, place, Profiles(inner).of(place), codes)
 
 
 def pair(

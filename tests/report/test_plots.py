@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn import metrics
 
 from naively import DataError, ModelError, NaiveBayes, plots
-from naively.report.distributions import Distributions
+from naively.report.distributions import Profiles
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_histograms_follow_the_data(settings):
     generator = np.random.default_rng(0)
     labels = generator.integers(2, size=3000)
     values = np.round(50 + generator.normal(size=3000) * (5 + 8 * labels))
-    found = Distributions(NaiveBayes(**settings).fit(values[:, None], labels)._fitted).of(0)
+    found = Profiles(NaiveBayes(**settings).fit(values[:, None], labels)._fitted).of(0)
     for code, heights in enumerate(found.heights):
         counted = np.histogram(values[labels == code], found.edges)[0] / (labels == code).sum()
         np.testing.assert_allclose(heights, counted, atol=0.015)
@@ -82,9 +82,9 @@ def test_a_long_tail_is_drawn_in_decades_or_ranges():
     generator = np.random.default_rng(0)
     labels = generator.integers(2, size=1000)
     values = generator.lognormal(2 * labels, 3)[:, None]
-    curves = Distributions(NaiveBayes("plain", families="lognormal").fit(values, labels)._fitted).of(0)
+    curves = Profiles(NaiveBayes("plain", families="lognormal").fit(values, labels)._fitted).of(0)
     assert curves.centres[curves.heights.argmax(1)] == pytest.approx([0, 2 / np.log(10)], abs=0.2)
-    assert Distributions(NaiveBayes().fit(values, labels)._fitted).of(0).heights.max() < 0.25
+    assert Profiles(NaiveBayes().fit(values, labels)._fitted).of(0).heights.max() < 0.25
 
 
 def test_a_class_without_values_has_no_bars(ax):

@@ -8,7 +8,7 @@ from naively.arrays import Floats, Matrix
 from naively.data.schema import Schema
 from naively.errors import DataError, SettingError
 from naively.estimators.dropin import DropIn, check_amount, checked_priors, frozen
-from naively.families.gaussian import are_constant, bell_curves
+from naively.families.gaussian import are_constant, normal_parameters
 from naively.model.scorer import Scorer
 from naively.stats.base import Classes
 from naively.stats.moments import Moments
@@ -87,7 +87,7 @@ class GaussianNB(DropIn):
             # without spread gets the floor that NaiveBayes gives it.
             moments = self._current_moments(getattr(self, "class_count_", np.ones(len(mean))))
             constant &= are_constant(moments)
-            variance = np.where(constant, 1, np.where(variance > 0, variance, bell_curves(moments)[1]))
+            variance = np.where(constant, 1, np.where(variance > 0, variance, normal_parameters(moments)[1]))
         table = Quadratic.normal(self._family, np.arange(len(schema)), mean, variance)
         table.scale[:, constant] = table.peak[:, constant] = 0
         return Scorer(schema, np.asarray(self.classes_), np.log(frozen(self.class_prior_)), [table])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from naively.arrays import Floats
-from naively.families.kernel import bin_widths
+from naively.families.distributions import bin_widths
 from naively.kernels.threads import spans
 from naively.tables.axes import BinAxis
 from naively.tables.linear import Linear

@@ -11,11 +11,9 @@ from naively.arrays import Array, Floats, Ints
 from naively.data.cell_parser import from_days
 from naively.data.rows import Rows
 from naively.data.schema import Schema
+from naively.families.family import locate
 from naively.model.model import Model
 from naively.render.numbers import exact, figure
-from naively.stats.histogram import Histogram
-from naively.stats.moments import Moments
-from naively.stats.sums import Sums
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.lookup import Lookup
 from naively.tables.table import TermColumns
@@ -48,19 +46,9 @@ def token_words(token: str, view: str) -> str:
 
 
 def are_whole(model: Model, column: int) -> bool:
-    """Whether a column's numbers, or dates, all seem whole: in each class they and their squares sum so."""
-    family = next(family for family in model.families if column in family.columns)
-    statistic = model.counts.statistics[family.key]
-    if isinstance(statistic, Histogram):
-        return not statistic.shift and bool((statistic.centres() % 1 == 0).all())
-    if not isinstance(statistic, Moments) or family.name == "lognormal":
-        return isinstance(statistic, Sums) and bool((statistic.total % 1 == 0).all())
-    place = np.searchsorted(family.columns, column)
-    weight, mean = statistic.weight[:, place], statistic.mean[:, place]
-    gap = mean - np.rint(mean)
-    sums = np.array([weight * gap, statistic.squares[:, place] + weight * gap**2])
-    slack = 1e-6 + 1e-13 * (np.abs(sums) + weight * np.abs(mean))
-    return bool((np.abs(sums - np.rint(sums)) <= slack).all() and sums[1].max() > 0.5)
+    """Whether a column's numbers, or dates, all seem whole."""
+    family, places = next(locate(model.families, np.array([column])))
+    return family.is_whole(model.counts.statistics[family.key], int(places[0]))
 
 
 class Wording:

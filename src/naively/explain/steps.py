@@ -1,19 +1,21 @@
 """The calculation for one row, as a teacher would write it: prior, likelihoods, product, evidence, posterior."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from naively.arrays import Floats
 from naively.data.keys import listed
 from naively.data.rows import Rows
-from naively.explain.factors import Factor, Sheet, fraction
-from naively.explain.likelihoods import plain_likelihoods
 from naively.explain.phrases import target_name
 from naively.explain.reasons import Reasoner
-from naively.explain.tuned import tuned_likelihoods
-from naively.families.worksheet import lead
+from naively.explain.tuned import tuned_step
+from naively.families.family import locate
+from naively.families.worksheet import Factor, Step, Worksheet, fraction, lead
 from naively.model.model import Model
 from naively.render.document import Arithmetic, Block, Grid, Heading, shortened
 from naively.render.numbers import counted, exact, figure, from_log, percent
+from naively.tables.table import TermColumns
 
 MOST_CLASSES = 4
 MOST_TERMS = 20
@@ -23,13 +25,30 @@ def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
     scorer = reasoner.scorer
     scores, probabilities = scorer.joint(one)[0], scorer.probabilities(one)[0]
     shown = np.lexsort((-scores, -probabilities))[:MOST_CLASSES]
-    sheet = Sheet(model, reasoner, one, shown)
+    sheet = Worksheet(
+        one,
+        shown,
+        [shortened(model.counts.keys[place], 40) for place in shown],
+        model.counts.weight,
+        model.settings.plain_alpha,
+        scorer.tables,
+        phrase=lambda column: str(reasoner.wording.phrases((column,), one)[0]),
+        value=reasoner.wording.value,
+    )
     shares = reasoner.terms.contributions(one, len(scores))[0]
     skipped = reasoner.skipped(one)
     chosen, others = _chosen_terms(shares, sheet)
     terms = {reasoner.terms.columns[place]: shares[place] for place in chosen}
-    prior_blocks, prior = _prior(sheet)
-    blocks, factors = (plain_likelihoods if model.tuning is None else tuned_likelihoods)(sheet, terms)
+    prior_blocks, prior = _prior(model, sheet)
+    steps = (
+        _family_steps(model, sheet, terms)
+        if model.tuning is None
+        else [tuned_step(model, reasoner, sheet, terms)]
+    )
+    notes = dict.fromkeys(note for step in steps for note in step.notes)
+    blocks: list[Block] = [*notes, *(block for step in steps for block in step.blocks)]
+    blocks = blocks or ["The row has no value that the model can use."]
+    factors = [factor for step in steps for factor in step.factors]
     if len(others):
         blocks.append(
             f"The {counted(len(others), 'other term')}, which tell least, are multiplied into one factor."
@@ -41,16 +60,26 @@ def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
         *prior_blocks,
         Heading("2. The likelihoods: how common the row's values are within each class"),
         *blocks,
-        *_skipped(sheet, list(skipped.values())),
+        *_skipped(model, reasoner, list(skipped.values())),
         Heading("3. The product: the likelihoods times the prior"),
         'Multiplying takes the factors to be independent within a class: the "naive" part.',
         Arithmetic(_products(sheet, [*factors, *prior], scores)),
-        *_normalisation(sheet, scores),
+        *_normalisation(model, sheet, scores),
         f"Verdict: {target_name(model)} is {sheet.names[0]}, with probability {_share(sheet, scores, probabilities)}.",
     ]
 
 
-def _chosen_terms(shares: Floats, sheet: Sheet) -> tuple[list[int], list[int]]:
+def _family_steps(model: Model, sheet: Worksheet, terms: Mapping[TermColumns, Floats]) -> list[Step]:
+    """Each family works its own columns."""
+    steps: dict[int, Step] = {}
+    for family, places in locate(model.families, np.array([column for (column,) in terms], np.intp)):
+        logs = {place: terms[int(family.columns[place]),] for place in places.tolist()}
+        worked = family.steps(model.counts.statistics[family.key], sheet, logs)
+        steps |= {int(family.columns[place]): step for place, step in worked.items()}
+    return [steps[column] for column in sorted(steps)]
+
+
+def _chosen_terms(shares: Floats, sheet: Worksheet) -> tuple[list[int], list[int]]:
     """The terms to write out, in their own order, and those to lump together."""
     telling = np.abs(lead(*shares[:, sheet.contest].T))
     speaking = np.flatnonzero(shares.any(1))
@@ -59,15 +88,15 @@ def _chosen_terms(shares: Floats, sheet: Sheet) -> tuple[list[int], list[int]]:
     return sorted(order[:most]), order[most:]
 
 
-def _opening(sheet: Sheet, classes: int) -> list[Block]:
+def _opening(sheet: Worksheet, classes: int) -> list[Block]:
     blocks: list[Block] = ["Bayes' rule: posterior = likelihood × prior / evidence."]
     if classes > len(sheet.shown):
         blocks.append(f"Of the {classes:,} classes, the {len(sheet.shown)} most probable are written out.")
     return blocks
 
 
-def _prior(sheet: Sheet) -> tuple[list[Block], list[Factor]]:
-    model, shown = sheet.model, sheet.shown
+def _prior(model: Model, sheet: Worksheet) -> tuple[list[Block], list[Factor]]:
+    shown = sheet.shown
     weight, prior = model.counts.weight, model.prior()
     texts = [figure(p) for p in prior[shown]]
     cells, notes = texts, ["The priors were set by hand, in place of the shares of the rows."]
@@ -77,39 +106,39 @@ def _prior(sheet: Sheet) -> tuple[list[Block], list[Factor]]:
     if (weight != np.rint(weight)).any():
         notes.append("Rows are counted by their weights.")
     columns = [[target_name(model), *sheet.names], ["rows", *map(exact, weight[shown])], ["prior", *cells]]
-    factors = [Factor(texts)]
+    factors = [texts]
     with np.errstate(divide="ignore"):
-        bias = lead(sheet.reasoner.scorer.base, np.log(prior))
+        bias = lead(model.scorer.base, np.log(prior))
     if model.tuning is not None and bias.any():
         factors.append(sheet.factor(bias))
-        columns.append(["correction", *factors[1].texts])
+        columns.append(["correction", *factors[1]])
         notes.append("Tuning learned the correction, which keeps the probabilities honest.")
     return [Grid(list(zip(*columns, strict=True))), *notes], factors
 
 
-def _skipped(sheet: Sheet, cells: list[str]) -> list[Block]:
+def _skipped(model: Model, reasoner: Reasoner, cells: list[str]) -> list[Block]:
     blocks: list[Block] = []
     if cells:
         more = f"; and {len(cells) - 12:,} more" * (len(cells) > 12)
         blocks.append(
             f"Skipped, as no evidence: {'; '.join(shortened(cell, 80) for cell in cells[:12])}{more}."
         )
-    schema = sheet.model.schema
-    unused = np.setdiff1d(np.arange(len(schema)), [c for term in sheet.reasoner.terms.columns for c in term])
+    schema = model.schema
+    unused = np.setdiff1d(np.arange(len(schema)), [c for term in reasoner.terms.columns for c in term])
     if len(unused):
-        why = "ignored or constant" if sheet.model.tuning is None else "ignored, constant or of no help"
+        why = "ignored or constant" if model.tuning is None else "ignored, constant or of no help"
         blocks.append(f"Not used, being {why}: {listed(map(schema.name, unused.tolist()))}.")
     return blocks
 
 
-def _products(sheet: Sheet, factors: list[Factor], scores: Floats) -> list[tuple[str, str]]:
+def _products(sheet: Worksheet, factors: list[Factor], scores: Floats) -> list[tuple[str, str]]:
     return [
-        (name, " ×\xa0".join(factor.texts[place] for factor in factors) + f" =\xa0{from_log(score)}")
+        (name, " ×\xa0".join(factor[place] for factor in factors) + f" =\xa0{from_log(score)}")
         for place, (name, score) in enumerate(zip(sheet.names, scores[sheet.shown].tolist(), strict=True))
     ]
 
 
-def _normalisation(sheet: Sheet, scores: Floats) -> list[Block]:
+def _normalisation(model: Model, sheet: Worksheet, scores: Floats) -> list[Block]:
     heading = Heading("4. The evidence: how common such a row is in all classes together")
     if not (scores > -np.inf).any():
         return [heading, "Every product is 0: each class is ruled out by a value that it never had. The row then "
@@ -137,8 +166,7 @@ def _normalisation(sheet: Sheet, scores: Floats) -> list[Block]:
     return [
         heading,
         Arithmetic([("evidence", " +\xa0".join(map(from_log, logs)) + f" =\xa0{evidence}")]),
-        *["In a tuned model this sum only scales the products to add up to 1."]
-        * (sheet.model.tuning is not None),
+        *["In a tuned model this sum only scales the products to add up to 1."] * (model.tuning is not None),
         Heading("5. The posterior: how probable each class is, now that the row is seen"),
         Arithmetic(
             [
@@ -149,5 +177,5 @@ def _normalisation(sheet: Sheet, scores: Floats) -> list[Block]:
     ]
 
 
-def _share(sheet: Sheet, scores: Floats, probabilities: Floats) -> str:
+def _share(sheet: Worksheet, scores: Floats, probabilities: Floats) -> str:
     return percent(min(probabilities[sheet.shown[0]], 1 - 1e-9 * (np.isfinite(scores).sum() > 1)))

@@ -1,1 +1,1 @@
-"""Each family turns statistics into tables of log likelihoods."""
+"""One file a family: its statistic, its tables of log likelihoods, its distribution and its worked step."""

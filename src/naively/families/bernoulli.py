@@ -1,10 +1,14 @@
 """Flags: how often each is present in each class. A number is present if it is above zero."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from naively.arrays import Flags, Floats
+from naively.arrays import Flags, Floats, Ints
+from naively.families.distributions import Choice, Distribution
 from naively.families.family import Description
 from naively.families.multinomial import SumFamily
+from naively.families.worksheet import Step, Worksheet
 from naively.stats.base import NotLearnedError
 from naively.stats.sums import ROUNDING, Sums
 from naively.tables.linear import Linear
@@ -63,3 +67,24 @@ class Bernoulli(SumFamily):
     def describe(self, statistic: Sums, class_weight: Floats, alpha: float) -> Description:
         chances = log_chances(statistic.total, self.answered(statistic, class_weight), alpha)
         return Description("P(value | class)", ["False", "True"], np.exp(chances))
+
+    @np.errstate(invalid="ignore")
+    def distributions(
+        self, statistic: Sums, class_weight: Floats, alpha: float, places: Ints
+    ) -> Iterable[Distribution | None]:
+        smoothing = np.where(self.constant(statistic, class_weight), 0, alpha)
+        chances = log_chances(statistic.total, self.answered(statistic, class_weight), smoothing)
+        shares = np.exp(np.stack(chances, 2))
+        return (
+            Choice([False, True] if self._is_flag(place) else [0, 1], shares[:, place]) for place in places
+        )
+
+    def step(self, statistic: Sums, sheet: Worksheet, place: int, logs: Floats) -> Step:
+        column, present = int(self.columns[place]), statistic.total[:, place]
+        rows = np.broadcast_to(self.answered(statistic, sheet.class_weight), statistic.total.shape)[:, place]
+        keys = ["False", "True"] if self._is_flag(place) else ["0 or less", "above 0"]
+        counts = np.column_stack([np.maximum(np.round(rows - present, 9), 0), present])
+        return sheet.frequencies(column, logs, keys, counts, int(sheet.number(column) > 0))
+
+    def _is_flag(self, place: int) -> bool:
+        return self.schema.spec(int(self.columns[place])).kind == "flag"

@@ -1,10 +1,14 @@
 """Labels, strings and codes: the share of each value in each class."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from naively.arrays import Flags, Floats
+from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Rows
+from naively.families.distributions import Choice, Distribution
 from naively.families.family import Description, Family
+from naively.families.worksheet import Step, Worksheet
 from naively.stats.base import Classes
 from naively.stats.categories import Categories
 from naively.stats.records import Record
@@ -54,3 +58,15 @@ class Categorical(Family[Categories]):
     def describe(self, statistic: Categories, class_weight: Floats, alpha: float) -> Description:
         keys, counts = statistic.table()
         return Description("P(value | class)", keys, np.exp(log_shares(counts, alpha)).T[:, :, None])
+
+    def distributions(
+        self, statistic: Categories, class_weight: Floats, alpha: float, places: Ints
+    ) -> Iterable[Distribution | None]:
+        keys, counts = statistic.table()
+        return [Choice.of_keys(keys, np.exp(log_shares(counts, alpha)))]
+
+    def step(self, statistic: Categories, sheet: Worksheet, place: int, logs: Floats) -> Step:
+        column, (keys, counts) = int(self.columns[0]), statistic.table()
+        return sheet.frequencies(
+            column, logs, keys, counts, int(CategoryAxis(column, keys).slots(sheet.row)[0])
+        )

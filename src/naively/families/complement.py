@@ -24,6 +24,7 @@ def complement_log_shares(totals: Floats, alpha: float | Floats) -> Floats:
 
 class Complement(Multinomial):
     name = "complement"
+    event_model = "complement"
 
     def slopes(self, totals: Floats, alpha: float) -> Floats:
         return -complement_log_shares(totals, alpha)

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -11,6 +12,10 @@ import numpy as np
 from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Rows
 from naively.data.schema import Kind, Schema
+from naively.errors import ModelError, quoted
+from naively.families.distributions import Distribution, distribution_in
+from naively.families.worksheet import Step, Worksheet
+from naively.render.numbers import figure
 from naively.stats.base import Classes, Statistic
 from naively.stats.records import Record
 from naively.tables.table import Table
@@ -44,9 +49,10 @@ class Accumulator(ABC, Generic[Counted]):
 
 
 class Family(Accumulator[Counted]):
-    """An accumulator that also turns its statistic into tables. A subclass with a `name` is a family.
+    """One model of a column: its statistic, tables, distribution and worked step.
 
-    In the methods below, `class_weight` is the weight of each class's rows, and is positive.
+    A subclass with a `name` is a family. In the methods below, `class_weight` is the weight of each
+    class's rows, and is positive; a `place` is a position in `columns`.
     """
 
     name: ClassVar[str]
@@ -80,6 +86,44 @@ class Family(Accumulator[Counted]):
         """The figures that `show` prints for the columns that are not constant."""
         return Description("", [], np.zeros((0, len(class_weight), len(self.columns))))
 
+    def is_whole(self, statistic: Counted, place: int) -> bool:
+        """Whether a column has held only whole numbers or days, as far as the statistic can tell."""
+        return False
+
+    def distributions(
+        self, statistic: Counted, class_weight: Floats, alpha: float, places: Ints
+    ) -> Iterable[Distribution | None]:
+        """For each place, what `query`, `sample` and `fill_missing` use; None if nothing is known of it.
+
+        By default it is the standard distribution whose log density the column's table holds.
+        """
+        tables = self.tables(statistic, class_weight, alpha)
+        homes = {term[0]: (table, place) for table in tables for place, term in enumerate(table.terms)}
+        return (
+            self._read_off(*homes[column]) if column in homes else None for column in self.columns[places]
+        )
+
+    def _read_off(self, table: Table, place: int) -> Distribution:
+        if (found := distribution_in(table, place)) is None:
+            raise ModelError(
+                f"The family {quoted(self.name)} of column {quoted(self.schema.name(table.terms[place][0]))} has "
+                "no distribution to ask about or draw from.\nGive the family a `distributions` method."
+            )
+        return found
+
+    def step(self, statistic: Counted, sheet: Worksheet, place: int, logs: Floats) -> Step:
+        """How a column's log likelihoods `logs` come about. By default, beside the figures of `describe`."""
+        _, names, figures = self.describe(statistic, sheet.class_weight, sheet.alpha)
+        texts = {
+            name: [figure(x, 4) for x in row[sheet.shown, place]]
+            for name, row in zip(names, figures, strict=True)
+        }
+        return sheet.by_class(int(self.columns[place]), logs, "likelihood", texts)
+
+    def steps(self, statistic: Counted, sheet: Worksheet, logs: Mapping[int, Floats]) -> dict[int, Step]:
+        """By place, a step for each of `logs`. Columns that mean something only together override this."""
+        return {place: self.step(statistic, sheet, place, own) for place, own in logs.items()}
+
     def check(self, statistic: Counted, class_weight: Floats) -> None:
         """Raise `NotLearnedError` if no rows could have left this statistic. Called after forgetting."""
 
@@ -103,3 +147,14 @@ def families_of(schema: Schema) -> list[Family[Any]]:
         family, columns = known_families()[name], schema.columns_of(name)
         found += [family(schema, part) for part in ([columns] if family.grouped else columns[:, None])]
     return found
+
+
+def locate(families: Iterable[Family[Any]], columns: Ints) -> Iterator[tuple[Family[Any], Ints]]:
+    """The families that count some columns, each with the places of those columns among its own."""
+    wanted = set(columns.tolist())
+    for family in families:
+        if family.grouped:
+            if len(places := np.flatnonzero(np.isin(family.columns, columns))):
+                yield family, places
+        elif family.columns[0] in wanted:
+            yield family, np.zeros(1, np.intp)

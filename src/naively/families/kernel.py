@@ -1,10 +1,14 @@
-"""Numbers of any shape: a histogram, smoothed by a kernel and read off in narrow bins."""
+"""Numbers of any shape: a kernel density estimate from a histogram, tabulated in narrow bins."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from naively.arrays import Flags, Floats
+from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Rows
+from naively.families.distributions import Distribution, Normal, PiecewiseUniform, bin_widths
 from naively.families.family import Description, Family
+from naively.families.worksheet import Step, Worksheet
 from naively.stats.base import Classes
 from naively.stats.histogram import Histogram
 from naively.stats.records import Record
@@ -51,11 +55,6 @@ def bin_shares(histogram: Histogram, alpha: float) -> tuple[Floats, Floats]:
     )
     masses += np.where(masses.any(1, keepdims=True), alpha, 1) * masses.sum(0) / masses.sum()
     return edges, masses / masses.sum(1, keepdims=True)
-
-
-def bin_widths(edges: Floats) -> Floats:
-    """An open-ended bin counts as being as wide as its neighbour."""
-    return np.pad(np.diff(edges), 1, "edge")
 
 
 def _quantiles(points: Floats, weight: Floats, levels: Floats) -> Floats:
@@ -119,3 +118,17 @@ class Kernel(Family[Histogram]):
         rows = [row if row.any() else statistic.weight.sum(0) for row in statistic.weight]
         figures = np.array([_quantiles(statistic.centres(), row, np.array([0.1, 0.5, 0.9])) for row in rows])
         return Description("smoothed histogram", ["10% below", "median", "90% below"], figures.T[:, :, None])
+
+    def is_whole(self, statistic: Histogram, place: int) -> bool:
+        return not statistic.shift and bool((statistic.centres() % 1 == 0).all())
+
+    def distributions(
+        self, statistic: Histogram, class_weight: Floats, alpha: float, places: Ints
+    ) -> Iterable[Distribution | None]:
+        if len(statistic.cells) < 2:
+            return [Normal.constant(statistic.centres()[0], len(class_weight))]
+        return [PiecewiseUniform(*bin_shares(statistic, alpha))]
+
+    def step(self, statistic: Histogram, sheet: Worksheet, place: int, logs: Floats) -> Step:
+        step = sheet.by_class(int(self.columns[0]), logs, "density", {})
+        return step.remarking("This density is read off a smoothed histogram of each class's values.")

@@ -1,4 +1,4 @@
-"""Positive amounts with a long right tail: a bell curve over their logarithm."""
+"""Positive amounts with a long right tail: the log-normal density."""
 
 import numpy as np
 
@@ -6,6 +6,8 @@ from naively.arrays import Floats
 from naively.data.rows import Rows
 from naively.families.family import Description
 from naively.families.gaussian import Gaussian
+from naively.families.worksheet import Step, Worksheet
+from naively.render.numbers import exact, figure
 from naively.stats.base import Classes
 from naively.stats.moments import Moments
 from naively.tables.linear import dense
@@ -26,3 +28,11 @@ class LogNormal(Gaussian):
         mean, deviation = super().describe(statistic, class_weight, alpha).figures
         names = ["median", "mean of log", "deviation of log"]
         return Description("bell curve of the logarithm", names, np.array([np.exp(mean), mean, deviation]))
+
+    def is_whole(self, statistic: Moments, place: int) -> bool:
+        return False
+
+    def step(self, statistic: Moments, sheet: Worksheet, place: int, logs: Floats) -> Step:
+        x = sheet.number(int(self.columns[place]))
+        remark = f"Here x is the logarithm, {figure(np.log(x), 4)}, and the height is divided by {exact(x)}."
+        return super().step(statistic, sheet, place, logs).remarking(remark)

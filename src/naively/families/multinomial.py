@@ -1,5 +1,6 @@
 """A group of count columns: each class's share of all that it counted."""
 
+from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,9 @@ from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.errors import SettingError, quoted
 from naively.families.categorical import log_shares
+from naively.families.distributions import Distribution, PoissonCounts
 from naively.families.family import Description, Family
+from naively.families.worksheet import Step, Tallied, Worksheet
 from naively.kernels.class_counts import ANY_NUMBER
 from naively.stats.base import Classes, NotLearnedError
 from naively.stats.records import Record
@@ -37,11 +40,24 @@ class SumFamily(Family[Sums]):
         missing = statistic.missing
         return np.broadcast_to(0.0, statistic.total.shape) if missing is None else missing.weight
 
+    def is_whole(self, statistic: Sums, place: int) -> bool:
+        return bool((statistic.total % 1 == 0).all())
+
+    def distributions(
+        self, statistic: Sums, class_weight: Floats, alpha: float, places: Ints
+    ) -> Iterable[Distribution | None]:
+        """A multinomial whose total is Poisson is the same as independent Poisson counts."""
+        if self.threshold is not None or self.least < 0:
+            return super().distributions(statistic, class_weight, alpha, places)
+        rate = np.exp(log_shares(statistic.total, alpha)) * (statistic.total.sum(1) / class_weight)[:, None]
+        return (PoissonCounts(rate[:, place]) for place in places)
+
 
 class Multinomial(SumFamily):
     name = "multinomial"
     kinds = ("number",)
     least = 0.0
+    event_model = "multinomial"
 
     def __init__(self, schema: Schema, columns: Ints) -> None:
         if len(columns) == 1:
@@ -72,3 +88,10 @@ class Multinomial(SumFamily):
         return Description(
             "of the class's counts", ["share"], np.exp(log_shares(statistic.total, alpha))[None]
         )
+
+    def steps(self, statistic: Sums, sheet: Worksheet, logs: Mapping[int, Floats]) -> dict[int, Step]:
+        total, items = statistic.total, []
+        for place, own in logs.items():
+            column = int(self.columns[place])
+            items.append(Tallied(self.schema.name(column), sheet.number(column), total[:, place], own))
+        return {max(logs): sheet.shares("column", items, total.sum(1), total.shape[1], self.event_model)}

@@ -1,13 +1,17 @@
 """Counts of events: a rate for each class."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from naively.arrays import Floats
+from naively.arrays import Floats, Ints
 from naively.data.rows import Rows
+from naively.families.distributions import Distribution, Normal, PoissonCounts
 from naively.families.family import Description
 from naively.families.gaussian import MomentFamily, are_constant
+from naively.families.worksheet import Step, Worksheet
+from naively.render.numbers import exact, figure
 from naively.stats.base import Classes, NotLearnedError
 from naively.stats.moments import Moments
 from naively.tables.linear import ONLY_COUNTS, Linear
@@ -40,6 +44,31 @@ class Poisson(MomentFamily):
 
     def describe(self, statistic: Moments, class_weight: Floats, alpha: float) -> Description:
         return Description("events a row", ["rate"], rates(statistic, alpha)[None])
+
+    def distributions(
+        self, statistic: Moments, class_weight: Floats, alpha: float, places: Ints
+    ) -> Iterable[Distribution | None]:
+        constant, mean, rate = are_constant(statistic), statistic.overall()[0], rates(statistic, alpha)
+        return (
+            Normal.constant(mean[place], len(rate)) if constant[place] else PoissonCounts(rate[:, place])
+            for place in places
+        )
+
+    def step(self, statistic: Moments, sheet: Worksheet, place: int, logs: Floats) -> Step:
+        rows, mean, rate = (
+            values[sheet.shown, place]
+            for values in (statistic.weight, statistic.mean, rates(statistic, sheet.alpha))
+        )
+        figures = {
+            "events": [*map(exact, rows * mean)],
+            "rows": [*map(exact, rows)],
+            "rate": [figure(r, 4) for r in rate],
+        }
+        step = sheet.by_class(int(self.columns[place]), logs, "probability", figures)
+        added = f"(events + {exact(sheet.alpha)})" if sheet.alpha else "events"
+        return step._replace(notes=sheet.smoothing_note).remarking(
+            f"The rate is {added} / rows, and the probability of x events is rate^x × exp(−rate) / x!."
+        )
 
     def check(self, statistic: Moments, class_weight: Floats) -> None:
         if (negative := np.any(statistic.mean < 0, 0)).any():

@@ -18,8 +18,8 @@ from naively.data.rows import Rows
 from naively.errors import CellError, DataError
 from naively.explain.explanation import class_position
 from naively.explain.phrases import are_whole
-from naively.generative.distributions import Amount, Choice, laws
-from naively.generative.joint import plain_scorer
+from naively.families.distributions import Choice, Numeric
+from naively.generative.joint import distributions, plain_scorer
 from naively.kernels.sparse import Sparse
 from naively.model.model import Model
 
@@ -40,11 +40,11 @@ def patches(model: Model, rows: Rows, y: Any = None) -> list[Patch]:
         if y is not None:
             _settle(posteriors, y, model.counts.keys)
         made = []
-        for column, law in laws(model, np.array(list(holes), np.intp)):
-            if isinstance(law, Choice):
-                made.append(Patch(column, holes[column], law.likeliest(posteriors[holes[column]])))
-            elif isinstance(law, Amount):
-                means = posteriors[holes[column]] @ law.mean
+        for column, distribution in distributions(model, np.array(list(holes), np.intp)):
+            if isinstance(distribution, Choice):
+                made.append(Patch(column, holes[column], distribution.likeliest(posteriors[holes[column]])))
+            elif isinstance(distribution, Numeric):
+                means = posteriors[holes[column]] @ distribution.mean
                 values = (np.rint(means) + 0.0 if are_whole(model, column) else means).tolist()
                 dated = model.schema.spec(column).kind == "date"
                 made.append(Patch(column, holes[column], [*map(from_days, values)] if dated else values))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from naively.arrays import Floats
+from naively.arrays import Floats, Ints
 from naively.data.alignment import match
 from naively.data.cell_parser import from_days
 from naively.data.keys import folded, is_empty, key_of, suggestion
@@ -16,7 +16,8 @@ from naively.data.schema import IGNORE
 from naively.errors import CellError, DataError, SettingError, quoted, warn
 from naively.explain.explanation import class_position, whole_number
 from naively.explain.phrases import are_whole, target_name
-from naively.generative.distributions import Amount, Distribution, laws
+from naively.families.distributions import Discrete, Distribution, Numeric
+from naively.families.family import locate
 from naively.model.model import Model
 from naively.model.scorer import Scorer
 
@@ -36,6 +37,18 @@ def plain_scorer(model: Model) -> Scorer:
         return scorer
     with np.errstate(divide="ignore"):
         return Scorer(model.schema, scorer.labels, np.log(model.prior()), model.plain_tables())
+
+
+def distributions(model: Model, columns: Ints) -> Iterator[tuple[int, Distribution | None]]:
+    """The distribution of each of some used columns, or None for one that never held a value."""
+    weight, alpha = model.counts.weight, model.settings.plain_alpha
+    for family, places in locate(model.families, columns):
+        statistic = model.counts.statistics[family.key]
+        seen = (weight[:, None] * (1 - 1e-12) - family.missing(statistic, weight)).max(0)[places] > 0
+        yield from dict.fromkeys(family.columns[places[~seen]].tolist()).items()
+        if seen.any():
+            found = family.distributions(statistic, weight, alpha, places[seen])
+            yield from zip(family.columns[places[seen]].tolist(), found, strict=True)
 
 
 def position(model: Model, name: object) -> int:
@@ -87,11 +100,12 @@ def query(
         posterior = _posterior(model, cells)
         if asked == CLASS:
             return dict(zip(model.counts.labels, posterior.tolist(), strict=True))
-        law = _law(model, asked)
-    if not isinstance(law, Amount):
-        return law.mixture(posterior)
-    mean, deviation = law.moments(posterior)
-    levels = {f"{100 * level:g}%": law.quantile(posterior, level) for level in quantiles}
+        distribution = _distribution(model, asked)
+    if isinstance(distribution, Discrete):
+        return distribution.mixture(posterior)
+    assert isinstance(distribution, Numeric)
+    mean, deviation = distribution.moments(posterior)
+    levels = {f"{100 * level:g}%": distribution.quantile(posterior, level) for level in quantiles}
     if model.schema.spec(asked).kind == "date":
         spread = datetime.timedelta(seconds=round(datetime.timedelta(days=deviation).total_seconds()))
         return Summary(mean=from_days(mean), deviation=spread, **{k: from_days(v) for k, v in levels.items()})
@@ -110,9 +124,13 @@ def samples(model: Model, n: int, given: Any = None, random_state: Any = None) -
             f"random_state is {quoted(random_state)}. Pass a whole number, 0 or more."
         ) from None
     with model.lock:
-        posterior, found = _posterior(model, cells), dict(laws(model, schema.used))
+        posterior, found = _posterior(model, cells), dict(distributions(model, schema.used))
         labels = model.scorer.labels
-        dates = {c: are_whole(model, c) for c, law in found.items() if law and schema.spec(c).kind == "date"}
+        dates = {
+            c: are_whole(model, c)
+            for c, distribution in found.items()
+            if distribution and schema.spec(c).kind == "date"
+        }
     labelled = pl.Series(
         target_name(model), [*map(str, labels)] if labels.dtype == object else labels.tolist()
     )
@@ -123,38 +141,40 @@ def samples(model: Model, n: int, given: Any = None, random_state: Any = None) -
         # One row is drawn even for none, so that the columns have their types.
         classes = generator.choice(len(posterior), max(1, min(size, n - start)), p=posterior)
         columns = []
-        for column, law in sorted(found.items()):
+        for column, distribution in sorted(found.items()):
             if column in cells:
-                values: Any = [_given_cell(fixed, column, law)] * len(classes)
+                values: Any = [_given_cell(fixed, column, distribution)] * len(classes)
             else:
-                values = [None] * len(classes) if law is None else law.draw(classes, generator)
+                values = (
+                    [None] * len(classes) if distribution is None else distribution.draw(classes, generator)
+                )
             if column in dates:
                 values = [from_days(round(day)).date() if dates[column] else from_days(day) for day in values]
             columns.append(pl.Series(schema.name(column), values))
         yield pl.DataFrame([*columns, labelled.gather(classes)]).head(n)
 
 
-def _given_cell(row: Rows, column: int, law: Distribution | None) -> Any:
+def _given_cell(row: Rows, column: int, distribution: Distribution | None) -> Any:
     """As the model reads it, in the type of the column's drawn values."""
     kind = row.schema.spec(column).kind
     if kind in ("text", "category"):
         value = row.cells(column).values()[0]
-        known = {key_of(other): other for other in getattr(law, "values", [])}
+        known = {key_of(other): other for other in getattr(distribution, "values", [])}
         return known.get(key_of(value), value) if kind == "category" else value
     number = float(row.number(column)[0])
     return number > 0 if kind == "flag" else number
 
 
-def _law(model: Model, column: int) -> Distribution:
+def _distribution(model: Model, column: int) -> Distribution:
     name, spec = quoted(model.schema.name(column)), model.schema.spec(column)
     if spec.family == IGNORE:
         raise DataError(
             f"The model ignores {name} ({spec.reason}), so it cannot say. Train with a family for it."
         )
-    [(_, law)] = laws(model, np.array([column]))
-    if law is None:
+    [(_, distribution)] = distributions(model, np.array([column]))
+    if distribution is None:
         raise DataError(f"The model never saw a value of {name}. Let it learn rows that have one.")
-    return law
+    return distribution
 
 
 def _posterior(model: Model, cells: Mapping[int, Any]) -> Floats:

@@ -9,10 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from naively.arrays import Floats
+from naively.errors import ModelError
 from naively.explain.phrases import Wording
 from naively.explain.summary import tuned_counts
+from naively.families.distributions import Numeric
 from naively.families.family import Description, Family
-from naively.families.gaussian import Gaussian
+from naively.families.gaussian import Gaussian, MomentFamily
 from naively.families.poisson import Poisson
 from naively.model.model import Model
 from naively.stats.histogram import Histogram
@@ -52,10 +54,10 @@ class Curves:
         return self.edges[:-1] + np.diff(self.edges) / 2
 
 
-Distribution: TypeAlias = Shares | Curves
+Profile: TypeAlias = Shares | Curves
 
 
-class Distributions:
+class Profiles:
     """Counted values are shown without smoothing. A tuned model's numbers are shown as its histograms."""
 
     def __init__(self, model: Model) -> None:
@@ -71,20 +73,24 @@ class Distributions:
         for place, family in enumerate(model.families):
             self._family_of[family.columns] = place
 
-    def of(self, column: int) -> Distribution:
+    def of(self, column: int) -> Profile:
         """For a column that is used, and is not text."""
         family = self._model.families[self._family_of[column]]
         if isinstance(histogram := self._model.counts.statistics[family.key], Histogram):
             return _of_histogram(histogram, partial(self._wording.value, column))
         (described, missing), place = self._description(family), np.searchsorted(family.columns, column)
         figures = described.figures[:, :, place]
-        found: Distribution
+        found: Profile
         if isinstance(family, Gaussian) and column in self._bins:
             found = self._of_bins(*self._bins[column], np.average(figures[0], weights=self._weight))
         elif isinstance(family, Gaussian):
             found = (_lognormal if family.log else _bell_curves)(figures[-2], figures[-1], self._weight)
         elif isinstance(family, Poisson):
             found = _poisson(figures[0], self._weight)
+        elif isinstance(family, MomentFamily) and (numeric := self._numeric(family, int(place))):
+            found = _of_numeric(numeric, self._weight / self._weight.sum())
+        elif not described.names:
+            found = Shares([family.name], np.zeros((len(self._weight), 1)), "the family describes no figures")
         elif len(described.names) == 1:
             found = Shares(described.names, figures.T, f"{described.names[0]} {described.caption}")
         else:
@@ -94,7 +100,15 @@ class Distributions:
             found, heights=found.heights * (missing[:, place] < self._weight * (1 - 1e-9))[:, None]
         )
 
-    def _of_bins(self, axis: BinAxis, counts: Floats, mean: float) -> Distribution:
+    def _numeric(self, family: Family[Any], place: int) -> Numeric | None:
+        counted = self._model.counts.statistics[family.key], self._weight, self._model.settings.plain_alpha
+        try:
+            [found] = family.distributions(*counted, np.array([place]))
+        except ModelError:
+            return None
+        return found if isinstance(found, Numeric) else None
+
+    def _of_bins(self, axis: BinAxis, counts: Floats, mean: float) -> Profile:
         """Named ranges take the place of a histogram that would show little, or would have to invent an end."""
         mass = counts.sum(0) / counts.sum()
         if axis.size > MOST_VALUES and max(mass[0], mass[-1]) < HEAVY_END:
@@ -154,7 +168,7 @@ def _round_number(low: float, high: float, near: float) -> float:
     return next((number for number in candidates if low <= number < high), float(inside))
 
 
-def _of_histogram(histogram: Histogram, name: Callable[[float], str]) -> Distribution:
+def _of_histogram(histogram: Histogram, name: Callable[[float], str]) -> Profile:
     shares, mass, centres = _shares(histogram.weight), histogram.weight.sum(0), histogram.centres()
     if histogram.shift == 0 and len(centres) <= MOST_VALUES:
         return Shares([*map(name, centres.tolist())], shares, SHARE_OF_ROWS, float(centres[mass.argmax()]))
@@ -199,6 +213,15 @@ def _lognormal(mean: Floats, deviation: Floats, weight: Floats) -> Curves:
     return Curves(
         edges, _densities(edges, np.log(edges), mean, deviation), "density", True, _rounded(typical, edges)
     )
+
+
+def _of_numeric(numeric: Numeric, prior: Floats) -> Curves:
+    low, median, high = (numeric.quantile(prior, level) for level in (0.002, 0.5, 0.995))
+    edges = np.linspace(low, high, CURVE_POINTS + 1)
+    if numeric.whole:
+        edges = np.arange(low, high + 2, math.ceil((high - low + 1) / CURVE_POINTS)) - 0.5
+    heights = np.diff([*map(numeric.cdf, edges.tolist())], axis=0).T / np.diff(edges)
+    return Curves(edges, heights, "density", not numeric.whole, _rounded(median, edges))
 
 
 def _densities(edges: Floats, normal: Floats, mean: Floats, deviation: Floats) -> Floats:

@@ -13,7 +13,7 @@ from naively.arrays import Array
 from naively.data.cell_parser import from_days, to_flag
 from naively.model.model import Model
 from naively.report.canvas import tag
-from naively.report.distributions import Curves, Distributions
+from naively.report.distributions import Curves, Profiles
 from naively.stats.categories import Categories
 from naively.tables.axes import Axis, BinAxis
 from naively.tables.linear import Linear
@@ -31,7 +31,7 @@ BYTES_A_NUMBER = 4 * 4 / 3
 Json = dict[str, Any]
 
 
-def form_data(model: Model, distributions: Distributions, ranked: list[int]) -> Json | None:
+def form_data(model: Model, distributions: Profiles, ranked: list[int]) -> Json | None:
     """Fields for as many of the `ranked` columns as fit. The others count as missing."""
     if len(model.counts.keys) > MOST_CLASSES:
         return None
@@ -81,7 +81,7 @@ def _affordable(model: Model, ranked: list[int], choices: dict[int, list[str]]) 
     return list(chosen)
 
 
-def _field(model: Model, distributions: Distributions, column: int, choices: list[str] | None) -> Json:
+def _field(model: Model, distributions: Profiles, column: int, choices: list[str] | None) -> Json:
     """A control, which starts at the column's commonest or middle value."""
     found, spec = distributions.of(column), model.schema.spec(column)
     field: Json = {"name": tag(model.schema.name(column), WIDEST_NAME)}

@@ -27,7 +27,7 @@ from naively.report.canvas import (
     name_ticks,
     tag,
 )
-from naively.report.distributions import Curves, Distribution, Shares
+from naively.report.distributions import Curves, Profile, Shares
 from naively.tables.axes import Axis, BinAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -55,13 +55,13 @@ def importance(ax: Axes, terms: Sequence[TermSummary], top: int) -> Axes:
     return finish(ax, "Term importance" + _of(top, len(rated), "terms"), "share of the evidence")
 
 
-def is_heat_map(found: Distribution, classes: int) -> bool:
+def is_heat_map(found: Profile, classes: int) -> bool:
     """Whether there are too many classes to tell apart by colour, or too many bars."""
     return classes > len(COLOURS) or (isinstance(found, Shares) and classes * len(found.names) > MOST_BARS)
 
 
 def distribution(
-    ax: Axes, model: Model, column: int, found: Distribution, classes: Sequence[int] | None = None
+    ax: Axes, model: Model, column: int, found: Profile, classes: Sequence[int] | None = None
 ) -> Axes:
     shown = largest(model.counts.weight, MOST_CLASSES_IN_HEAT_MAP) if classes is None else list(classes)
     names, heights = [tag(model.counts.keys[code]) for code in shown], found.heights[shown]
@@ -109,7 +109,7 @@ def _curves(ax: Axes, found: Curves, heights: Floats, names: list[str]) -> str:
     return found.caption if found.smooth else _share_scale(ax, "y", found, heights)
 
 
-def _share_scale(ax: Axes, side: str, found: Distribution, heights: Floats) -> str:
+def _share_scale(ax: Axes, side: str, found: Profile, heights: Floats) -> str:
     """Mark an axis in percent, and return its caption. A value that holds most rows would flatten the others."""
     axis, dominated = getattr(ax, f"{side}axis"), heights.shape[1] >= 10 and heights.min(0).max() > 0.6
     if dominated:
@@ -123,7 +123,7 @@ def _share_scale(ax: Axes, side: str, found: Distribution, heights: Floats) -> s
     return "share of rows (root scale)" if dominated else found.caption
 
 
-def _distribution_as_heat(ax: Axes, found: Distribution, heights: Floats, names: list[str]) -> None:
+def _distribution_as_heat(ax: Axes, found: Profile, heights: Floats, names: list[str]) -> None:
     if isinstance(found, Shares):
         heat_map(ax, heights, found.caption)
         name_ticks(ax, "x", found.names)

@@ -18,7 +18,7 @@ from naively.render.document import Page
 from naively.render.html import environment
 from naively.report import model_plots, score_plots
 from naively.report.canvas import CARD_WIDTH, COLOURS, DASHES, largest, svg, tag
-from naively.report.distributions import Curves, Distribution, Distributions, Shares
+from naively.report.distributions import Curves, Profile, Profiles, Shares
 from naively.report.findings import Findings
 from naively.report.form import form_data
 from naively.version import __version__
@@ -72,7 +72,7 @@ class _Contents:
     def __init__(self, model: Model) -> None:
         self._model, self._tables = model, model.scorer.tables
         self._columns, self._terms = column_summaries(model), term_summaries(model)
-        self._distributions = Distributions(model)
+        self._distributions = Profiles(model)
         self._drawable = [column.used and column.kind != "text" for column in self._columns]
         self._sketched = largest(model.counts.weight, SKETCHED_CLASSES)
 
@@ -173,7 +173,7 @@ class _Contents:
         ) if wanted else []
 
 
-def _sketch(found: Distribution, classes: list[int]) -> list[str]:
+def _sketch(found: Profile, classes: list[int]) -> list[str]:
     """Each class's outline as the points of a line, in a box of 99 by 20."""
     heights = found.heights[classes]
     if not (isinstance(found, Curves) and found.smooth) and heights.shape[1] <= SKETCH_POINTS // 2:

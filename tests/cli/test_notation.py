@@ -157,3 +157,10 @@ def test_flags_are_evaluated_as_the_classes_zero_and_one(on):
     train(on, "a,y\n1,0\n2,0\n8,1\n9,1\n")
     ran = on("a,y\n1,False\n9,True\n", "evaluate t.csv --model m.nb --cost True=5 --json")
     assert json.loads(ran.out)["accuracy"] == 1
+
+
+def test_python_reads_numbers_with_the_decimal_mark_of_the_training_file(on):
+    train(on, "v;y\n1,1;lo\n1,3;lo\n1200,5;hi\n1300,5;hi\n")
+    assert load("m.nb").predict({"v": ["1,250"]}).tolist() == ["lo"]
+    train(on, "v,y\n1.1,lo\n1.3,lo\n1200.5,hi\n1300.5,hi\n")
+    assert load("m.nb").predict({"v": ["1,250"]}).tolist() == ["hi"]

@@ -206,3 +206,23 @@ def test_stored_types_are_taken_at_their_word(tmp_path):
     )
     frame.write_parquet(tmp_path / "t")
     assert read(tmp_path / "t").rows() == [("1", '["a"]', 1.0), ("NA", None, None), (" x", "[]", None)]
+
+
+@pytest.mark.parametrize(
+    "cells", [["1,10", "1,1", "3"], ["2,10", "1,3"], ["1,2,3", *[f"1,{n}" for n in range(2, 9)]]]
+)
+def test_lists_of_ticked_options_stay_text(cells, save):
+    assert column(save, [f'"{cell}"' for cell in cells]) == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1,10", "1,1"], '"1,10" and "1,1", which are read as one number'),
+        (["5 USD", "700 JPY"], 'mixes the currencies "JPY", "USD"'),
+        (["7.40", "12.25 CR"], "both are read as positive"),
+    ],
+)
+def test_python_warns_of_differences_that_numbers_lose(cells, message, save):
+    with pytest.warns(NaivelyWarning, match=message):
+        column(save, cells, ";")

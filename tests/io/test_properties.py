@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from naively.errors import NaivelyError
 from naively.io import inputs
-from naively.io.numbers import parse_numbers
+from naively.io.converters import parse_numbers
 from naively.io.options import ReadOptions
 from naively.io.records import Block, CsvDialect, cut, split_records
 from naively.io.source import open_data

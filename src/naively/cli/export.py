@@ -9,9 +9,9 @@ import typer
 from naively.cli.layout import layout_of
 from naively.cli.messages import say
 from naively.cli.options import ModelFile, Output, refuse_overwriting
+from naively.data.cell_parser import MARKERS, marked_numbers
 from naively.errors import SettingError
 from naively.files import replacing
-from naively.io.blanks import MARKERS, marked_numbers
 from naively.io.options import Layout
 from naively.model.persistence import load_model
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints, Matrix
-from naively.data.cell_parser import to_days, to_flag, to_number
+from naively.data.cell_parser import ISO, is_ambiguous, to_days, to_flag, to_number
 from naively.data.cells import NUMERIC, Cells, ListCells
 from naively.data.frames import Data, as_data
 from naively.data.keys import key_of, listed, nearest
@@ -318,8 +318,10 @@ def parser_for(schema: Schema, column: int) -> Callable[[Any], float]:
     """The function that reads one cell of this column as a number."""
     spec = schema.spec(column)
     if spec.kind == "date":
-        return lambda value: to_days(value, spec.date_format)
-    return to_flag if spec.kind == "flag" or spec.family == "bernoulli" else to_number
+        return lambda value: to_days(value, spec.date_format or ISO)
+    if spec.kind == "flag" or spec.family == "bernoulli":
+        return to_flag
+    return lambda value: to_number(value, schema.decimal)
 
 
 def unreadable(schema: Schema, column: int, value: object, row: int) -> CellError:
@@ -333,6 +335,9 @@ def unreadable(schema: Schema, column: int, value: object, row: int) -> CellErro
             f"{where} is a {type(value).__name__}, but each argument must be a string, a number or a date."
         )
         return CellTypeError(problem, f"Flatten the column, or {family_hint(name, 'ignore')}.", row)
+    if kind == "number" and is_ambiguous(str(value).strip(), schema.decimal):
+        problem = f"{where} could be a fraction or a number in the thousands."
+        return CellError(problem, "Write it without a separator, or with more decimals.", row)
     wanted = {"flag": "true or false", "date": "a date"}.get(kind, "a number")
     return CellError(
         f"{where} is not {wanted}.", f"Fix the cell, or {family_hint(name, 'categorical')}.", row

@@ -1,5 +1,6 @@
 """What the model knows of each column: name, kind, family, the reason for it, and how to read it."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,6 +44,9 @@ class ColumnSpec:
 
 class Schema:
     """Columns are known by position everywhere inside the library; only the schema has their names."""
+
+    decimal: str | None = None
+    """The training file's decimal mark, which settles "1,250". It is stored in the model's metadata."""
 
     def __init__(
         self, names: list[str] | None, specs: Sequence[ColumnSpec], spec_of: Ints | None = None
@@ -122,6 +126,13 @@ class Schema:
         used, places = np.unique(spec_of, return_inverse=True)
         every = [*self.specs, *specs.values()]
         return Schema(self.given_names, [every[number] for number in used], places)
+
+    def with_decimal(self, decimal: str | None) -> "Schema":
+        if decimal == self.decimal:
+            return self
+        schema = copy.copy(self)
+        schema.decimal = decimal
+        return schema
 
     def to_record(self) -> Record:
         specs = [spec.to_record() for spec in self.specs]

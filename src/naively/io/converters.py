@@ -1,23 +1,18 @@
-"""How one column's cells become values, and the conversion itself."""
+"""Convert a whole column of cells to values: in bulk where they are plain, and else by the cell parser."""
 
 import math
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import polars as pl
 
-from naively.io.blanks import NOT_A_NUMBER, marked_numbers
-from naively.io.dates import ISO, parse_or_iso
-from naively.io.numbers import parse_numbers
+from naively.data.cell_parser import FLAGS, ISO, MISSING_MARKS, looks_numeric, marked_numbers, parse_number
+from naively.io.dates import parse_or_iso
 
 Type: TypeAlias = Literal["integer", "number", "flag", "date", "datetime", "string", "nominal", "stored"]
 
-FLAGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
-}
 # Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
 _PADDING = " \t\n\r\x0b\x0c\0\xa0\u2009\u202f\u3000\ufeff"
 _FEW_VALUES = 1000
@@ -53,7 +48,7 @@ def as_enum(texts: pl.Series) -> pl.Series:
 
 def without_missing(texts: pl.Series, missing: Sequence[str] | None) -> pl.Series:
     absent = (
-        texts.str.to_lowercase().is_in(["", *NOT_A_NUMBER])
+        texts.str.to_lowercase().is_in(list(MISSING_MARKS))
         if missing is None
         else texts.is_in(["", *missing])
     )
@@ -138,7 +133,7 @@ def _without_nan(values: pl.Series) -> pl.Series:
 
 
 def _mostly_plain_numbers(column: pl.Series, parsing: Parsing) -> tuple[pl.Series, pl.Series | None]:
-    """Cast the lot, and spend patterns only on the cells that the cast refuses."""
+    """Cast the whole column, and trim and parse only the cells that the cast refuses."""
     values = column.cast(pl.Float64, strict=False)
     if values.null_count() > column.null_count():
         column = trimmed(column)
@@ -159,11 +154,30 @@ def _values(texts: pl.Series, parsing: Parsing) -> pl.Series:
     if parsing.type == "number":
         return parse_numbers(texts, parsing.decimal, parsing.decimal_is_given)
     if parsing.type == "flag":
-        return texts.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
+        flags = _by_distinct(texts, lambda text: FLAGS.get(text.lower(), parse_number(text)))
+        return flags.replace_strict({0.0: False, 1.0: True}, default=None, return_dtype=pl.Boolean)
     if parsing.type == "nominal":
         return texts.cast(pl.Enum(parsing.categories), strict=False)
     dates = parse_or_iso(texts, parsing.date_format or ISO)
     return dates.cast(pl.Date) if parsing.type == "date" else dates
+
+
+def parse_numbers(texts: pl.Series, decimal: str | None, strict: bool = False) -> pl.Series:
+    """`parse_number` for a column of trimmed cells, with null for a cell that is no number."""
+    plain = texts
+    if decimal == ",":
+        plain = texts.set(texts.str.contains(".", literal=True).fill_null(False), None).str.replace(",", ".")
+    numbers = plain.cast(pl.Float64, strict=False)
+    rows = (numbers.is_null() & texts.is_not_null()).arg_true()
+    if rows.is_empty():
+        return numbers
+    return numbers.scatter(rows, _by_distinct(texts.gather(rows), lambda t: parse_number(t, decimal, strict)))
+
+
+def _by_distinct(texts: pl.Series, parse: Callable[[str], float | None]) -> pl.Series:
+    distinct = texts.drop_nulls().unique()
+    values = pl.Series([parse(text) for text in distinct.to_list()], dtype=pl.Float64)
+    return texts.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
 
 
 def misfit(cell: str, parsing: Parsing) -> str:
@@ -174,6 +188,6 @@ def misfit(cell: str, parsing: Parsing) -> str:
         return "is neither true nor false"
     if parsing.type == "nominal":
         return "is not among the values that the file declares"
-    if parsing.decimal is None and parse_numbers(trimmed(pl.Series([cell])), ".").count():
+    if parsing.decimal is None and looks_numeric(cell.strip(_PADDING)):
         return "could have a decimal comma or a thousands separator (--decimal comma or --decimal point)"
     return "is not a number"

@@ -1,60 +1,24 @@
-"""Dates in the usual notations, each with or without a time of day."""
+"""Parse columns of dates in the cell parser's formats, and find the format that a column has."""
 
 import re
 
 import polars as pl
 
+from naively.data.cell_parser import DATE_SHAPES, ISO, TIME_FORMATS
 from naively.errors import SettingError, quoted
 
-ISO = "%Y-%m-%d"
 MIXED = 0.1
 """Among ISO dates, this share in another format is a second notation and not a slip."""
 
-_PARTS = {
-    "%Y": "[12][0-9]{3}",
-    "%y": "[0-9]{2}",
-    "%m": "[0-9]{1,2}",
-    "%d": "[0-9]{1,2}",
-    "%B": "[A-Za-z]{3,9}",
-}
-_FORMATS = (
-    *(ISO, "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%m.%d.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
-    *("%d/%m/%y", "%m/%d/%y", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y"),
-)
-# Three short numbers like these are as often a version or a code, so they must be written in full.
-_PADDED_FORMATS = ("%d.%m.%y", "%d-%m-%y", "%m-%d-%y")
 _MONTH_EDGES = ["01", "28", "29", "30", "31"]
-_TIMES = (
-    *("", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
-    *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f %#z", " %H:%M:%S%.f UTC", "T%H:%M%#z"),
-)
-
-
-def _shape(pattern: str) -> str:
-    parts = dict.fromkeys(_PARTS, "[0-9]{2}") if pattern in _PADDED_FORMATS else _PARTS
-    date = re.sub("%.", lambda code: parts[code[0]], pattern.replace(".", r"\."))
-    return f"^{date}(?:[ T][0-9]{{1,2}}:[0-9]{{2}}.{{0,22}})?$"
-
-
-_SHAPES = {pattern: _shape(pattern) for pattern in (*_FORMATS, *_PADDED_FORMATS)}
-_ANY_SHAPE = "|".join(dict.fromkeys(_SHAPES.values()))
-
-
-def looks_like_date(cell: str) -> bool:
-    return (
-        6 <= len(cell) < 50
-        and cell[-1:] != "."
-        and any(map(str.isdigit, cell))
-        and bool(re.match(_ANY_SHAPE, cell))
-    )
 
 
 def parse_dates(texts: pl.Series, pattern: str) -> pl.Series:
     """Times from trimmed cells, in UTC where a cell names its zone; null where a cell does not fit."""
-    if pattern in _SHAPES:
-        texts = texts.set(~texts.str.contains(_SHAPES[pattern]).fill_null(False), None)
+    if pattern in DATE_SHAPES:
+        texts = texts.set(~texts.str.contains(DATE_SHAPES[pattern]).fill_null(False), None)
     dates = _parsed(texts, pattern)
-    for time in _TIMES[1:] if not re.search("%[HIRTs]", pattern) else ():
+    for time in TIME_FORMATS if not re.search("%[HIRTs]", pattern) else ():
         if dates.null_count() == texts.null_count():
             break
         dates = dates.fill_null(_parsed(texts, pattern + time))
@@ -92,7 +56,7 @@ def best_formats(texts: pl.Series, given: str | None) -> list[str]:
         return []
     counts = {
         pattern: parse_dates(shaped, pattern).count()
-        for pattern, shape in _SHAPES.items()
+        for pattern, shape in DATE_SHAPES.items()
         if shaped.str.contains(shape).any()
     }
     if ISO in counts and max((counts | {ISO: 0}).values()) >= MIXED * len(shaped):

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from naively.data.cell_parser import looks_numeric
 from naively.data.keys import folded
-from naively.io.numbers import looks_numeric
 from naively.io.records import CsvDialect, split_records
 from naively.io.table import Hints
 

@@ -10,13 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from naively.data.cell_parser import MISSING_MARKS, looks_like_date, looks_numeric
 from naively.data.keys import folded
 from naively.errors import DataError, quoted
 from naively.io import limits
-from naively.io.blanks import NOT_A_NUMBER
-from naively.io.dates import looks_like_date
 from naively.io.dialect import is_comment, usual_width
-from naively.io.numbers import looks_numeric
 from naively.io.table import Fault, FileTable, Hints, RawCells, text_cells, unique_names
 
 ROWS_TO_JUDGE = 300
@@ -236,7 +234,7 @@ def _model_odds(first: list[str], hints: Hints) -> float:
     if any(_shape(cell) or any(cell in column.values for column in columns[:200]) for cell in first[:200]):
         return -4
     if any(column.kind in ("number", "date") for column in columns):
-        return 0 if any(cell.lower() in NOT_A_NUMBER for cell in first if cell) else 4
+        return 0 if any(cell.lower() in MISSING_MARKS for cell in first if cell) else 4
     return -2
 
 
@@ -258,13 +256,13 @@ def _header_odds(first: list[str], body: list[list[str]]) -> float:
         if not cell or (numbered and looks_numeric(cell)):
             continue
         values = Counter(row[index] for row in body if index < len(row) and row[index])
-        present = [value for value in list(values)[:20] if value.lower() not in NOT_A_NUMBER]
+        present = [value for value in list(values)[:20] if value.lower() not in MISSING_MARKS]
         typed = bool(present) and sum(map(bool, map(_shape, present))) >= 0.8 * len(present)
         if _shape(cell):
             odds -= 6 if typed or not present else 1
         elif cell in values:
             odds -= 4 if values[cell] > 1 else 2
-        elif cell.lower() in NOT_A_NUMBER or len(cell) > 100:
+        elif cell.lower() in MISSING_MARKS or len(cell) > 100:
             odds -= 0.5
         elif typed:
             odds += 8

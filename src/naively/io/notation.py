@@ -1,21 +1,15 @@
-"""Settle, for one file, the decimal mark and the date format of the columns whose type is known."""
+"""Infer, for one file, the decimal mark and the date format of the columns whose type is known."""
 
 from dataclasses import replace
 
 import polars as pl
 
+from naively.data.cell_parser import ISO, WrittenNumber, split_number
+from naively.data.keys import listed
 from naively.errors import DataError, quoted
 from naively.io.converters import Parsing, trimmed, without_missing
-from naively.io.dates import (
-    ISO,
-    best_formats,
-    day_first,
-    parse_dates,
-    parse_or_iso,
-    swapped,
-    year_first_rival,
-)
-from naively.io.numbers import doubtful, evident_marks
+from naively.io.dates import best_formats, day_first, parse_dates, parse_or_iso, swapped, year_first_rival
+from naively.io.options import WARNING
 from naively.io.table import FileTable, RawCells
 
 _POINTS = "points as decimal marks, not between thousands (--decimal)"
@@ -63,14 +57,19 @@ def _numbers(
         mark = "." if table.separator in (",", None) else None
         return {name: replace(parsings[name], decimal=mark, plain=True) for name in texts}
     texts = {name: trimmed(cells) for name, cells in texts.items()}
-    marks = {name: {given} if given else evident_marks(cells) for name, cells in texts.items()}
+    forms = {name: _distinct_forms(cells) for name, cells in texts.items()}
+    marks = {name: {given} if given else _proven_marks(found) for name, found in forms.items()}
     in_file = set[str]().union(*marks.values())
     settled = {}
     for name, cells in texts.items():
         evident = marks[name] or in_file
-        mark = min(evident) if len(evident) == 1 else _customary_mark(table, sample, name, cells)
+        mark = min(evident) if len(evident) == 1 else _customary_mark(table, sample, name, cells, forms[name])
         is_plain = name in plain and mark != ","
         settled[name] = replace(parsings[name], decimal=mark, decimal_is_given=bool(given), plain=is_plain)
+        doubts = _doubts(cells, list(forms[name].values()), lists=mark == "," and not given)
+        table.warnings += [f"{WARNING}column {quoted(name)} {doubt}." for doubt in doubts]
+    if any(form.sign in ("DR", "CR") for found in forms.values() for form in found.values()):
+        table.notes.append("DR as negative and CR as positive")
     if not given and any(parsing.decimal == "," for parsing in settled.values()):
         table.notes.append("decimal commas (--decimal)")
     elif not given and any(cells.str.contains(",", literal=True).any() for cells in texts.values()):
@@ -81,16 +80,48 @@ def _numbers(
     return settled
 
 
-def _customary_mark(table: FileTable, sample: RawCells, name: str, cells: pl.Series) -> str | None:
+def _distinct_forms(cells: pl.Series) -> dict[str, WrittenNumber]:
+    """The first cell of each way of writing a number: cells that differ only in their digits count once."""
+    examples = cells.gather(cells.str.replace_all("[2-9]", "1").arg_unique()).drop_nulls().to_list()
+    return {cell: number for cell in examples if (number := split_number(cell))}
+
+
+def _proven_marks(forms: dict[str, WrittenNumber]) -> set[str]:
+    """The decimal marks without which some of these cells would be no number."""
+    return {marks[0] for form in forms.values() if len(marks := form.marks) == 1}
+
+
+def _doubts(cells: pl.Series, forms: list[WrittenNumber], lists: bool) -> list[str]:
+    """The differences between cells that are lost when they are read as numbers."""
+    doubts = []
+    if len(currencies := sorted({form.currency for form in forms} - {""})) > 1:
+        doubts.append(f"mixes the currencies {listed(currencies)}, which are not converted")
+    if {form.sign for form in forms} == {"", "CR"}:
+        doubts.append("has amounts with CR and amounts without it, and both are read as positive")
+    if lists and cells.str.contains("^[0-9]{1,2}(?:,[0-9]{1,2})?$|^[^0-9]*$").all():
+        tens = cells.filter(cells.str.contains(",[1-9]0$")).unique(maintain_order=True)
+        for cell in tens.filter(tens.str.strip_suffix("0").is_in(cells.drop_nulls().unique().to_list())).head(
+            1
+        ):
+            doubts.append(
+                f"has {quoted(cell)} and {quoted(cell[:-1])}, which are read as one number. "
+                "If they are lists of options, read it as text (--family, or as_text in Python)"
+            )
+    return doubts
+
+
+def _customary_mark(
+    table: FileTable, sample: RawCells, name: str, cells: pl.Series, forms: dict[str, WrittenNumber]
+) -> str | None:
     """The decimal mark where no cell proves it. None leaves a later "1,234" to be refused."""
     if table.separator in (",", None):
         return "."
-    unsure = doubtful(cells)
-    if unsure.is_empty():
+    unsure = [cell for cell, form in forms.items() if form.is_ambiguous]
+    if not unsure:
         return None
     expected = table.hints.expected
     remembered = expected.layout.decimal if expected and expected.layout else None
-    commas = unsure.str.contains(",", literal=True).any()
+    commas = any("," in cell for cell in unsure)
     if remembered == "," and (commas or table.separator == ";"):
         return ","
     european = table.separator == ";"

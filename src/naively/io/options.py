@@ -1,10 +1,11 @@
 """What a caller can tell the reader: the user's overrides, and what a trained model expects."""
 
 import codecs
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from naively.errors import SettingError, quoted
+from naively.errors import ModelError, SettingError, quoted
 
 FORMATS = ("csv", "parquet", "arrow", "json", "xlsx", "arff", "svmlight", "fasttext")
 # The start of a note that may mean wrong values.
@@ -83,6 +84,16 @@ class Layout:
     missing: Sequence[str] | None = None
     per_cent: Sequence[str] = ()
     """The columns that were written with a per cent sign."""
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any] | None) -> "Layout":
+        """From a model's metadata. A model that was not trained on a file gets the defaults."""
+        try:
+            return cls(**record or {})
+        except TypeError:
+            raise ModelError(
+                "The model file is damaged (its note of the data's layout). Train it again."
+            ) from None
 
     def __post_init__(self) -> None:
         """These values come back from a model file, which may be damaged."""

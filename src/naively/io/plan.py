@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from naively.data.cell_parser import MARKERS, MISSING_MARKS
 from naively.data.keys import folded, key_of, listed
 from naively.errors import DataError, quoted
 from naively.io import column_types, notation
-from naively.io.blanks import MARKERS, NOT_A_NUMBER
 from naively.io.converters import Parsing, convert, trimmed
 from naively.io.names import LAST, find_column, match_first_file, match_model, match_names
 from naively.io.options import Expected, ExpectedColumn, Layout, per_cent_note
 from naively.io.reservoir import RowSample, has_values, with_rare_values
 from naively.io.table import FileTable, RawCells
 
-MOST_PAIRS_NOTED = 8
+MOST_NOTED = 8
 
 
 @dataclass
@@ -203,7 +203,7 @@ class ReadPlan:
                     bare = cells.filter(~cells.str.ends_with("%") & (convert(cells, parsing)[0].abs() > 1))
                     if len(bare):
                         notes[name] = per_cent_note(name, bare[0])
-        self.notes += list(notes.values())[:MOST_PAIRS_NOTED]
+        self.notes += list(notes.values())[:MOST_NOTED]
 
     def _note_similar_labels(self, target: str) -> None:
         labels = pl.concat([part.cells(target).cast(pl.String).unique() for part in self.parts])
@@ -215,10 +215,10 @@ class ReadPlan:
                 pairs.append(f"{quoted(other)} and {quoted(label)}")
         self.notes += [
             f"The labels {pair} are read as two classes. If they are one, spell them alike."
-            for pair in pairs[:MOST_PAIRS_NOTED]
+            for pair in pairs[:MOST_NOTED]
         ]
-        if len(pairs) > MOST_PAIRS_NOTED:
-            self.notes.append(f"The same goes for {len(pairs) - MOST_PAIRS_NOTED:,} more.")
+        if len(pairs) > MOST_NOTED:
+            self.notes.append(f"The same goes for {len(pairs) - MOST_NOTED:,} more.")
 
     def _in_file(self, part: Part, name: str, parsing: Parsing) -> Parsing:
         """A format that marks its own missing cells and strings is taken at its word."""
@@ -256,12 +256,10 @@ class ReadPlan:
         if all(part.table.typed for part in self.parts) and len({piece.dtype for piece in pieces}) == 1:
             plain = pieces[0].dtype == pl.String
             return Parsing("string" if plain else "stored", self._options.missing)
-        parsing, near = column_types.guess(pieces, self._options, self._whole)
-        if near is not None:
-            self.notes.append(
-                f"Column {quoted(name)} is mostly {near.things}, but is read as text for cells such as "
-                f"{quoted(near.odd_cell)} (--missing)."
-            )
+        commas = self._first.table.separator in (",", None)
+        parsing, remark = column_types.guess(pieces, self._options, self._whole, commas)
+        if remark:
+            self.notes.append(f"Column {quoted(name)} {remark}.")
         return parsing
 
     def _note_missing(self) -> None:
@@ -275,7 +273,7 @@ class ReadPlan:
                     continue
                 short = trimmed(cells.filter(cells.str.len_bytes() < 12).unique()).sort()
                 if parsing.missing is None:
-                    found |= dict.fromkeys(short.filter(short.str.to_lowercase().is_in(NOT_A_NUMBER)))
+                    found |= dict.fromkeys(short.filter(short.str.to_lowercase().is_in(MISSING_MARKS - {""})))
                     continue
                 markers = short.filter(short.is_in(MARKERS)).to_list()
                 found |= {marker: None for marker in markers if marker in parsing.missing}

@@ -19,7 +19,7 @@ from naively.io.formats.delimited import Delimited
 from naively.io.inputs import Input
 from naively.io.names import LAST
 from naively.io.options import WARNING, Expected, Layout, ReadOptions
-from naively.io.plan import ReadPlan
+from naively.io.plan import MOST_NOTED, ReadPlan
 from naively.io.prefetch import ahead
 from naively.io.registry import open_tables
 from naively.io.reservoir import RowSample, draw, survey_size
@@ -200,10 +200,12 @@ class Source:
         for table in self._tables:
             if table.notes:
                 alike.setdefault(", ".join(table.notes), []).append(table.source.name)
-        return [
+        guessed = [
             f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {guesses}."
             for guesses, names in alike.items()
-        ] + self._plan.notes
+        ]
+        warnings = dict.fromkeys(warning for table in self._tables for warning in table.warnings)
+        return [*guessed, *list(warnings)[:MOST_NOTED], *self._plan.notes]
 
     def _chunks(self, index: int) -> Iterator[Chunk]:
         table = self._tables[index]

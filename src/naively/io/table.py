@@ -108,6 +108,8 @@ class FileTable(ABC):
     source: Input
     hints: Hints
     notes: list[str] = field(default_factory=list)
+    # Whole sentences about values that may have been misread.
+    warnings: list[str] = field(default_factory=list, init=False)
     # The file as text, in any format that is not binary.
     text: DecodedText = field(init=False, repr=False)
     names: list[str] = field(default_factory=list)

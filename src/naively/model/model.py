@@ -88,6 +88,16 @@ class Model:
         model.target = name if isinstance(name, str) and name else None
         return model, _kept(Rows(data, schema), kept), labelled
 
+    @property
+    def metadata(self) -> Metadata:
+        return self._metadata
+
+    @metadata.setter
+    def metadata(self, metadata: Metadata) -> None:
+        self._metadata = metadata
+        if metadata.layout and (decimal := metadata.layout.get("decimal")) in (".", ","):
+            self.schema = self.schema.with_decimal(decimal)
+
     def empty_like(self) -> "Model":
         """A model with this one's schema and tuning and no rows. Models grown from it merge exactly."""
         model = Model(self.settings, self.schema, self.tuning)

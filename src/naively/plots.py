@@ -22,13 +22,27 @@ __all__ = ["calibration", "confusion", "distribution", "importance", "pair", "pr
 
 
 def priors(model: NaiveBayes, *, top: int = 20, ax: Axes | None = None) -> Axes:
-    """The probability of each of the `top` commonest classes before any evidence."""
+    """The probability of each of the `top` commonest classes before any evidence.
+
+    >>> from naively import NaiveBayes, plots
+    >>> X, y = {"cm": [160, 170, 176, 184]}, ["a", "a", "b", "b"]
+    >>> ax = plots.priors(NaiveBayes("plain").fit(X, y))
+    >>> len(ax.patches)
+    2
+    """
     inner, top = _inner(model), whole_number("top", top)
     return model_plots.priors(_axes(ax), inner, top)
 
 
 def importance(model: NaiveBayes, *, top: int = 20, ax: Axes | None = None) -> Axes:
-    """The share of the evidence that each of the `top` columns and pairs gives."""
+    """The share of the evidence that each of the `top` columns and pairs gives.
+
+    >>> from naively import NaiveBayes, plots
+    >>> X, y = {"cm": [160, 170, 176, 184]}, ["a", "a", "b", "b"]
+    >>> ax = plots.importance(NaiveBayes("plain").fit(X, y))
+    >>> len(ax.patches)
+    1
+    """
     terms, top = term_summaries(_inner(model)), whole_number("top", top)
     if all(term.importance is None for term in terms):
         raise ModelError("The model has no term that can be rated. For text and counts, use plots.words.")
@@ -38,7 +52,13 @@ def importance(model: NaiveBayes, *, top: int = 20, ax: Axes | None = None) -> A
 def distribution(
     model: NaiveBayes, column: str | int, *, classes: Sequence[Any] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """One column, by name or position, in each class: bars, bell curves, a histogram or, for many, a heat map."""
+    """One column, by name or position, in each class: bars, bell curves, a histogram or, for many, a heat map.
+
+    >>> from naively import NaiveBayes, plots
+    >>> X, y = {"cm": [160, 170, 176, 184]}, ["a", "a", "b", "b"]
+    >>> plots.distribution(NaiveBayes("plain").fit(X, y), "cm").get_ylabel()
+    'density'
+    """
     inner = _inner(model)
     place = _position(inner, column)
     summary = column_summaries(inner)[place]
@@ -58,7 +78,14 @@ def pair(
     label: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """What a tuned model's pair of columns adds for one class. By default its most important pair."""
+    """What a tuned model's pair of columns adds for one class. By default its most important pair.
+
+    >>> from naively import NaiveBayes, plots
+    >>> X = {"left": ["p", "p", "q", "q"] * 50, "right": ["p", "q", "p", "q"] * 50}
+    >>> ax = plots.pair(NaiveBayes().fit(X, ["same", "other", "other", "same"] * 50))
+    >>> sorted([ax.get_xlabel(), ax.get_ylabel()])
+    ['left', 'right']
+    """
     inner = _inner(model)
     tables = model_plots.pair_tables(inner, term_summaries(inner))
     wanted = {_position(inner, column) for column in (first, second) if column is not None}
@@ -74,7 +101,13 @@ def pair(
 def words(
     model: NaiveBayes, label: Any, *, column: str | int | None = None, top: int = 15, ax: Axes | None = None
 ) -> Axes:
-    """The words that mark one class, in the first text column or in the one given."""
+    """The words that mark one class, in the first text column or in the one given.
+
+    >>> from naively import NaiveBayes, plots
+    >>> model = NaiveBayes("plain").fit(["win a prize", "see you soon"], ["spam", "ham"])
+    >>> sorted(label.get_text() for label in plots.words(model, "spam").get_yticklabels())
+    ['prize', 'win']
+    """
     inner = _inner(model)
     tables, code = model_plots.word_tables(inner), class_position(inner.counts.keys, label)
     if column is not None:
@@ -87,19 +120,37 @@ def words(
 
 
 def confusion(model: NaiveBayes, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """How many rows of each true class got each answer."""
+    """How many rows of each true class got each answer.
+
+    >>> from naively import NaiveBayes, plots
+    >>> X, y = {"cm": [160, 170, 176, 184]}, ["a", "a", "b", "b"]
+    >>> plots.confusion(NaiveBayes("plain").fit(X, y), X, y).get_xlabel()
+    'answer'
+    """
     result = _scores(model, X, y)
     return score_plots.confusion(_axes(ax), result)
 
 
 def roc(model: NaiveBayes, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """The ROC curve of each class against the rest; of two classes, that of the second."""
+    """The ROC curve of each class against the rest; of two classes, that of the second.
+
+    >>> from naively import NaiveBayes, plots
+    >>> X, y = {"cm": [160, 170, 176, 184]}, ["a", "a", "b", "b"]
+    >>> plots.roc(NaiveBayes("plain").fit(X, y), X, y).get_xlabel()
+    'false positive rate'
+    """
     result = _scores(model, X, y)
     return score_plots.roc(_axes(ax), result)
 
 
 def calibration(model: NaiveBayes, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """How often answers are right, against the confidence that they were given with."""
+    """How often answers are right, against the confidence that they were given with.
+
+    >>> from naively import NaiveBayes, plots
+    >>> X, y = {"cm": [160, 170, 176, 184]}, ["a", "a", "b", "b"]
+    >>> plots.calibration(NaiveBayes("plain").fit(X, y), X, y).get_xlabel()
+    'confidence in the answer'
+    """
     result = _scores(model, X, y)
     return score_plots.calibration(_axes(ax), result)
 

@@ -26,6 +26,11 @@ class Explaining:
 
         Print the result for ranked reasons. It has `base`, `terms` and `contributions`, which sum to
         the score; `reasons(row)`, `top_reasons(n)` and `to_frame()`; and `steps(row)`, the working.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.explain({"sky": "sun"}).top_reasons(1).rows()
+        [('go', 'sky is sun')]
         """
         from naively.explain.explanation import explain
 
@@ -42,13 +47,24 @@ class Explaining:
         For a category, a flag or the class it is `{value: probability}`. For a number or a date it is
         `{"mean": ..., "deviation": ..., "5%": ..., ...}`. In either mode the answer comes from the plain
         joint distribution of the counts.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> round(model.query("sky", given={"class": "go"})["sun"], 2)
+        0.75
         """
         from naively.generative.joint import query
 
         return query(self._fitted, column, given, quantiles)
 
     def sample(self, n: int, given: Mapping[str, Any] | None = None, random_state: Any = None) -> Any:
-        """A Polars frame of `n` new rows and their classes, drawn from the plain joint distribution."""
+        """A Polars frame of `n` new rows and their classes, drawn from the plain joint distribution.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.sample(2, given={"class": "go"}, random_state=0).columns
+        ['sky', 'class']
+        """
         import polars as pl
 
         from naively.generative.joint import samples
@@ -59,6 +75,11 @@ class Explaining:
         """A copy of X, of the same type, in which each missing cell has its likeliest or expected value.
 
         The rest of a cell's row is the evidence, and so is its label in `y` unless that is None.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.fill_missing([{"sky": None}], ["stay"])
+        [{'sky': 'rain'}]
         """
         from naively.generative.impute import fill
 
@@ -66,7 +87,13 @@ class Explaining:
             return fill(self._fitted, X, y)
 
     def check_assumption(self, X: Any, y: Any, top: int = 10) -> "Assumption":
-        """The pairs of columns that depend most on each other within a class, and the least normal numbers."""
+        """The pairs of columns that depend most on each other within a class, and the least normal numbers.
+
+        >>> from naively import NaiveBayes
+        >>> X, y = {"sky": ["sun", "rain"] * 40, "road": ["dry", "wet"] * 40}, ["a"] * 40 + ["b"] * 40
+        >>> [pair.verdict for pair in NaiveBayes("plain").fit(X, y).check_assumption(X, y).pairs]
+        ['near copies']
+        """
         from naively.explain.independence import check_assumption
 
         return check_assumption(self._fitted, X, y, top)

@@ -64,6 +64,14 @@ class Explanation:
     """`base + contributions.sum(1)` is each row's score, whose softmax is `probabilities`.
 
     Print it for ranked bars, or leave it as the last line of a notebook's cell.
+
+    >>> from naively import NaiveBayes
+    >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+    >>> why = model.explain({"sky": "sun"})
+    >>> why.terms, why.term_columns, why.contributions.shape
+    (['sky'], [(0,)], (1, 1, 2))
+    >>> bool((why.base + why.contributions.sum(1) == why.scores).all())
+    True
     """
 
     def __init__(self, model: Model, rows: Rows, given: Any = None) -> None:
@@ -101,7 +109,13 @@ class Explanation:
         return self._reasoner.terms.contributions(self._rows, len(self.base))
 
     def contest(self, row: int = 0, toward: Any = None, against: Any = None) -> tuple[int, int]:
-        """The positions in `classes` of a row's answer and runner-up, or of the labels given."""
+        """The positions in `classes` of a row's answer and runner-up, or of the labels given.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.explain({"sky": "sun"}).contest(toward="stay")
+        (1, 0)
+        """
         row = self._place(row)
         first = (
             int(self.probabilities[row].argmax()) if toward is None else class_position(self._keys, toward)
@@ -118,6 +132,11 @@ class Explanation:
         """What favours the answer over the runner-up, and with a negative strength what does not.
 
         The strongest come first. With the prior's log odds they sum to the log odds of the two classes.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> [(reason.text, round(reason.strength, 3)) for reason in model.explain({"sky": "sun"}).reasons()]
+        [('sky is sun', 0.811)]
         """
         first, second = self.contest(row, toward, against)
         one, schema = self._one(row), self._scorer.schema
@@ -137,7 +156,13 @@ class Explanation:
     def highlights(
         self, row: int = 0, toward: Any = None, against: Any = None
     ) -> dict[str, list[tuple[str, float]]]:
-        """Each text of a row, cut into pieces, each with its strength for the answer."""
+        """Each text of a row, cut into pieces, each with its strength for the answer.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit(["win a prize", "see you soon"], ["spam", "ham"])
+        >>> [piece for piece, strength in model.explain("a big prize").highlights()["text"] if strength > 0]
+        ['prize']
+        """
         contest, name = self.contest(row, toward, against), self._scorer.schema.name
         return {
             name(table.column): words.pieces(*contest)
@@ -150,6 +175,12 @@ class Explanation:
 
         With `costs`, as in `decide`, the decision is the class of least expected cost, and the reasons
         argue for that class even where another is likelier.
+
+        >>> from naively import NaiveBayes
+        >>> X = {"sky": ["sun", "sun", "rain"], "wind": ["low", "high", "high"]}
+        >>> why = NaiveBayes("plain").fit(X, ["go", "go", "stay"]).explain({"sky": "sun", "wind": "high"})
+        >>> why.top_reasons(1).rows(), why.top_reasons(1, costs={"stay": 5}).rows()
+        ([('go', 'sky is sun')], [('stay', 'wind is high')])
         """
         matrix = cost_matrix(costs, self._keys)
         chosen = self.probabilities.argmax(1) if matrix is None else (self.probabilities @ matrix).argmin(1)
@@ -158,7 +189,13 @@ class Explanation:
         return self._frame({"prediction": self.classes[chosen].tolist(), **named})
 
     def to_frame(self, n: int | None = None) -> Any:
-        """A line for each row's prior and for each of its reasons, or for the `n` strongest."""
+        """A line for each row's prior and for each of its reasons, or for the `n` strongest.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.explain({"sky": "sun"}).to_frame()["reason"].to_list()
+        ['the prior', 'sky is sun']
+        """
         labels, lines = self.classes.tolist(), []
         for row in range(len(self)):
             first, second = self.contest(row)
@@ -169,7 +206,13 @@ class Explanation:
         return self._frame({name: [line[place] for line in lines] for place, name in enumerate(names)})
 
     def steps(self, row: int = 0, markdown: bool = False) -> str:
-        """The calculation for one row as a teacher would write it, in plain text or in Markdown."""
+        """The calculation for one row as a teacher would write it, in plain text or in Markdown.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> "go:   3/4 × 2/3 = 0.500" in model.explain({"sky": "sun"}).steps()
+        True
+        """
         from naively.explain.steps import working
         from naively.render.document import write
 
@@ -186,7 +229,13 @@ class Explanation:
         against: Any = None,
         colour: bool = False,
     ) -> str:
-        """One row's `n` strongest reasons as bars of text, with ANSI colours if asked."""
+        """One row's `n` strongest reasons as bars of text, with ANSI colours if asked.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> print(model.explain({"sky": "sun"}).show().splitlines()[0])
+        class is go (81.8%) rather than stay (18.2%)
+        """
         return chart.as_text(self._chart(row, n, toward, against), colour)
 
     def __repr__(self) -> str:

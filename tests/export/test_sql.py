@@ -79,7 +79,10 @@ def test_a_flag_is_read_in_any_type(engine, cells):
     ("cell", "kind", "day"),
     [("1970-01-04", "DATE", 3), ("1970-01-04", "TEXT", 3), ("1970-01-04 12:00:00", "TIMESTAMP", 3.5),
      ("1970-01-04T18:00:00+06:00", "TEXT", 3.5), ("1970-01-04 06:00:00-06:00", "TIMESTAMPTZ", 3.5),
-     ("1970-01-04 00:00:00.9996", "TEXT", 3 + 0.9996 / 86400), ("04/01/1970", "TEXT", np.nan)],
+     ("1970-01-04 00:00:00.9996", "TEXT", 3 + 0.9996 / 86400), ("04/01/1970", "TEXT", np.nan),
+     ("1970-01-04 13:00:00+01", "TEXT", 3.5), ("1970-01-04 06:30:00.0-0530", "TEXT", 3.5),
+     ("1970-01-04T13:00+01", "TEXT", 3.5), ("1970-01-04 13:00:00 +0100", "TEXT", 3.5),
+     ("1970-01-04 12:00:00 UTC", "TEXT", 3.5)],
 )  # fmt: skip
 def test_a_date_is_read_in_utc_whatever_the_session(engine, cell, kind, day):
     if engine.dialect != "sqlite":
@@ -193,3 +196,39 @@ def test_an_interval_is_its_seconds(engine):
     _, rows = engine.query(model.to_sql("t", engine.dialect, keep="n"))
     expected = model.predict_proba(pl.DataFrame({"wait": waits}))[:, 1]
     assert [row[-1] for row in sorted(rows)] == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"], indirect=True)
+@pytest.mark.parametrize(
+    ("tea", "jam", "cells", "kind"),
+    [
+        (datetime.date(2020, 1, 2), datetime.date(2020, 2, 1), ["2020-01-02", "2020-02-01", None], "DATE"),
+        (
+            datetime.datetime(2020, 1, 2, 3, 4, 5, 500_000),
+            datetime.datetime(2020, 1, 2),
+            ["2020-01-02 03:04:05.5", "2020-01-02", "2020-01-02 03:04:05"],
+            "TIMESTAMP",
+        ),
+        (
+            datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC),
+            "2020-01-02 10:00:00+01",
+            ["2020-01-02 01:00:00+01", "2020-01-02 09:00:00+00", "2020-01-02 00:00:00+09"],
+            "TIMESTAMPTZ",
+        ),
+    ],
+)
+def test_a_category_of_times_matches_whatever_the_session(engine, tea, jam, cells, kind):
+    engine.connection.execute("SET TimeZone = 'Asia/Tokyo'")
+    if engine.dialect == "postgresql":
+        engine.connection.execute("SET DateStyle = 'SQL, DMY'")
+    assert_allclose(scored(engine, drinks(tea, jam), cells, kind), [KNOWN, OTHER, PRIOR])
+
+
+@pytest.mark.parametrize("engine", ["postgresql"], indirect=True)
+def test_addresses_and_money(engine):
+    addresses = ["10.0.0.1", "10.0.0.0/8", None]
+    assert_allclose(scored(engine, drinks(*addresses[:2]), addresses, "INET"), [KNOWN, OTHER, PRIOR])
+    assert_allclose(scored(engine, drinks(1200.5, -2), ["1200.5", "-2", "3"], "MONEY"), [KNOWN, OTHER, PRIOR])
+    engine.connection.execute("CREATE DOMAIN price AS money")
+    for kind in ("MONEY", "price"):
+        assert_allclose(scored(engine, numbers(), ["3.25", "-1", None], kind, 1), expit([1, -16, 0]))

@@ -89,6 +89,10 @@ class Dialect(ABC):
     def as_numeral(self, cell: str) -> str:
         """A category's value as a double if it is a plain number, or NULL."""
 
+    def as_instant(self, cell: str) -> str | None:
+        """Microseconds since 1970 in UTC from a date or time stamp, or NULL. None if there are no such types."""
+        return None
+
     def loosened(self, key: str) -> str:
         """Text in lower case and without spaces."""
         for space in SPACES:
@@ -136,8 +140,15 @@ class SQLite(Dialect):
         return case([(self._is_numeric(cell), f"CAST({cell} AS REAL)")], self._words(cell, flag))
 
     def as_days(self, cell: str) -> str:
-        # The date functions round to a thousandth of a second, so the fraction is read apart.
-        whole = f"strftime('%s', substr({cell}, 1, 19) || ltrim(substr({cell}, 20), '.0123456789'))"
+        # The date functions know an offset only as +01:00, while PostgreSQL writes +01 and others +0100.
+        with_colon = f"substr({cell}, 1, length({cell}) - 2) || ':' || substr({cell}, -2)"
+        offsets = [
+            (f"{cell} GLOB '*:*[+-][0-9][0-9]'", f"{cell} || ':00'"),
+            (f"{cell} GLOB '*:*[+-][0-9][0-9][0-9][0-9]'", with_colon),
+        ]
+        text = case(offsets, f"replace({cell}, ' UTC', '')")
+        # They also round to a thousandth of a second, so the fraction is read apart.
+        whole = f"strftime('%s', substr({text}, 1, 19) || ltrim(substr({text}, 20), '.0123456789'))"
         fraction = case([(f"substr({cell}, 20, 1) = '.'", f"CAST(substr({cell}, 20) AS REAL)")], "0")
         days = f"({whole} * 1000000 + round({fraction} * 1e6)) / 1e6 / {SECONDS_A_DAY}"
         dated = case([(f"{cell} GLOB '[0-9][0-9][0-9][0-9]-*'", days)])
@@ -178,11 +189,20 @@ class DuckDB(Dialect):
         return case(branches, f"coalesce({number}, {self._words(cell, flag)})")
 
     def as_days(self, cell: str) -> str:
-        text = f"CAST({cell} AS TEXT)"
-        zoned, naive = (f"epoch_us(TRY_CAST({text} AS {kind}))" for kind in ("TIMESTAMPTZ", "TIMESTAMP"))
-        moment = case([(f"regexp_matches({text}, '{_ZONED}')", zoned)], naive)
-        dated = case([(f"regexp_matches({text}, '{_DATE}')", f"{moment} / 1e6 / {SECONDS_A_DAY}")])
+        days = f"{self._microseconds(cell)} / 1e6 / {SECONDS_A_DAY}"
+        dated = case([(f"regexp_matches(CAST({cell} AS TEXT), '{_DATE}')", days)])
         return f"coalesce({dated}, {self._words(cell)})"
+
+    def as_instant(self, cell: str) -> str:
+        return case([(f"regexp_matches(typeof({cell}), '^(DATE|TIMESTAMP)')", self._microseconds(cell))])
+
+    @staticmethod
+    def _microseconds(cell: str) -> str:
+        # A cast reads an offset only straight after the seconds.
+        text = f"replace(replace(CAST({cell} AS TEXT), ' +', '+'), ' -', '-')"
+        text = f"regexp_replace({text}, '^(.{{13}}:[0-9]{{2}})([-+Z])', '\\1:00\\2')"
+        zoned, naive = (f"epoch_us(TRY_CAST({text} AS {kind}))" for kind in ("TIMESTAMPTZ", "TIMESTAMP"))
+        return case([(f"regexp_matches({text}, '{_ZONED}')", zoned)], naive)
 
     def as_key(self, cell: str) -> str:
         hole = f"typeof({cell}) IN ('FLOAT', 'DOUBLE') AND isnan(TRY_CAST({cell} AS DOUBLE))"
@@ -221,31 +241,51 @@ class PostgreSQL(Dialect):
             (self._has_type(cell, "float8", "int2", "int4", "int8", "numeric"), number),
             (self._has_type(cell, "float4"), f"nullif({text}::float4::float8, 'NaN')"),
             (self._has_type(cell, "bool"), f"({text} = 'true')::int::float8"),
+            self._money(cell),
             (self._has_type(cell, "interval"), f"extract(epoch FROM {text}::interval)::float8"),
             (f"{text} ~ '{_NUMBER}'", number),
         ]
         return case(branches, self._words(cell, flag))
 
     def as_days(self, cell: str) -> str:
-        # JSON writes dates in ISO form whatever the session's DateStyle is.
-        text = f"(to_json({cell}) #>> '{{}}')"
-        zoned, naive = (f"extract(epoch FROM {text}::{kind})" for kind in ("timestamptz", "timestamp"))
-        seconds = case([(f"{text} ~ '{_ZONED}'", zoned)], naive)
-        return case([(f"{text} ~ '{_DATE}'", f"({seconds})::float8 / {SECONDS_A_DAY}")], self._words(cell))
+        days = f"({self._seconds(cell)})::float8 / {SECONDS_A_DAY}"
+        return case([(f"{self._iso(cell)} ~ '{_DATE}'", days)], self._words(cell))
+
+    def as_instant(self, cell: str) -> str:
+        dated = self._has_type(cell, "date", "timestamp", "timestamptz")
+        return case([(dated, f"round(({self._seconds(cell)})::numeric * 1000000)")])
 
     def as_key(self, cell: str) -> str:
-        fractional = self._has_type(cell, "float4", "float8", "numeric")
-        return case([(fractional, f"nullif({cell}::text, 'NaN')")], f"{cell}::text")
+        branches = [
+            (self._has_type(cell, "float4", "float8", "numeric"), f"nullif({cell}::text, 'NaN')"),
+            # A cast would add /32 to an address, which no client shows.
+            (self._has_type(cell, "inet"), f"concat({cell})"),
+        ]
+        return case(branches, f"{cell}::text")
 
     def as_numeral(self, cell: str) -> str:
         # A code such as 12E456 is beyond a double, and casting it would be an error.
         text = f"{cell}::text"
         in_range = f"abs({text}::numeric) BETWEEN 1e-307 AND 1e308 OR {text}::numeric = 0"
-        return case([(f"{text} ~ '{_NUMERAL}'", case([(in_range, f"{text}::float8")]))])
+        return case([self._money(cell), (f"{text} ~ '{_NUMERAL}'", case([(in_range, f"{text}::float8")]))])
+
+    def _money(self, cell: str) -> tuple[str, str]:
+        return self._has_type(cell, "money"), f"{cell}::text::money::numeric::float8"
+
+    def _seconds(self, cell: str) -> str:
+        text = self._iso(cell)
+        zoned, naive = (f"extract(epoch FROM {text}::{kind})" for kind in ("timestamptz", "timestamp"))
+        return case([(f"{text} ~ '{_ZONED}'", zoned)], naive)
+
+    @staticmethod
+    def _iso(cell: str) -> str:
+        """The cell as text. JSON writes dates in ISO form whatever the session's DateStyle is."""
+        return f"(to_json({cell}) #>> '{{}}')"
 
     @staticmethod
     def _has_type(cell: str, *types: str) -> str:
-        return f"pg_typeof({cell}) = ANY ('{{{','.join(types)}}}'::regtype[])"
+        """`coalesce` turns a domain into its base type."""
+        return f"pg_typeof(coalesce({cell}, NULL)) = ANY ('{{{','.join(types)}}}'::regtype[])"
 
 
 _DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": PostgreSQL()}

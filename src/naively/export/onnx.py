@@ -18,6 +18,7 @@ from naively.export.plan import (
     numeric_slots,
     plain_labels,
     spellings,
+    strides,
 )
 from naively.model.scorer import Scorer
 from naively.tables.axes import Axis, CategoryAxis
@@ -128,9 +129,10 @@ class _GraphWriter:
         return op("Where", op("IsNaN", cell), axis.size, found)
 
     def _lookup(self, table: Lookup, slots: dict[Axis, str]) -> str:
-        op, index = self._op, slots[table.axes[-1]]
-        if len(table.axes) == 2:
-            index = op("Add", op("Mul", slots[table.axes[0]], table.values.shape[1]), index)
+        *outer, (last, _) = strides(table)
+        op, index = self._op, slots[last]
+        for axis, stride in outer:
+            index = op("Add", op("Mul", slots[axis], stride), index)
         return op("Gather", table.values.reshape(-1, table.values.shape[-1]), index)
 
     def _linear(self, table: Linear) -> str:

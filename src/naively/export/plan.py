@@ -1,5 +1,8 @@
-"""What both exports start from: a model's tables sorted by shape, once it is known that they can go."""
+"""What the SQL and ONNX exports share: a model's tables by type, checked to be exportable."""
 
+import contextlib
+import datetime
+import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -20,7 +23,7 @@ LARGEST = float(np.finfo(np.float64).max)
 
 
 class Markers(NamedTuple):
-    """What stands for no value: among categories that do not know it, and among numbers as text or value."""
+    """Missing-value markers: for category columns, and for number columns as text and as values."""
 
     categories: Sequence[str] = ()
     numbers: Sequence[str] = ()
@@ -70,23 +73,23 @@ class ExportPlan:
 
     def blanks(self, axis: CategoryAxis) -> list[str]:
         """The markers for a column of categories; none if a missing cell scores as an unseen value does."""
-        if not self.markers.categories or axis.column not in self._telling_gaps:
+        if not self.markers.categories or axis.column not in self._informative_missing:
             return []
-        known = self._telling_gaps[axis.column]
+        known = self._informative_missing[axis.column]
         return [text for text in self.markers.categories if text and text not in known]
 
     @cached_property
-    def _telling_gaps(self) -> dict[int, set[str]]:
+    def _informative_missing(self) -> dict[int, set[str]]:
         """The known values of each category column in which a missing cell is evidence."""
         known: dict[int, set[str]] = {}
-        telling = set()
+        informative = set()
         for lookup in self.lookups:
             for place, axis in enumerate(lookup.axes):
                 if isinstance(axis, CategoryAxis):
                     known.setdefault(axis.column, set()).update(axis.keys)
                     if not np.array_equal(lookup.values.take(-2, place), lookup.values.take(-1, place)):
-                        telling.add(axis.column)
-        return {column: known[column] for column in telling}
+                        informative.add(axis.column)
+        return {column: known[column] for column in informative}
 
     def least_numbers(self) -> dict[int, float]:
         """For each column that is read as a number, the least that the model accepts: any, 0, or above 0."""
@@ -118,6 +121,11 @@ def plain_labels(labels: Sequence[Any]) -> list[Any]:
     return [str(label) for label in labels]
 
 
+def strides(table: Lookup) -> list[tuple[Axis, int]]:
+    """Each axis with its step in the flattened table, in row-major order."""
+    return [(axis, math.prod(table.values.shape[place + 1 : -1])) for place, axis in enumerate(table.axes)]
+
+
 def spellings(axis: CategoryAxis) -> dict[str, int]:
     """The slot of each key, and of the other ways in which programs write the same value."""
     slots = {key: slot for slot, key in enumerate(axis.keys)}
@@ -139,4 +147,16 @@ def numeric_slots(axis: CategoryAxis, truth: bool) -> dict[float, int]:
     for number in (float(key) for key in axis.keys if is_numeral(key)):
         if abs(number) <= LARGEST and (slot := axis.slot_of_key(key_of(number))) < axis.size:
             slots[number] = slot
+    return slots
+
+
+def instant_slots(axis: CategoryAxis) -> dict[int, int]:
+    """The slot of each key that is an ISO date or time stamp, by its microseconds since 1970 in UTC."""
+    slots, epoch = {}, datetime.datetime.fromtimestamp(0, datetime.UTC)
+    for slot, key in enumerate(axis.keys):
+        if re.match("[0-9]{4}-[0-9]{2}-[0-9]{2}", key):
+            with contextlib.suppress(ValueError):
+                moment = datetime.datetime.fromisoformat(key)
+                since = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - epoch
+                slots[since // datetime.timedelta(microseconds=1)] = slot
     return slots

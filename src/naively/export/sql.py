@@ -61,7 +61,7 @@ def _select(columns: Sequence[str], source: str) -> str:
 
 
 def _posterior(plan: ExportPlan, sql: Dialect, terms: SqlTerms) -> dict[str, list[str]]:
-    """From scores to odds against the best class. A row that no class allows gets the base alone."""
+    """The subqueries of a stable softmax. A row that is impossible in every class gets the prior."""
     scores = [f"score{place}" for place in range(len(plan.base))]
     odds = [f"odds{place}" for place in range(len(scores))]
     impossible = f"best = {sql.number(-math.inf)}"

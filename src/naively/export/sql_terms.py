@@ -1,4 +1,4 @@
-"""Each table shape as SQL: what is read from a row, what is derived from that, and what a class adds."""
+"""The class scores as SQL expressions, for lookup, linear and quadratic tables."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 from naively.data.keys import by_folded
 from naively.export.dialects import Dialect
 from naively.export.expressions import case, chain, search
-from naively.export.plan import ExportPlan, numeric_slots, spellings
+from naively.export.plan import ExportPlan, instant_slots, numeric_slots, spellings, strides
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -76,12 +76,15 @@ class SqlTerms:
         return case([(f"{x} IS NULL", str(axis.size))], found)
 
     def _category_slot(self, axis: CategoryAxis) -> str:
-        """By exact text, then by loose text, then by number: the order in which the library tries."""
+        """By exact text, then by loose text, then by number or instant: the order in which the library tries."""
         sql, cell = self._sql, self._cell(axis.column)
         key = self.cells(sql.as_key(cell))
         exact = {text: slot for text, slot in spellings(axis).items() if sql.can_hold(text)}
         loose = {form: slot for form, slot in by_folded(axis.keys).items() if axis.keys[slot] in exact}
         found = str(axis.size + 1)
+        if (instants := instant_slots(axis)) and (instant := sql.as_instant(cell)):
+            branches = [(str(microseconds), str(slot)) for microseconds, slot in instants.items()]
+            found = case(branches, found, of=self.cells(instant))
         if numbers := numeric_slots(axis, truth=not sql.has_booleans):
             branches = [(sql.exact(number), str(slot)) for number, slot in numbers.items()]
             found = case(branches, found, of=self.cells(sql.as_numeral(cell)))
@@ -109,9 +112,10 @@ class SqlTerms:
         return chain("\n    + ", [*terms, self._sql.number(plan.base[place])])
 
     def _lookup(self, table: Lookup, place: int) -> str:
-        index = self._slots[table.axes[-1]]
-        if len(table.axes) == 2:
-            index = f"{self._slots[table.axes[0]]} * {table.values.shape[1]} + {index}"
+        *outer, (last, _) = strides(table)
+        index = " + ".join(
+            [*(f"{self._slots[axis]} * {stride}" for axis, stride in outer), self._slots[last]]
+        )
         return self._sql.pick(index, table.values[..., place].ravel().tolist())
 
     def _linear(self, table: Linear, place: int) -> Iterator[str]:

@@ -36,7 +36,7 @@ def check_columns(count: int, where: str, most: int = COLUMNS) -> None:
 
 def check_sparse_width(columns: int, classes: int, pairs: int, where: str) -> None:
     """A model holds numbers for every column and class, whether or not the column is used."""
-    if columns * max(classes, 4) > 4_200_000 + 100 * pairs:
+    if columns * (classes + 2) > 4_200_000 + 100 * pairs:
         raise DataError(
             f"{where} has only {pairs:,} index:value pairs, but its highest index calls for {columns:,} "
             f"columns in each of {classes:,} classes.\nNumber the features from 1 without gaps."
@@ -44,7 +44,7 @@ def check_sparse_width(columns: int, classes: int, pairs: int, where: str) -> No
 
 
 def check_json_keys(columns: int, records: int, keys: int, where: str) -> None:
-    if columns > 1000 + 200 * keys / max(records, 1):
+    if columns > 250 and columns * records > 2_000_000 + 100 * keys:
         raise DataError(
             f"{where} has {columns:,} different keys in {records:,} records, which would make a table of "
             "almost nothing but empty cells.\nWrite ids and words as values rather than as keys, or save "
@@ -63,7 +63,7 @@ def check_sheet_area(rows: int, columns: int, cells: int, where: str) -> None:
 
 def check_expansion(text_bytes: int, cells: int, file_bytes: int, where: str) -> None:
     """Dictionary encoding stores a repeated cell once, but each of its rows would be read in full."""
-    if text_bytes > max(64 * MEGABYTE, 256 * cells, 1000 * file_bytes):
+    if text_bytes > max(32 * MEGABYTE, 256 * cells, 1000 * file_bytes):
         raise DataError(
             f"{where} unpacks to at least {text_bytes // MEGABYTE:,} MB, over 1,000 times its size, "
             "because it repeats very long cells.\nLeave out that column, or put a short code in its place."

@@ -60,8 +60,7 @@ class JsonRows(FileTable):
                     names |= dict.fromkeys(row)
                     filled.update(name for name, cell in row.items() if cell is not None)
                     limits.check_columns(len(names), self.source.name)
-            if self.hints.expected is None:
-                limits.check_json_keys(len(names), records, keys, self.source.name)
+            limits.check_json_keys(len(names.keys() - self.hints.names), records, keys, self.source.name)
         if fault and not names:
             raise DataError(f"{self.where(fault.line)}: {fault.problem}\n{fault.remedy}, or check --format.")
         if not names:

@@ -190,6 +190,32 @@ def test_spark_workers_do_not_import_scikit_learn(spark_engine):
     assert {row.name for row in found} == {"", "naively.distributed.work"}
 
 
+def test_spark_matches_names_without_case(spark_engine):
+    rows = TABLE[["id", "colour", "kind"]].assign(times=2.0)
+    frame = spark_engine.frame(rows)
+    model = distributed.fit(frame, "KIND", weight="Times", mode="plain")
+    assert_same(model, alone(rows, "times", mode="plain"), rows)
+    assert distributed.predict(model, frame, keep="ID").columns[:2] == ["id", "prediction"]
+
+
+def test_spark_fits_columns_that_differ_only_in_case(spark_engine):
+    rows = TABLE[["size.cm", "colour", "kind"]].set_axis(["a", "A", "kind"], axis=1)
+    frame = spark_engine.frame(rows.set_axis(["a", "b", "kind"], axis=1)).toDF("a", "A", "kind")
+    model = distributed.fit(frame, "kind", mode="plain")
+    assert_same(model, alone(rows, mode="plain"), rows)
+    answers = spark_engine.collect(distributed.predict(model, frame, keep="A"))
+    assert answers["prediction"].tolist() == model.predict(rows).tolist()
+
+
+def test_spark_refuses_answers_that_it_could_not_tell_apart(spark_engine):
+    rows = TABLE[["colour", "kind"]].assign(Confidence=1)
+    frame = spark_engine.frame(rows)
+    with pytest.raises(DataError, match='"Confidence", "confidence"'):
+        distributed.predict(alone(rows, mode="plain"), frame, keep="Confidence")
+    with pytest.raises(DataError, match='"p_ANT", "p_ant"'):
+        distributed.predict(alone(rows.replace("bee", "ANT"), mode="plain"), frame)
+
+
 def test_spark_still_draws_a_uniform_sample_if_the_rows_have_moved(spark_engine):
     frame = frame_of(spark_engine.session.range(10_000, numPartitions=2))
     sample = frame.sample(lambda lengths: [np.arange(500) + length - 100 for length in lengths])

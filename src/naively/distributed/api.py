@@ -40,6 +40,7 @@ def fit(
     if like is not None and options:
         raise SettingError(f"With like, every setting comes from that model. Leave out {listed(options)}.")
     estimator, whole = NaiveBayes(**options), frame_of(frame)
+    target, weight = whole.resolve(target), whole.resolve(weight)
     settings, own = estimator._settings(), [target] if weight is None else [target, weight]
     _require_columns(whole, own)
     layout = FrameColumns([name for name in whole.columns if name not in own], target, weight)
@@ -69,7 +70,7 @@ def predict(model: "NaiveBayes", frame: Any, *, keep: str | Sequence[str] = ()) 
     whole, fixed = frame_of(frame), _model_of(model).copy()
     if not fixed.counts.keys:
         raise ModelError("The model holds no rows, so it cannot answer. Let it learn some first.")
-    kept = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
+    kept = list(dict.fromkeys(map(whole.resolve, [keep] if isinstance(keep, str) else keep)))
     _require_columns(whole, kept)
     predicting = Predicting(fixed, _features(whole.columns, fixed))
     if clashing := [name for name in predicting.blank() if name in kept]:

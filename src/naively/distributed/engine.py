@@ -1,4 +1,4 @@
-"""What fitting and predicting ask of an engine's frame."""
+"""The interface that fitting and predicting need from a Dask or Spark frame."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,7 +12,7 @@ FAN_IN = 16
 """The most partial counts that one task, or the driver, adds up."""
 
 Choose = Callable[[list[int]], list[Ints] | None]
-"""From the length of each partition, the rising numbers of the rows wanted of each; None is all rows."""
+"""From the length of each partition, the sorted positions of the rows wanted from each; None is all rows."""
 
 
 class Frame(ABC):
@@ -21,6 +21,10 @@ class Frame(ABC):
     def __init__(self, native: Any) -> None:
         self.native = native
         self.columns: list[Any] = list(native.columns)
+
+    def resolve(self, name: Any) -> Any:
+        """The frame's own spelling of a column's name, by the engine's rules; `name` if it has none."""
+        return name
 
     @abstractmethod
     def select(self, columns: list[Any], weight: Any = None) -> "Frame":

@@ -1,14 +1,17 @@
-"""Spark DataFrames. Partitions reach Python as Arrow batches."""
+"""Spark DataFrames, of a classic session or of Spark Connect. Partitions reach Python as Arrow batches."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from naively.data.keys import listed
 from naively.distributed.engine import FAN_IN, Choose, Frame
 from naively.distributed.work import Counting, Predicting
-from naively.errors import import_extra
+from naively.errors import DataError, import_extra
 
 arrow = import_extra("pyarrow", "spark")
 pyspark = import_extra("pyspark", "spark")
@@ -17,17 +20,43 @@ types = import_extra("pyspark.sql.types", "spark")
 
 BYTES_AT_ONCE = 32 << 20
 ROW_BITS = 33
-"""Spark's rising id is the partition's number, above this many bits for the row's."""
+"""`monotonically_increasing_id` puts the partition's number above this many bits for the row's."""
 _ROW = "naively row"
 _COUNTS = "counts binary"
 
 
 class SparkFrame(Frame):
+    """Columns are addressed by position, since Spark reads a dot as a field and ignores case in a name."""
+
+    @cached_property
+    def _by_position(self) -> Any:
+        return self.native.toDF(*self._aliases.values())
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        return {name: f"c{place}" for place, name in enumerate(self.columns)}
+
+    @cached_property
+    def _is_classic(self) -> bool:
+        """Spark Connect has no `SparkContext`, and so no broadcast variables and no RDDs."""
+        return not type(self.native).__module__.startswith("pyspark.sql.connect")
+
+    @cached_property
+    def _fold(self) -> Callable[[str], str]:
+        sensitive = self.native.sparkSession.conf.get("spark.sql.caseSensitive").lower() == "true"
+        return str if sensitive else str.lower
+
+    def resolve(self, name: Any) -> Any:
+        if name in self.columns or not isinstance(name, str):
+            return name
+        found = [column for column in self.columns if self._fold(column) == self._fold(name)]
+        return found[0] if len(found) == 1 else name
+
     def select(self, columns: list[Any], weight: Any = None) -> Frame:
-        chosen = self.native.select(*map(_column, columns))
+        chosen = self._by_position
         if weight is not None:
-            chosen = chosen.where(~_column(weight).try_cast("double").eqNullSafe(0.0))
-        return SparkFrame(chosen)
+            chosen = chosen.where(~chosen[self._aliases[weight]].try_cast("double").eqNullSafe(0.0))
+        return SparkFrame(chosen.select(*(self._aliases[name] for name in columns)).toDF(*columns))
 
     def sample(self, choose: Choose) -> Any:
         found = dict(self.native.groupBy(functions.spark_partition_id()).count().collect())
@@ -44,15 +73,18 @@ class SparkFrame(Frame):
         return self.native.sample(len(ids) / sum(found.values()), seed=0).limit(len(ids)).toArrow()
 
     def count(self, counting: Counting) -> list[bytes]:
-        shared = self.native.sparkSession.sparkContext.broadcast(counting)
+        shared = self._share(counting)
         try:
-            parts, count = self._map(partial(_count, shared), _COUNTS), self.native.rdd.getNumPartitions()
+            # Spark Connect does not tell the number of partitions, so it gets one level of adding.
+            count = self.native.rdd.getNumPartitions() if self._is_classic else FAN_IN**2
+            parts = self._map(partial(_count, shared), _COUNTS)
             while count > FAN_IN:
                 count = -(-count // FAN_IN)
                 parts = parts.repartition(count).mapInArrow(partial(_add, shared), _COUNTS)
             return [bytes(row[0]) for row in parts.collect()]
         finally:
-            shared.destroy()
+            if self._is_classic:
+                shared.destroy()
 
     def predict(self, predicting: Predicting, keep: list[Any]) -> Any:
         kinds = {"b": types.BooleanType(), "i": types.LongType(), "f": types.DoubleType()}
@@ -60,19 +92,25 @@ class SparkFrame(Frame):
             types.StructField(name, kinds.get(values.dtype.kind, types.StringType()))
             for name, values in predicting.blank().items()
         ]
-        shared = self.native.sparkSession.sparkContext.broadcast(predicting)
-        return self._map(partial(_predict, shared, keep), types.StructType(fields))
+        uses = Counter(self._fold(field.name) for field in fields)
+        if clashing := [field.name for field in fields if uses[self._fold(field.name)] > 1]:
+            raise DataError(
+                f"The answers would have the columns {listed(clashing)}, which Spark cannot tell apart.\n"
+                "Rename the kept column or the label, or set spark.sql.caseSensitive to true."
+            )
+        return self._map(partial(_predict, self._share(predicting), keep), types.StructType(fields))
+
+    def _share(self, value: Any) -> Any:
+        """A holder whose `value` the tasks can read: a broadcast variable, or a copy in each task."""
+        if self._is_classic:
+            return self.native.sparkSession.sparkContext.broadcast(value)
+        return SimpleNamespace(value=value)
 
     def _map(self, work: Callable[[Iterable[Any]], Iterator[Any]], schema: Any) -> Any:
-        """`mapInArrow` cannot find a column with a dot in its name, so the columns travel under others."""
         names = self.columns
-        renamed = self.native.toDF(*(f"c{place}" for place in range(len(names))))
-        return renamed.mapInArrow(lambda batches: work(b.rename_columns(names) for b in batches), schema)
-
-
-def _column(name: str) -> Any:
-    """Quoted, or a dot in the name would mean a field."""
-    return functions.col("`" + name.replace("`", "``") + "`")
+        return self._by_position.mapInArrow(
+            lambda batches: work(b.rename_columns(names) for b in batches), schema
+        )
 
 
 def _tables(batches: Iterable[Any]) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""Run the examples in the README and the docs, a page at a time, beside a copy of `examples`.
+"""Run the examples in the README, the docs and the docstrings, each beside a copy of `examples`.
 
 A `python` block is run; a comment line that starts with `# ->` must appear in what it prints. In a
 `console` block each `$ naively` line is run, and the lines under it must appear in its output.
@@ -20,7 +20,22 @@ from naively.families import family
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+WITH_DOCTESTS = sorted(
+    ".".join(file.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    for file in (ROOT / "src").rglob("*.py")
+    if ">>> " in file.read_text(encoding="utf-8")
+)
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def beside_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    # An example may define a family, which must not outlive it.
+    monkeypatch.setattr(family, "_FAMILIES", dict(family.known_families()))
 
 
 def assert_shown(lines, output):
@@ -42,20 +57,15 @@ def run_console(block):
 
 
 @pages
-def test_examples(page, tmp_path, monkeypatch, capsys):
+def test_examples(page, beside_examples, capsys):
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    # A page may define a family, which must not outlive it.
-    monkeypatch.setattr(family, "_FAMILIES", dict(family.known_families()))
     names = {}
     for kind, block in blocks:
         if kind == "console":
             run_console(block)
         elif block.startswith(">>>"):
             test = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
-            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+            runner = doctest.DocTestRunner(optionflags=FLAGS)
             assert not runner.run(test, clear_globs=False).failed
             names = test.globs
         else:
@@ -75,12 +85,7 @@ def test_the_readme_lists_every_page():
     )
 
 
-def test_examples_in_docstrings():
-    source = ROOT / "src"
-    files = [file for file in source.rglob("*.py") if ">>> " in file.read_text(encoding="utf-8")]
-    names = [
-        ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__") for file in files
-    ]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(result.attempted for result in results) > 0
-    assert not any(result.failed for result in results)
+@pytest.mark.parametrize("name", WITH_DOCTESTS)
+def test_examples_in_docstrings_run(name, beside_examples):
+    result = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
+    assert (result.failed, result.attempted > 0) == (0, True)

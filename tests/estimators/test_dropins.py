@@ -63,7 +63,7 @@ def assert_same_fit(ours, theirs):
     "make", [np.array, lambda x: pd.DataFrame(x, columns=list("abcdefg")), sp.csr_matrix]
 )
 @pytest.mark.filterwarnings("error")
-def test_the_same_numbers(name, options, make, form):
+def test_the_numbers_are_scikit_learns(name, options, make, form):
     x = make(X.astype(np.float64))
     dense = x.toarray() if sp.issparse(x) and name in ("GaussianNB", "CategoricalNB") else x
     weights = None if name == "GaussianNB" else np.linspace(0.5, 2, len(Y))
@@ -118,7 +118,7 @@ def test_float32_does_not_distort():
 
 
 @pytest.mark.parametrize("make", [np.array, sp.csr_array])
-def test_no_smoothing(make, form):
+def test_without_smoothing_a_zero_count_rules_a_class_out(make, form):
     counts = naively.MultinomialNB(alpha=0).fit([[3, 0, 0], [1, 3, 0]], [0, 1])
     assert_allclose(
         counts.predict_proba(make([[2, 0, 0], [2, 0, 5], [0, 1, 0]]))[:, 0], [16 / 17, 16 / 17, 0]
@@ -129,7 +129,7 @@ def test_no_smoothing(make, form):
     assert_allclose(others.predict_proba(make([[2, 0], [0, 1]]))[:, 0], [16 / 17, 0], atol=1e-300)
 
 
-def test_no_variance():
+def test_a_constant_column_is_no_evidence():
     model = naively.GaussianNB(var_smoothing=0).fit(np.column_stack([NUMBERS, [7] * 4]), SIDES)
     assert model.predict_proba([[3.5, 9]])[0, 1] == pytest.approx(expit(2))
     assert_allclose(
@@ -215,7 +215,7 @@ def test_assigning_to_a_fitted_attribute_takes_effect():
 
 
 @pytest.mark.parametrize("name", [*NAMES, "NaiveBayes"])
-def test_pipeline_search_pickle_and_joblib(name, tmp_path):
+def test_it_works_in_pipeline_search_pickle_and_joblib(name, tmp_path):
     knob = "var_smoothing" if name == "GaussianNB" else "alpha"
     pipeline = make_pipeline(FunctionTransformer(np.abs), getattr(naively, name)())
     search = GridSearchCV(pipeline, {f"{name.lower()}__{knob}": [0.1, 1.0]}, cv=2, error_score="raise").fit(

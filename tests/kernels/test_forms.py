@@ -58,7 +58,7 @@ def sparse_of(x, index_type):
 
 @layouts
 @pytest.mark.parametrize("holes", [False, True])
-def test_moments(layout, holes, rng):
+def test_moments_match_the_direct_formula(layout, holes, rng):
     x = rng.normal(1e6, 1, (700, 11))
     x[rng.random(x.shape) < 0.1 * holes] = np.nan
     x = layout(x)
@@ -69,7 +69,7 @@ def test_moments(layout, holes, rng):
     assert_allclose(found.weight, weight)
     assert_allclose(found.mean, mean, 1e-13)
     assert_allclose(found.squares, members @ np.nan_to_num(x - mean[codes]) ** 2, 1e-8, 1e-15)
-    assert found.odd == np.isnan(x).any()
+    assert found.invalid == np.isnan(x).any()
 
 
 def test_moments_of_float32_are_summed_in_float64(rng):
@@ -95,7 +95,7 @@ def test_sparse_moments_count_the_zeros(index_type, rng):
 
 @layouts
 @pytest.mark.parametrize("threshold", [None, 1.0])
-def test_dense_sums(layout, threshold, rng):
+def test_dense_sums_match_the_direct_formula(layout, threshold, rng):
     x = layout(rng.poisson(1, (300, 19)).astype(np.float64))
     codes, weights, members = classes_for(x, rng)
     sums, odd = class_sums(x, codes, 4, weights, 0, threshold)
@@ -105,7 +105,7 @@ def test_dense_sums(layout, threshold, rng):
 
 @pytest.mark.parametrize("index_type", [np.int32, np.int64])
 @pytest.mark.parametrize("rows", [0, 300])
-def test_sparse_sums(index_type, rows, rng):
+def test_sparse_sums_match_the_direct_formula(index_type, rows, rng):
     x = rng.poisson(0.3, (rows, 19)).astype(np.float64)
     codes, weights, members = classes_for(x, rng)
     assert_allclose(class_sums(sparse_of(x, index_type), codes, 4, weights)[0], members @ x)
@@ -119,7 +119,7 @@ def test_sums_notice_odd_cells_and_leave_them_out(bad, make):
 
 
 @layouts
-def test_count_codes(layout, rng):
+def test_codes_are_counted_by_class(layout, rng):
     codes = layout(rng.integers(-1, 6, (400, 3)))
     sizes = [5, 2, 6]
     classes, weights, members = classes_for(codes, rng)
@@ -162,7 +162,7 @@ def test_quadratic(layout, columns, holes, rng):
 
 
 @class_counts
-def test_posterior(k, rng):
+def test_the_posterior_is_the_softmax(k, rng):
     scores, base = rng.normal(0, 300, (50, k)), rng.normal(size=k)
     shares, logs, winners = scores.copy(), scores.copy(), np.empty(50, np.int32)
     posterior.to_probabilities(shares, base)
@@ -231,7 +231,7 @@ def test_threads_share_the_table_of_sparse_sums(k, rng):
 
 
 @layouts
-def test_clipped_sums(layout, rng):
+def test_clipped_sums_match_the_direct_formula(layout, rng):
     x = layout(np.where(rng.random((600, 11)) < 0.1, np.nan, rng.normal(size=(600, 11))))
     codes, weights, members = classes_for(x, rng)
     found = clipped_sums(x, np.full(11, -1.0), np.full(11, 0.5), codes, 4, weights)

@@ -64,6 +64,7 @@ class Data:
 
 
 def as_data(x: Any) -> Data:
+    """Wrap an array, a sparse matrix, a frame, a dict of columns, or a list of rows, dicts or texts."""
     if isinstance(x, Data):
         return x
     if isinstance(x, np.ndarray):

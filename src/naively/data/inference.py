@@ -45,7 +45,7 @@ def infer_schema(
     kinds: Mapping[str, tuple[Kind, ...]],
     text: TextOptions,
 ) -> Schema:
-    """`kinds` gives the kinds that each family can read, the one that it falls back on first."""
+    """Infer each column, then apply `families`. `kinds` lists what each family reads, its default first."""
     if not len(data):
         raise DataError(
             f"There are no rows to learn from (0 sample(s), {data.width} columns). Check the data."
@@ -146,7 +146,7 @@ def _are_distinct_and_whole(numbers: Any) -> bool:
 
 
 def _spec_of_values(cells: Cells) -> tuple[ColumnSpec, int]:
-    """For strings and other objects. Also gives the number of distinct values."""
+    """The spec of a column of strings or other objects, and its number of distinct values."""
     codes, found = cells.factorize()
     counts = np.bincount(codes + np.int64(1), minlength=len(found) + 1)[1:]
     used = [i for i in np.flatnonzero(counts).tolist() if not is_empty(found[i])]

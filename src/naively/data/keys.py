@@ -1,4 +1,4 @@
-"""One canonical key for a value, however it arrives."""
+"""Canonical keys of categories and labels, and loose matching of names."""
 
 import datetime
 import difflib
@@ -100,7 +100,7 @@ def is_numeral(text: str) -> bool:
 
 
 def folded(text: str) -> str:
-    """What stays of a name or value when letter case, spacing and Unicode form are set aside."""
+    """A name or value for loose matching: case-folded, in NFKC, and without spaces."""
     text = "".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).split())
     try:
         return str(Decimal(_as_float32(text)).normalize()) if len(text) < 25 and is_numeral(text) else text
@@ -116,7 +116,7 @@ def _as_float32(numeral: str) -> str:
 
 
 def by_folded(texts: Iterable[str]) -> dict[str, int]:
-    """The position of each text under its folded form, but for forms that several texts share."""
+    """Each folded form's position among `texts`. A form that several texts share is left out."""
     places: dict[str, int] = {}
     for place, text in enumerate(texts):
         form = folded(text)
@@ -139,7 +139,7 @@ def nearest(name: str, names: Iterable[str]) -> str | None:
 
 
 def suggestion(name: str, names: Iterable[str], what: str = "columns") -> str:
-    """The sentence that follows "there is no such name"."""
+    """A "Did you mean" hint for an unknown name, or else the list of known ones."""
     names = list(names)
     close = nearest(name, names)
     return f"Did you mean {quoted(close)}?" if close is not None else f"The {what} are {listed(names)}."

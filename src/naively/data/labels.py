@@ -1,4 +1,4 @@
-"""The labels and weights of a batch of rows."""
+"""Label encoding, and validation of `y` and `sample_weight`."""
 
 import datetime
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class Labelled:
 
 
 def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints | None]:
-    """The labels of the rows whose weight is not zero and, unless that is all of them, their numbers."""
+    """The labels of the rows whose weight is not zero and, if some were dropped, their positions."""
     cells = label_cells(y)
     if len(cells) != length:
         raise DataError(f"X has {length:,} rows but y has {len(cells):,} labels. Give one label a row.")
@@ -119,6 +119,7 @@ def _warn_of_numbers_among_strings(labels: list[Label]) -> None:
 
 
 def label_cells(y: Any) -> Cells:
+    """`y` as one column. A table of one column is accepted too."""
     if isinstance(y, Cells):
         return y
     if y is None or isinstance(y, str | bytes) or not (hasattr(y, "__iter__") or hasattr(y, "__array__")):
@@ -183,7 +184,7 @@ def refuse_twins(labels: list[Label]) -> None:
 
 
 def label_array(labels: list[Label]) -> Array:
-    """Labels as an array that gives each back as it was."""
+    """Labels as an array whose dtype loses nothing of them."""
     types = set(map(type, labels))
     if len(types) == 1 and not any(isinstance(label, str) and label.endswith("\0") for label in labels):
         array = np.array(labels)

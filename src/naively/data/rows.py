@@ -32,7 +32,7 @@ class Coded(NamedTuple):
 
 @dataclass
 class Rows:
-    """Columns are asked for by their position in the schema."""
+    """A table's columns as numbers or category codes, asked for by their position in the schema."""
 
     data: Data
     schema: Schema
@@ -40,7 +40,7 @@ class Rows:
     """Each column's position in `data`, or `ABSENT`; None if they are in the same order."""
     allow_missing: bool = True
     numbering: range | Ints | None = None
-    """The user's numbers for these rows, if they are only some of the user's."""
+    """Each row's position in the user's input, for error messages, if these are a subset."""
     unseen: dict[tuple[int, int], int] = field(default_factory=dict)
     """Rows with a value that the model does not know, by column and block. Blocks share the dict."""
     _numbers: dict[int, Floats] = field(default_factory=dict)
@@ -84,7 +84,7 @@ class Rows:
         return self._numbers[column]
 
     def numbers(self, columns: Ints) -> Matrix:
-        """Rising columns as one block of any real type, with no copy where the input is such a block."""
+        """Sorted columns as one block of any real type, with no copy where the input is such a block."""
         matrix = self.data.matrix
         if matrix is not None and not self.schema.has_dates:
             if self.sources is None and len(columns) == self.data.width:
@@ -115,7 +115,7 @@ class Rows:
     def vet(self, columns: Ints, least: float = -np.inf, why: str = "") -> None:
         """Raise for the first cell that is infinite or below `least`, or missing where none may be.
 
-        Kernels only notice that there is something odd; this finds it. `why` explains `least`.
+        Kernels only report that some cell is invalid; this finds it. `why` explains `least`.
         """
         x = self.numbers(columns)
         if isinstance(x, Sparse):
@@ -225,7 +225,7 @@ def _needs_no_matching(row: Mapping[Any, Any], schema: Schema) -> bool:
 
 
 def match(x: Any, schema: Schema, allow_absent: bool = False) -> Rows:
-    """By name where both sides have names, and otherwise by position. Extra columns are passed over."""
+    """Align X with a schema: by name where both have names, otherwise by position. Extras are ignored."""
     if isinstance(x, Rows) and x.schema is schema:
         return x
     data = as_data(x.data if isinstance(x, Rows) else x)

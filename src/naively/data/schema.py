@@ -1,4 +1,4 @@
-"""What the model knows of each column: name, kind, family, the reason for it, and how to read it."""
+"""The schema: each column's name, kind and family, why it was chosen, and how cells are parsed."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ IGNORE = "ignore"
 
 @dataclass(frozen=True)
 class ColumnSpec:
-    """All about a column but its name. The million columns of a sparse matrix share one."""
+    """A column's type and settings, without its name. The million columns of a sparse matrix share one."""
 
     kind: Kind
     family: str

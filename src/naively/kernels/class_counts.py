@@ -102,7 +102,7 @@ def _sparse_sums(
     order = np.argsort(classes.astype(np.min_scalar_type(n_classes)), kind="stable").astype(
         np.int64, copy=False
     )
-    out, seams = np.zeros((n_classes, x.shape[1])), {}
+    out, boundary_sums = np.zeros((n_classes, x.shape[1])), {}
 
     def add(rows: Ints, table: Floats) -> int:
         return int(
@@ -112,20 +112,20 @@ def _sparse_sums(
         )
 
     def add_share(share: slice) -> int:
-        rows, odd = order[share], 0
+        rows, invalid = order[share], 0
         if share.start:
-            # The thread before may be at work on this share's first class.
+            # The previous thread may be writing this share's first class, so that is summed apart.
             first = int(np.searchsorted(classes[rows], classes[rows[0]], "right"))
-            seams[share.start] = seam = np.zeros((1, x.shape[1]))
-            rows, odd = rows[first:], add(rows[:first], seam)
-        return odd + (add(rows, out[classes[rows[0]] :]) if len(rows) else 0)
+            boundary_sums[share.start] = partial = np.zeros((1, x.shape[1]))
+            rows, invalid = rows[first:], add(rows[:first], partial)
+        return invalid + (add(rows, out[classes[rows[0]] :]) if len(rows) else 0)
 
-    odd = sum(
+    invalid = sum(
         each(add_share, shares(len(x), 1 + max(CELLS_PER_THREAD, x.shape[1]) * len(x) // max(1, x.nnz)))
     )
-    for start in sorted(seams):
-        out[classes[order[start]]] += seams[start][0]
-    return out, odd > 0
+    for start in sorted(boundary_sums):
+        out[classes[order[start]]] += boundary_sums[start][0]
+    return out, invalid > 0
 
 
 def clipped_sums(
@@ -160,8 +160,8 @@ def _on_threads(
 
     # Each thread fills a table of its own, which pays only if it has more cells than that to count.
     least_cells = max(CELLS_PER_THREAD, 2 * shape[0] * shape[1])
-    (total, odd), *others = each(run, shares(rows, 1 + least_cells * rows // max(1, cells)))
+    (total, invalid), *others = each(run, shares(rows, 1 + least_cells * rows // max(1, cells)))
     for out, more in others:
         total += out
-        odd += more
-    return total, odd > 0
+        invalid += more
+    return total, invalid > 0

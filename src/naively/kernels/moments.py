@@ -19,7 +19,7 @@ class MomentArrays(NamedTuple):
     weight: Floats
     mean: Floats
     squares: Floats
-    odd: bool = False
+    invalid: bool = False
     """Whether any cell was passed over as NaN or infinite."""
 
 
@@ -48,7 +48,9 @@ def combine(a: MomentArrays, b: MomentArrays) -> MomentArrays:
     mean = np.where(
         share > 0.5, b.mean - gap * (a.weight / np.where(weight > 0, weight, 1)), a.mean + gap * share
     )
-    return MomentArrays(weight, mean, a.squares + b.squares + gap * share * a.weight * gap, a.odd or b.odd)
+    return MomentArrays(
+        weight, mean, a.squares + b.squares + gap * share * a.weight * gap, a.invalid or b.invalid
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -56,7 +58,7 @@ def _compiled_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) 
     from naively.kernels.compiled import moments
     from naively.kernels.compiled.lanes import WIDTH
 
-    columns, odd = x.shape[1], False
+    columns, invalid = x.shape[1], False
     whole_rows = x.flags.c_contiguous and x.dtype.kind == "f" and columns > 0 and np.isfinite(x[:8]).all()
     if whole_rows:
         totals, grouped = np.zeros(n_classes), np.zeros((n_classes, -(-columns // WIDTH), 3, WIDTH))
@@ -65,10 +67,10 @@ def _compiled_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) 
         weight = np.repeat(totals[:, None], columns, 1)
     if not (whole_rows and np.isfinite(second).all()):
         weight, origin, first, second = sums = np.zeros((4, n_classes, columns))
-        odd = moments.of_any_cells(x, classes, weights, *sums) > 0
+        invalid = moments.of_any_cells(x, classes, weights, *sums) > 0
     step = first / np.where(weight > 0, weight, 1)
     return MomentArrays(
-        weight, np.where(weight > 0, origin + step, 0), np.maximum(second - step * first, 0), odd
+        weight, np.where(weight > 0, origin + step, 0), np.maximum(second - step * first, 0), invalid
     )
 
 

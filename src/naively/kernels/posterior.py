@@ -1,4 +1,4 @@
-"""From scores to answers: `base[class] + scores[row, class]` is the joint log likelihood.
+"""Softmax and argmax of scores: `base[class] + scores[row, class]` is the joint log likelihood.
 
 A row that is impossible under every class tells nothing about them, so it gets the base alone.
 """
@@ -20,7 +20,7 @@ def best(scores: Floats, base: Floats, out: Ints) -> None:
 
         posterior.best(scores, base, out)
     else:
-        out[:] = _below_best(scores, base).argmax(1)
+        out[:] = _subtract_max(scores, base).argmax(1)
 
 
 def to_probabilities(scores: Floats, base: Floats) -> None:
@@ -28,11 +28,11 @@ def to_probabilities(scores: Floats, base: Floats) -> None:
     if _compiled(scores):
         from naively.kernels.compiled import posterior
 
-        posterior.below_best(scores, base)
+        posterior.subtract_max(scores, base)
         np.exp(scores, out=scores)
         posterior.normalise(scores)
     else:
-        np.exp(_below_best(scores, base), out=scores)
+        np.exp(_subtract_max(scores, base), out=scores)
         scores /= scores.sum(1, keepdims=True)
 
 
@@ -41,13 +41,14 @@ def to_log_probabilities(scores: Floats, base: Floats) -> None:
     if _compiled(scores):
         from naively.kernels.compiled import posterior
 
-        posterior.below_best(scores, base)
+        posterior.subtract_max(scores, base)
     else:
-        scores[:] = _below_best(scores, base)
+        scores[:] = _subtract_max(scores, base)
     scores -= np.log(np.einsum("ij->i", np.exp(scores)))[:, None]
 
 
-def _below_best(scores: Floats, base: Floats) -> Floats:
+def _subtract_max(scores: Floats, base: Floats) -> Floats:
+    """The joint log likelihoods minus each row's largest: the shift of the log-sum-exp trick."""
     with np.errstate(invalid="ignore"):
         joint: Floats = np.fmax(scores + base, -np.inf)
     top = joint.max(1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Compressed sparse rows as three bare arrays, which can be sliced without a copy."""
+"""A CSR matrix as three bare arrays: it slices without a copy, and needs no import of SciPy."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self

@@ -1,4 +1,4 @@
-"""What every statistic can do, and the classes of the rows that it counts."""
+"""The interface of a sufficient statistic (add, subtract, reorder, save), and a batch's encoded classes."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class NotLearnedError(DataError):
 
 
 class RoundedAwayError(NotLearnedError):
-    """What would remain after subtracting is lost in rounding error."""
+    """Catastrophic cancellation: rounding error would swamp what remains after subtracting."""
 
     def __init__(self, detail: str = "rounding error would swamp what remains", column: int = 0) -> None:
         super().__init__(detail, column)
@@ -61,13 +61,13 @@ class Statistic(ABC):
 
     @abstractmethod
     def add(self, other: Self, classes: Ints) -> None:
-        """Take in `other`, in place and in time that follows its size. This must not fail."""
+        """Merge `other` in place, in time proportional to its size. This must not fail."""
 
     def check_room(self, other: Self) -> None:  # noqa: B027
         """Raise if `add` would pass a limit."""
 
     def is_whole(self) -> bool:
-        """Whether a model may keep this as its own. If not, `with_classes` gives one that it may."""
+        """False for the compact form of a small batch, which `with_classes` expands for a model to keep."""
         return True
 
     @abstractmethod
@@ -80,7 +80,7 @@ class Statistic(ABC):
 
     @abstractmethod
     def to_record(self) -> Record:
-        """Plain values and arrays for the model file. The counter that made it reads it back."""
+        """Plain values and arrays for the model file. The accumulator that made it reads it back."""
 
 
 def take_classes(values: Floats, order: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""How often each value of a column occurs in each class."""
+"""The contingency table of a categorical column: how often each value occurs in each class."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""All that a model has counted: its classes, and its statistics by name."""
+"""A model's sufficient statistics by name, with the classes that they share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,13 +67,13 @@ class Counts:
         return Counts(labels, keys, self.tally.with_classes(order), statistics)
 
     def add(self, other: "Counts") -> None:
-        """Take in `other`, in place. If that is refused, nothing has changed."""
+        """Merge `other` in place. If that is refused, nothing has changed."""
         for name in self.statistics.keys() & other.statistics.keys():
-            with _blaming(name):
+            with _naming_statistic(name):
                 self.statistics[name].check_room(other.statistics[name])
         places = {key: place for place, key in enumerate(self.keys)}
         if any(key not in places for key in other.keys):
-            places = self._admit(other, places)
+            places = self._add_classes(other, places)
         classes = np.array([places[key] for key in other.keys], np.intp)
         self.tally.add(other.tally, classes)
         for name, statistic in other.statistics.items():
@@ -84,7 +84,7 @@ class Counts:
                 order[classes] = np.arange(len(classes))
                 self.statistics[name] = statistic.with_classes(order)
 
-    def _admit(self, other: "Counts", places: dict[str, int]) -> dict[str, int]:
+    def _add_classes(self, other: "Counts", places: dict[str, int]) -> dict[str, int]:
         labels = dict(zip(other.keys, other.labels, strict=True)) | dict(
             zip(self.keys, self.labels, strict=True)
         )
@@ -113,7 +113,7 @@ class Counts:
             raise NotLearnedError(f"class {key} was learned from fewer rows, or with other weights") from None
         statistics = {}
         for name, statistic in self.statistics.items():
-            with _blaming(name):
+            with _naming_statistic(name):
                 theirs = other.statistics.get(name)
                 statistics[name] = statistic if theirs is None else statistic.minus(theirs, classes)
         return Counts(self.labels, self.keys, tally, statistics)
@@ -134,7 +134,7 @@ def check_class_count(count: int) -> None:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _naming_statistic(name: str) -> Iterator[None]:
     try:
         yield
     except DataError as error:

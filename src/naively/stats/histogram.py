@@ -1,4 +1,4 @@
-"""A histogram of one number column that is the same in any order of batches and merges.
+"""A mergeable histogram of one number column: the order of batches does not change it.
 
 A number is counted under its order-preserving 64-bit pattern, shifted right by the least amount
 that leaves at most `MOST_CELLS` cells occupied. That depends only on the set of values seen. A
@@ -23,7 +23,7 @@ _SIGN = np.uint64(1 << 63)
 
 @dataclass
 class Histogram(Statistic):
-    """Rising uint64 `cells` at one `shift`, and a tally of shape (classes, cells)."""
+    """Sorted uint64 `cells` at one `shift`, and a tally of shape (classes, cells)."""
 
     shift: int
     cells: Array
@@ -35,8 +35,8 @@ class Histogram(Statistic):
         if (missing := np.isnan(values)).any():
             kept = np.flatnonzero(~missing)
             values, classes = values[kept], classes.take(kept)
-        patterns = _patterns(values)
-        # Some of the values need no more shift than all of them do, and nearly as much.
+        patterns = _sortable_bits(values)
+        # A subsample's shift is a close lower bound on the whole's, and much cheaper to find.
         guess = _least_shift(np.unique(patterns[:: 1 + len(patterns) // (4 * MOST_CELLS)]))
         codes, distinct = factorize(patterns >> np.uint64(guess))
         more = _least_shift(np.sort(distinct))
@@ -50,13 +50,13 @@ class Histogram(Statistic):
     def bounds(self) -> tuple[Floats, Floats]:
         """The least and the greatest number that each cell can hold; equal where `shift` is 0."""
         first = self.cells << np.uint64(self.shift)
-        return _numbers(first), _numbers(first | np.uint64((1 << self.shift) - 1))
+        return _from_sortable_bits(first), _from_sortable_bits(first | np.uint64((1 << self.shift) - 1))
 
     def centres(self) -> Floats:
         low, high = self.bounds()
         return low + (high - low) / 2
 
-    def _at(self, shift: int) -> Self:
+    def _coarsened(self, shift: int) -> Self:
         if shift == self.shift or not len(self.cells):
             return type(self)(shift, self.cells, self.tally)
         cells, firsts = np.unique(self.cells >> np.uint64(shift - self.shift), return_index=True)
@@ -64,19 +64,19 @@ class Histogram(Statistic):
 
     def add(self, other: Self, classes: Ints) -> None:
         shift = max(self.shift, other.shift)
-        mine, theirs = self._at(shift), other._at(shift)
+        mine, theirs = self._coarsened(shift), other._coarsened(shift)
         cells = np.union1d(mine.cells, theirs.cells)
         tally = mine.tally
         if len(cells) > len(mine.cells):
             tally = Tally(np.zeros((len(self.weight), len(cells))))
             tally.add(mine.tally, (slice(None), np.searchsorted(cells, mine.cells)))
         tally.add(theirs.tally, np.ix_(classes, np.searchsorted(cells, theirs.cells)))
-        both = type(self)(shift, cells, tally)._at(shift + _least_shift(cells))
+        both = type(self)(shift, cells, tally)._coarsened(shift + _least_shift(cells))
         self.shift, self.cells, self.tally = both.shift, both.cells, both.tally
 
     def minus(self, other: Self, classes: Ints) -> Self:
         """Cells that were joined stay joined, so the resolution remains what it was."""
-        theirs = other._at(max(self.shift, other.shift))
+        theirs = other._coarsened(max(self.shift, other.shift))
         if theirs.shift > self.shift or not np.isin(theirs.cells, self.cells).all():
             raise NotLearnedError("they hold a number that was never learned")
         try:
@@ -101,20 +101,20 @@ class Histogram(Statistic):
         return cls(shift, cells, Tally.from_record(record, (n_classes, len(cells))))
 
 
-def _patterns(values: Floats) -> Array:
+def _sortable_bits(values: Floats) -> Array:
     bits = (values + 0.0).view(np.int64)
     patterns: Array = (bits ^ (bits >> 63)).view(np.uint64) ^ (~bits.view(np.uint64) & _SIGN)
     return patterns
 
 
-def _numbers(patterns: Array) -> Floats:
+def _from_sortable_bits(patterns: Array) -> Floats:
     numbers = np.where(patterns & _SIGN, patterns ^ _SIGN, ~patterns).view(np.float64)
     largest = np.finfo(np.float64).max
     return np.where(np.isfinite(numbers), numbers, np.where(patterns & _SIGN, largest, -largest))
 
 
 def _least_shift(cells: Array) -> int:
-    """For rising, distinct cells. Two neighbours join once their highest differing bit is shifted out."""
+    """For sorted, distinct cells. Two neighbours join once their highest differing bit is shifted out."""
     if len(cells) <= MOST_CELLS:
         return 0
     return int(np.partition(cells[1:] ^ cells[:-1], -MOST_CELLS)[-MOST_CELLS]).bit_length()

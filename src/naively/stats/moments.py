@@ -1,8 +1,8 @@
-"""Weight, mean and spread of number columns in each class.
+"""Weight, mean and variance of number columns in each class, which merge and subtract.
 
 Subtracting moments cancels digits. So from the first subtraction on, each cell carries an estimate
-of its rounding error. That tells a spread of exactly zero from a small one, and both from one that
-is lost.
+of its rounding error. That tells a variance of exactly zero from a small one, and both from one
+lost to cancellation.
 """
 
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ from naively.stats.tally import Tally
 EPSILON = float(np.finfo(np.float64).eps)
 ROUNDING = 8 * EPSILON
 MOST_ADDITIONS = 2**53
-NOTHING = 16
+ZERO_WITHIN = 16
 """A remainder within this many times its estimated error is zero."""
-TOLERATED = 1e-2
+MAX_RELATIVE_ERROR = 1e-2
 """The largest estimated error that subtracting may leave, as a share of what remains."""
-HIDDEN = 1e-4
+MAX_HIDDEN_VARIANCE = 1e-4
 """The largest variance that may pass for none, as a share of the column's and of the squared value."""
 
 
@@ -43,11 +43,11 @@ class Moments(Statistic):
 
     @classmethod
     def of(cls, x: Matrix, classes: Classes) -> tuple[Self, bool]:
-        """The moments of the finite cells, and whether there were any others."""
+        """The moments of the finite cells, and whether any cell was NaN or infinite."""
         found = class_moments(x, classes.codes, classes.count, classes.weights)
         units = classes.units
         units = None if units is None else class_moments(x, classes.codes, classes.count, units).weight
-        return cls(Tally(found.weight, units), found.mean, found.squares), found.odd
+        return cls(Tally(found.weight, units), found.mean, found.squares), found.invalid
 
     @property
     def weight(self) -> Floats:
@@ -75,17 +75,17 @@ class Moments(Statistic):
             self.errors = self._errors()
             ours, theirs = self.errors[classes], other._errors()
             # Two sets of equal values, whose means differ by rounding alone, still have no spread.
-            blur = _per_row(ours[:, 0], mine.weight) + _per_row(theirs[:, 0], other.weight)
-            alike = np.abs(other.mean - mine.mean) <= NOTHING * blur
+            mean_error = _per_row(ours[:, 0], mine.weight) + _per_row(theirs[:, 0], other.weight)
+            alike = np.abs(other.mean - mine.mean) <= ZERO_WITHIN * mean_error
             both.squares[alike & (mine.squares == 0) & (other.squares == 0)] = 0
-            moves = _moved(ours, both.mean - mine.mean), _moved(theirs, both.mean - other.mean)
+            moves = _propagated(ours, both.mean - mine.mean), _propagated(theirs, both.mean - other.mean)
             self.errors[classes] = np.hypot(*moves)
         self.mean[classes], self.squares[classes] = both.mean, both.squares
         self.tally.add(other.tally, classes)
         self.additions = min(self.additions + other.additions + 1, MOST_ADDITIONS)
         if self.errors is not None:
             self.errors[classes] = np.hypot(self.errors[classes], self._rounding()[classes])
-            self._level()
+            self._snap_constant_columns()
 
     @np.errstate(over="ignore", invalid="ignore")
     def minus(self, other: Self, classes: Ints) -> Self:
@@ -103,33 +103,40 @@ class Moments(Statistic):
         if tally.units is not None or other.tally.units is not None:
             # A rounded sum of weights is like a very light row at the old mean.
             errors[:, 0] += EPSILON * np.sqrt(self.tally.exact[classes]) * whole * np.abs(step)
-        errors = _moved(errors, step)
-        drift, noise = errors[:, 0], errors[:, 1]
+        errors = _propagated(errors, step)
+        sum_error, squares_error = errors[:, 0], errors[:, 1]
 
         # With nothing left, what is forgotten must be all there was; with one row, no spread remains.
-        slack = 1e3 * noise + 1e-7 * self.squares[classes]
-        unlike = np.where(rows <= 1, np.abs(squares), -squares) > slack
-        unlike |= (rows == 0) & (np.abs(gap) * whole > 1e3 * drift)
-        if unlike.any():
-            raise NotLearnedError("their numbers do not fit those that were learned", _first_column(unlike))
+        slack = 1e3 * squares_error + 1e-7 * self.squares[classes]
+        inconsistent = np.where(rows <= 1, np.abs(squares), -squares) > slack
+        inconsistent |= (rows == 0) & (np.abs(gap) * whole > 1e3 * sum_error)
+        if inconsistent.any():
+            raise NotLearnedError(
+                "their numbers do not fit those that were learned", _first_column(inconsistent)
+            )
 
         # A value that is repeated rounds the same way each time, so its errors do not average out.
         repeated = EPSILON * np.minimum(self.tally.exact[classes], ROWS_PER_SUM) * self.squares[classes]
-        flat = touched & ((squares <= NOTHING * (noise + repeated)) | (rows <= 1))
-        zero = flat & ((np.abs(mean) * weight <= NOTHING * drift) | (rows == 0))
+        no_variance = touched & ((squares <= ZERO_WITHIN * (squares_error + repeated)) | (rows <= 1))
+        zero = no_variance & ((np.abs(mean) * weight <= ZERO_WITHIN * sum_error) | (rows == 0))
         left = type(self)(tally, self.mean.copy(), self.squares.copy(), all_errors)
-        left.mean[classes], left.squares[classes] = np.where(zero, 0, mean), np.where(flat, 0, squares)
-        kept = np.stack([~zero, ~flat], 1) * errors
+        left.mean[classes], left.squares[classes] = np.where(zero, 0, mean), np.where(no_variance, 0, squares)
+        kept = np.stack([~zero, ~no_variance], 1) * errors
         all_errors[classes] = np.where(touched[:, None], kept, all_errors[classes])
-        level = left._level()
+        constant = left._snap_constant_columns()
 
-        # Equal values are believed if the spread that rounding could hide is small beside both the
-        # value and the column's spread. Zeros have no size, and are judged against 1.
-        blur = _per_row(drift, weight)
-        hidden = _per_row(np.maximum(np.abs(squares), noise) * (rows > 1), weight) + blur**2 / TOLERATED
-        unsure = np.where(zero, blur > HIDDEN, hidden > HIDDEN * mean**2)
-        unsure |= ~level & (hidden > HIDDEN * left.overall()[1])
-        if (lost := touched & np.where(flat, unsure, ~(noise <= TOLERATED * squares))).any():
+        # A variance of zero is accepted if what rounding could hide is small beside both the squared
+        # mean and the column's variance. A mean of zero has no scale, so it is compared with 1.
+        mean_error = _per_row(sum_error, weight)
+        hidden = (
+            _per_row(np.maximum(np.abs(squares), squares_error) * (rows > 1), weight)
+            + mean_error**2 / MAX_RELATIVE_ERROR
+        )
+        unsure = np.where(zero, mean_error > MAX_HIDDEN_VARIANCE, hidden > MAX_HIDDEN_VARIANCE * mean**2)
+        unsure |= ~constant & (hidden > MAX_HIDDEN_VARIANCE * left.overall()[1])
+        if (
+            lost := touched & np.where(no_variance, unsure, ~(squares_error <= MAX_RELATIVE_ERROR * squares))
+        ).any():
             raise RoundedAwayError(column=_first_column(lost))
         return left
 
@@ -148,15 +155,17 @@ class Moments(Statistic):
         earlier = EPSILON * np.sqrt(self.additions) / 4 * self.weight * np.abs(self.mean)
         return np.asarray(np.hypot(errors, np.stack([earlier, earlier * np.sqrt(self.variance)], 1)))
 
-    def _level(self) -> Flags:
-        """Find the columns whose values differ by rounding alone, and make them constant."""
+    def _snap_constant_columns(self) -> Flags:
+        """Make constant the columns whose values differ by rounding alone, and return which they are."""
         assert self.errors is not None
         held = self.weight > 0
-        blur = np.where(held, _per_row(self.errors[:, 0], self.weight), np.inf)
-        surest = np.take_along_axis(self.mean, blur.argmin(0)[None], 0)
-        level: Flags = ((self.squares == 0) & (np.abs(self.mean - surest) <= NOTHING * blur)).all(0)
-        np.copyto(self.mean, surest, where=level & held)
-        return level
+        mean_error = np.where(held, _per_row(self.errors[:, 0], self.weight), np.inf)
+        surest = np.take_along_axis(self.mean, mean_error.argmin(0)[None], 0)
+        constant: Flags = (
+            (self.squares == 0) & (np.abs(self.mean - surest) <= ZERO_WITHIN * mean_error)
+        ).all(0)
+        np.copyto(self.mean, surest, where=constant & held)
+        return constant
 
     def with_classes(self, order: Ints) -> Self:
         errors = None if self.errors is None else take_classes(self.errors, order)
@@ -181,8 +190,8 @@ def _per_row(values: Floats, weight: Floats) -> Floats:
     return values / np.where(weight > 0, weight, np.inf)
 
 
-def _moved(errors: Floats, step: Floats) -> Floats:
-    """The errors once the mean has moved by `step`, which carries an error of the sum into the squares."""
+def _propagated(errors: Floats, step: Floats) -> Floats:
+    """Error propagation: moving the mean by `step` carries the sum's error into the squares."""
     return np.stack([errors[:, 0], np.hypot(errors[:, 1], 2 * step * errors[:, 0])], 1)
 
 

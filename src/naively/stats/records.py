@@ -1,4 +1,4 @@
-"""Records: the nested plain values and arrays that a model file holds, and checks on reading them."""
+"""Records, the nested plain values and arrays of a model file, and their validation on loading."""
 
 from typing import Any, TypeAlias, TypeVar
 

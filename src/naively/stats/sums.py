@@ -14,7 +14,7 @@ from naively.stats.tally import Tally
 
 ROUNDING = 1e-11
 MOST_RESIDUE = 0.1
-"""Beside what remains, or beside one count. The true error is some thousand times less than the residue."""
+"""The largest error bound allowed, as a share of what remains or of 1. True errors are far smaller."""
 
 
 @dataclass
@@ -37,19 +37,19 @@ class Sums(Statistic):
     def of(
         cls, x: Matrix, classes: Classes, least: float = ANY_NUMBER, threshold: float | None = None
     ) -> tuple[Self, bool]:
-        """The sums of the usable cells (see `class_sums`), and whether there were any others."""
+        """The sums of the usable cells (see `class_sums`), and whether any cell was invalid."""
         touches = None
         if isinstance(x, Sparse) and 16 * x.nnz < x.shape[1]:
             x.check_indices()
             columns, indices = np.unique(x.indices, return_inverse=True)
             touches = columns, x.shape[1]
             x = Sparse(x.data, indices.astype(x.indices.dtype), x.indptr, (len(x), len(columns)))
-        total, odd = class_sums(x, classes.codes, classes.count, classes.weights, least, threshold)
-        if not odd:
-            return cls(total, None, touches), odd
-        holes = x.with_data(_holes(x.data)) if isinstance(x, Sparse) else _holes(x)
-        missing = Tally.of(lambda w: class_sums(holes, classes.codes, classes.count, w)[0], classes)
-        return cls(total, missing, touches), odd
+        total, invalid = class_sums(x, classes.codes, classes.count, classes.weights, least, threshold)
+        if not invalid:
+            return cls(total, None, touches), invalid
+        nans = x.with_data(_is_nan(x.data)) if isinstance(x, Sparse) else _is_nan(x)
+        missing = Tally.of(lambda w: class_sums(nans, classes.codes, classes.count, w)[0], classes)
+        return cls(total, missing, touches), invalid
 
     def _cells(self, classes: Ints) -> Ints | tuple[Array, ...]:
         return classes if self.touches is None else np.ix_(classes, self.touches[0])
@@ -108,6 +108,6 @@ class Sums(Statistic):
         return cls(array_in(record, "total", shape, least=0), missing, peak=peak)
 
 
-def _holes(values: Array) -> Array:
-    holes: Array = np.isnan(values).view(np.uint8)
-    return holes
+def _is_nan(values: Array) -> Array:
+    nans: Array = np.isnan(values).view(np.uint8)
+    return nans

@@ -1,4 +1,4 @@
-"""Weighted counts that know exactly when they are empty again."""
+"""Weighted counts that return to exactly zero when all their rows are subtracted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from naively.stats.records import Record, array_in, require
 ROUNDING = 1e-6
 """A remainder of up to this share of a count may be rounding error."""
 LOST = 1e-13
-"""One of less than this share can be nothing else."""
+"""A remainder below this share of a count can only be rounding error."""
 
 
 @dataclass

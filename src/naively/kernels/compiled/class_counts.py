@@ -41,16 +41,16 @@ def count_codes(codes: Ints, classes: Ints, weights: Floats, starts: Ints, sizes
 
 @kernel("const T[:, ::1], const i4[::1], const f8[::1], f8, f8, f8[:, ::1]")
 def sum_dense(x: Array, classes: Ints, weights: Floats, least: float, threshold: float, out: Floats) -> int:
-    odd = 0
+    invalid = 0
     for i in range(len(x)):
         weight = weights[i] if len(weights) else 1.0
         c = np.uint64(classes[i])
         for j in range(x.shape[1]):
             value = np.float64(x[i, j])
             usable = (value >= least) & (value < np.inf)
-            odd += not usable
+            invalid += not usable
             out[c, j] += weight * _addend(value, threshold) if usable else 0.0
-    return odd
+    return invalid
 
 
 @kernel(
@@ -68,7 +68,7 @@ def sum_sparse(
     out: Floats,
 ) -> int:
     """The rows in `order`, which is by class. The first row of `out` is that of the first one's class."""
-    odd = 0
+    invalid = 0
     width = np.uint64(out.shape[1])
     for turn in range(len(order)):
         i, soon = order[turn], order[min(turn + 2, len(order) - 1)]
@@ -83,8 +83,8 @@ def sum_sparse(
             if least <= value < np.inf and column < width:
                 out[c, column] += weight * _addend(value, threshold)
             else:
-                odd += 1
-    return odd
+                invalid += 1
+    return invalid
 
 
 @kernel("const T[:, :], const i4[::1], const f8[::1], const f8[::1], const f8[::1], f8[:, ::1]")

@@ -1,4 +1,4 @@
-"""Eight doubles as one value, for the loops that LLVM does not vectorise by itself.
+"""SIMD intrinsics: eight doubles as one value, for the loops that LLVM does not vectorise by itself.
 
 A sum over a row's terms has a short inner loop over classes, whose length is known only at run
 time. Written with `Lanes` it stays in registers. LLVM maps each operation to whatever vectors the

@@ -1,4 +1,4 @@
-"""Sums of deviations from an origin, per class and column. See `kernels.moments`.
+"""Moments by the shifted-data algorithm: sums of deviations from an origin. See `kernels.moments`.
 
 The origin is the first value met, so that a large mean costs no digits and a constant column sums
 to exactly zero. Empty `weights` mean a weight of 1 a row.
@@ -44,7 +44,7 @@ def of_any_cells(
 ) -> int:
     """For any strides. Returns how many cells were passed over as NaN or infinite."""
     rows, columns = x.shape
-    odd = 0
+    invalid = 0
     for top in range(0, rows, ROWS_AT_ONCE):
         for left in range(0, columns, COLUMNS_AT_ONCE):
             for i in range(np.uint64(top), np.uint64(min(rows, top + ROWS_AT_ONCE))):
@@ -53,7 +53,7 @@ def of_any_cells(
                 for j in range(np.uint64(left), np.uint64(min(columns, left + COLUMNS_AT_ONCE))):
                     value = np.float64(x[i, j])
                     if not abs(value) < np.inf:
-                        odd += 1
+                        invalid += 1
                         continue
                     if weight[c, j] == 0:
                         origin[c, j] = value
@@ -61,4 +61,4 @@ def of_any_cells(
                     weight[c, j] += w
                     first[c, j] += w * deviation
                     second[c, j] += w * deviation * deviation
-    return odd
+    return invalid

@@ -1,4 +1,4 @@
-"""From scores to answers. See `kernels.posterior`."""
+"""Softmax and argmax of scores. See `kernels.posterior`."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def best(scores: Floats, base: Floats, out: Ints) -> None:
 
 
 @kernel("f8[:, ::1], const f8[::1]")
-def below_best(scores: Floats, base: Floats) -> None:
+def subtract_max(scores: Floats, base: Floats) -> None:
     for i in range(len(scores)):
         top = -np.inf
         for c in range(len(base)):
@@ -31,8 +31,8 @@ def below_best(scores: Floats, base: Floats) -> None:
                 scores[i, c] = score if score > -np.inf else -np.inf
         else:
             for c in range(len(base)):
-                endless = 0.0 if scores[i, c] + base[c] == np.inf else -np.inf
-                scores[i, c] = endless if top > 0 else base[c] - base.max()
+                infinite = 0.0 if scores[i, c] + base[c] == np.inf else -np.inf
+                scores[i, c] = infinite if top > 0 else base[c] - base.max()
 
 
 @kernel("f8[:, ::1]", reorder=True)

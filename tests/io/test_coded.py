@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from naively import DataError
 from naively.io import inputs
 from naively.io.source import LAST, open_data
-from naively.kernels.delimited import read_columns
+from naively.kernels.delimited import cell_ends, read_columns
 from naively.kernels.dispatch import forcing
 
 ROWS = 9_000
@@ -81,6 +81,15 @@ def test_the_same_errors(lines, tmp_path, bad):
             read(path, coded)
         messages.append(str(error.value))
     assert messages[0] == messages[1]
+
+
+@pytest.mark.parametrize("form", ["numpy", "compiled"])
+def test_cells_end_at_separators_outside_quotes(form):
+    data, row_ends = b'a,"b,\n""",\n,,c\n', np.array([11, 15])
+    with forcing(form):
+        assert cell_ends(data, row_ends, ",", '"', 3).tolist() == [[1, 9, 10], [11, 12, 14]]
+        assert cell_ends(data, row_ends, ",", '"', 2) is None
+        assert cell_ends(b"a\nb,c,d\n", np.array([2, 8]), ",", '"', 2) is None
 
 
 def test_numbers_are_rounded_as_python_rounds_them():

@@ -153,6 +153,24 @@ def test_stray_quotes_in_tab_separated_text_join_no_rows(save):
     assert frame["x2"].to_list() == texts
 
 
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [
+        ('"a, b" ,  "c, d"', ("a, b", "c, d")),
+        ('a,\t"c, d"', ("a", "c, d")),
+        ('"say \\"hi\\", ok",C:\\dir', ('say "hi", ok', "C:\\dir")),
+        ('"Well" she said,"c, d"', ('"Well" she said', "c, d")),
+        ('"Hi there,d', ('"Hi there', "d")),
+        ('a 5" nail,"two\nlines"', ('a 5" nail', "two\nlines")),
+        ('5" x,' + '"' + "y" * 200_000 + '"', ('5" x', "y" * 200_000)),
+    ],
+    ids=range(7),
+)
+def test_odd_quotes_keep_their_cells(row, cells, save):
+    frame = read(save(f'p,q\nw,x\n{row}\n"y",z\n'), header=True, separator=",")
+    assert frame.rows() == [("w", "x"), cells, ("y", "z")]
+
+
 def test_every_guess_is_noted_with_its_flag_and_can_be_overridden(save):
     path = save("Titre\nprix;jour;clé\n1,5;31/01/2024;?\n2,5;01/02/2024;b\n".encode("cp1252"))
     with open_data(path) as source:

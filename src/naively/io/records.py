@@ -1,9 +1,9 @@
-"""Cut delimited text into records: in bulk where its quotes are regular, else one field at a time."""
+"""Cut delimited text into records: blocks that follow RFC 4180 in bulk, and others with the `csv` module."""
 
+import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -33,73 +33,81 @@ class CsvDialect:
             return re.split("[ \t]+", line.strip(" \t"), maxsplit=limits.COLUMNS)
         return line.split(self.separator, limits.COLUMNS)
 
-    @cached_property
-    def patterns(self) -> "_Patterns":
-        return _Patterns(self)
+    def parse(self, lines: Iterable[str], padded: bool = False) -> tuple[list[str], int]:
+        """The cells of the first record, and its number of lines. `csv.Error` if its quotes are malformed."""
+        if self.separator == " ":
+            lines, padded = (line.replace("\t", " ").strip(" ") for line in lines), True
+        reader = csv.reader(
+            (line + "\n" for line in lines),
+            delimiter=self.separator,
+            quotechar=self.quote,
+            skipinitialspace=padded,
+            strict=True,
+        )
+        return next(reader), reader.line_num
 
+    def is_padded_quote(self, cell: str) -> bool:
+        return cell.startswith((" ", "\t")) and cell.lstrip(" \t").startswith(self.quote)
 
-class _Patterns:
-    def __init__(self, dialect: CsvDialect) -> None:
-        quote, spaced = dialect.quote, dialect.separator == " "
-        separator = " \t" if spaced else re.escape(dialect.separator)
-        pad = "[ \t]*+" if dialect.separator != "\t" else " *+"
-        end = f"(?:{pad}(?=\n)|[ \t]++)" if spaced else f"{pad}(?:(?=\n)|{separator})"
-        end = f"(?P<end>{end})"
-        inside = f"[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*"
-        self.quoted = re.compile(f"{pad}{quote}({inside}){quote}{end}")
-        self.backslashed = re.compile(rf"{pad}{quote}((?:[^{quote}\\\n]++|\\.)*){quote}{end}")
-        self.unclosed = re.compile(rf"{pad}{quote}{inside}\Z")
-        self.bare = re.compile(f"{pad if spaced else ''}([^{separator}\n]*+){end}")
+    def mended(self, line: str) -> str:
+        """With quotes doubled where a backslash escapes them, and without padding outside them."""
+        quote, separator = self.quote, re.escape(self.separator)
+        line = re.sub(rf"\\([\\{quote}])", lambda found: found[1] * (1 + (found[1] == quote)), line)
+        if self.separator in " \t":
+            return re.sub(f"{quote} +(?=\t|$)", quote, line)
+        line = re.sub(f"{quote}[ \t]+(?={separator}|$)", quote, line)
+        return re.sub(f"(^|{separator})[ \t]+(?={quote})", r"\1", line)
 
 
 def split_records(text: str, dialect: CsvDialect, line: int, final: bool) -> tuple[list[Record], str]:
     """The records of `text`, which ends in a line feed, and the rest that awaits its closing quote."""
-    records: list[Record] = []
-    start = 0
-    while start < len(text):
-        end = text.index("\n", start)
-        first_line = text[start:end]
-        cells: list[str] | None = dialect.split(first_line)
-        if dialect.quote and dialect.quote in first_line:
-            found = _quoted_record(text, start, dialect)
+    # The limit is shared by the whole process, so it is never lowered.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.RECORD_BYTES))
+    lines, records, start = text.split("\n")[:-1], list[Record](), 0
+    while start < len(lines):
+        cells: list[str] | None = dialect.split(lines[start])
+        length = 1
+        if dialect.quote and dialect.quote in lines[start]:
+            found = _quoted_record(lines, start, dialect)
             if found is None and not final:
                 break
             if found is None:
                 cells = cells if dialect.separator == "\t" else None
-            elif not _swallows_rows(text[start : found[1]], dialect):
-                cells, end = found
-        records.append((line, cells))
-        line += text.count("\n", start, end) + 1
-        start = end + 1
-    return records, text[start:]
+            elif not _swallows_rows(lines[start : start + found[1]], dialect):
+                cells, length = found
+        records.append((line + start, cells))
+        start += length
+    return records, "".join(rest + "\n" for rest in lines[start:])
 
 
-def _quoted_record(text: str, position: int, dialect: CsvDialect) -> tuple[list[str], int] | None:
-    """The cells from `position` and where they end. A quote that does not wrap a whole cell is text."""
-    patterns, quote, cells = dialect.patterns, dialect.quote, list[str]()
-    while len(cells) <= limits.COLUMNS:
-        if match := patterns.quoted.match(text, position):
-            cells.append(match[1].replace(quote * 2, quote))
-        elif match := patterns.backslashed.match(text, position):
-            cells.append(re.sub(rf"\\([\\{quote}])", r"\1", match[1]))
-        elif patterns.unclosed.match(text, position):
-            return None
-        else:
-            match = patterns.bare.match(text, position)
-            assert match is not None
-            cells.append(match[1])
-        position = match.end()
-        more = dialect.separator != " " and match["end"].endswith(dialect.separator)
-        if text[position] == "\n" and not more:
-            break
-    return cells, text.index("\n", position)
+def _quoted_record(lines: list[str], start: int, dialect: CsvDialect) -> tuple[list[str], int] | None:
+    """The cells that start on this line and their number of lines, or None if a quote is still open."""
+    following, is_open = range(start, len(lines)), False
+    for mend in str, dialect.mended:
+        try:
+            cells, length = dialect.parse((mend(lines[at]) for at in following), padded=mend is not str)
+        except csv.Error as error:
+            is_open |= "end of data" in str(error)
+            continue
+        # An opening quote that follows padding was not seen as one.
+        if mend is not str or not any(map(dialect.is_padded_quote, cells)):
+            return cells, length
+    return None if is_open else (_with_stray_quotes(lines[start], dialect), 1)
 
 
-def _swallows_rows(record: str, dialect: CsvDialect) -> bool:
+def _with_stray_quotes(line: str, dialect: CsvDialect) -> list[str]:
+    """The cells of a malformed line. A quote that does not wrap a whole cell is text."""
+    quote, gap = dialect.quote, re.escape(dialect.separator)
+    wrapped = f"{quote}((?:[^{quote}]++|{quote}{quote})*+){quote}"
+    found = re.findall(f"(?:{wrapped}|([^{gap}]*+)){gap}", line + dialect.separator)
+    return [inside.replace(2 * quote, quote) or bare for inside, bare in found]
+
+
+def _swallows_rows(lines: list[str], dialect: CsvDialect) -> bool:
     """Whether two stray quotes in tab-separated text have joined lines that are each a whole row."""
-    if dialect.separator != "\t" or dialect.width < 2 or "\n" not in record:
+    if dialect.separator != "\t" or dialect.width < 2 or len(lines) < 2:
         return False
-    return all(line.count("\t") == dialect.width - 1 for line in record.split("\n") if line)
+    return all(line.count("\t") == dialect.width - 1 for line in lines if line)
 
 
 @dataclass(frozen=True)
@@ -122,14 +130,20 @@ class Block:
         records, _ = split_records(self.data.decode(), dialect, 0, final=True)
         return list(zip(self.lines.tolist(), (cells for _, cells in records), strict=True))
 
-    def is_rectangle(self, dialect: CsvDialect) -> bool:
-        """Whether there are as many separators as full rows would have. Empty lines are let through."""
+    def without_empty_lines(self) -> "Block":
+        empty = np.diff(self.ends, prepend=0) == 1
+        if not empty.any():
+            return self
+        data = np.delete(np.frombuffer(self.data, np.uint8), self.ends[empty] - 1).tobytes()
+        return Block(data, (self.ends - empty.cumsum())[~empty], self.lines[~empty])
+
+    def single_spaced(self) -> "Block":
+        """With one space between cells and none around them."""
         data = np.frombuffer(self.data, np.uint8)
-        separators = data == ord(dialect.separator)
-        if dialect.quote and dialect.quote.encode() in self.data:
-            separators &= ~np.logical_xor.accumulate(data == ord(dialect.quote))
-        rows = np.count_nonzero(np.diff(self.ends, prepend=0) > 1)
-        return bool(np.count_nonzero(separators) == rows * (dialect.width - 1))
+        space, feed = data == ord(" "), data == _LINE_FEED
+        data = data[~(space & np.roll(space | feed, -1))]
+        data = data[~((data == ord(" ")) & np.roll(data == _LINE_FEED, 1))]
+        return Block(data.tobytes(), np.flatnonzero(data == _LINE_FEED) + 1, self.lines)
 
 
 def cut(pieces: Iterator[bytes], dialect: CsvDialect, line: int, name: str) -> Iterator[Block | list[Record]]:

@@ -1,8 +1,7 @@
-"""Find the line ends of a large block of delimited text, and read its plain numbers and repeated strings.
+"""Split blocks of well-formed CSV: find the ends of rows and cells, and read numbers and categories.
 
-A general parser makes a string of every cell, which then has to be hashed again to be counted.
-`read_columns` gives such a column as codes at once. It has no NumPy form: what it leaves, and every small
-file, is parsed by the reader's general path, which is also its oracle in the tests.
+`cell_ends` finds any cell. `read_columns` is a short cut on the same scan, for large files only: it gives
+numbers and dictionary codes without making a string of each cell, so it has no NumPy form.
 """
 
 from collections.abc import Sequence
@@ -44,7 +43,40 @@ def places_of(data: bytes, byte: bytes) -> Array:
     return places[:count]
 
 
-class Repeated(NamedTuple):
+def cell_ends(data: bytes, row_ends: Ints, separator: str, quote: str, width: int) -> Ints | None:
+    """The offset of the separator or line feed after each cell, as rows by columns.
+
+    `row_ends` has the offset after each row's line feed. The result is None unless each row has `width` cells.
+    """
+    cells = len(row_ends) * width
+    if cells > len(data):
+        return None
+    if compiled_pays(GROUP, len(data) * SECONDS_PER_BYTE):
+        from naively.kernels.compiled import delimited
+
+        marks = np.empty(cells + 2, np.int64)
+        count = delimited.find_cell_ends(_padded(data), len(data), *_bytes_of(separator, quote), marks)
+        ends = marks[1 : count + 1]
+    else:
+        array = np.frombuffer(data, np.uint8)
+        is_end = (array == ord(separator)) | (array == ord("\n"))
+        if quote and quote.encode() in data:
+            is_end &= ~np.logical_xor.accumulate(array == ord(quote))
+        ends = np.flatnonzero(is_end)
+    whole = len(ends) == cells and np.array_equal(ends[width - 1 :: width] + 1, row_ends)
+    return ends.reshape(-1, width) if whole else None
+
+
+def _padded(data: bytes) -> Array:
+    """The compiled scan reads 64 bytes at a time."""
+    return np.frombuffer(data + bytes(64), np.uint8)
+
+
+def _bytes_of(separator: str, quote: str) -> tuple[int, int]:
+    return ord(separator), ord(quote) if quote else -1
+
+
+class DictionaryCodes(NamedTuple):
     """Each row's position among the distinct cells, which are as they were written, quotes included."""
 
     codes: Ints
@@ -53,7 +85,7 @@ class Repeated(NamedTuple):
 
 def read_columns(
     data: bytes, row_ends: Ints, separator: str, quote: str, as_number: Sequence[bool | None]
-) -> list[Floats | Repeated | None] | None:
+) -> list[Floats | DictionaryCodes | None] | None:
     """Each column as numbers (NaN where empty) or as codes, as `as_number` says; None is to skip it.
 
     A column comes back as None if it has a number of over 15 digits or in another notation, or too
@@ -72,15 +104,15 @@ def read_columns(
     most = min(MOST_STRINGS, 1 << rows.bit_length())
     slots, known = np.zeros((len(codes), 4 * most), np.uint16), np.empty((len(codes), most, 5), np.uint64)
     found = np.zeros(len(codes), np.int64)
-    text = np.frombuffer(data + bytes(64), np.uint8), np.ascontiguousarray(row_ends, np.int64)
-    marks = ord(separator), ord(quote) if quote else -1
+    text = _padded(data), np.ascontiguousarray(row_ends, np.int64)
+    marks = _bytes_of(separator, quote)
     if not delimited.split(*text, *marks, modes, places, numbers, codes, slots, known, found):
         return None
 
-    def column(mode: int, place: int) -> Floats | Repeated | None:
+    def column(mode: int, place: int) -> Floats | DictionaryCodes | None:
         if mode == delimited.CODE:
             cells = known[place, : found[place], :2].tolist()
-            return Repeated(codes[place], [data[start : start + size] for start, size in cells])
+            return DictionaryCodes(codes[place], [data[start : start + size] for start, size in cells])
         return numbers[place] if mode == delimited.NUMBER else None
 
     return list(map(column, modes.tolist(), places.tolist()))

@@ -1,4 +1,4 @@
-"""Delimited text. Polars parses the blocks that it would read rightly, and Python the odd ones."""
+"""CSV and its dialects. The kernels split well-formed blocks, and the `csv` module reads the odd ones."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -8,19 +8,21 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from naively.arrays import Floats
+from naively.arrays import Floats, Ints
 from naively.errors import quoted
 from naively.io import limits
 from naively.io.dialect import NO_SEPARATOR, guess_dialect
 from naively.io.header import ROWS_TO_JUDGE, read_heading
 from naively.io.options import SEPARATORS, is_separator
 from naively.io.records import Block, CsvDialect, Record, cut, split_records
-from naively.io.table import Chunk, FileTable, RawCells, Rows, record_chunk
-from naively.kernels.delimited import GROUP, SECONDS_PER_BYTE, Repeated, read_columns
+from naively.io.table import Chunk, FileTable, RawCells, Rows, frame_of, record_chunk
+from naively.kernels.delimited import GROUP, SECONDS_PER_BYTE, DictionaryCodes, cell_ends, read_columns
 from naively.kernels.dispatch import compiled_pays
+from naively.kernels.threads import spans
 
 _HEAD_BYTES = 1 << 17
 _FEWEST_ROWS_TO_CODE = 2_000
+_CELLS_AT_ONCE = 1 << 19
 
 
 class Delimited(FileTable):
@@ -28,7 +30,7 @@ class Delimited(FileTable):
     _dialect: CsvDialect
 
     def open(self) -> None:
-        self._text, self._uncoded = self.text, list[str]()
+        self._sliced = set[str]()
         records, self._skip = self._first_records()
         self.separator = self._dialect.separator
         self._note_dialect()
@@ -43,7 +45,7 @@ class Delimited(FileTable):
         """Enough records to judge the layout by, and how many lines lie behind them."""
         size = _HEAD_BYTES
         while True:
-            head, whole = self._text.head(size)
+            head, whole = self.text.head(size)
             skip, declared = self.hints.options.skip_rows or 0, None
             # Excel takes its separator from such a first line.
             if (match := re.match(r'"?sep=(.)"?[,;\t]*\n', head, re.IGNORECASE)) and is_separator(match[1]):
@@ -70,7 +72,7 @@ class Delimited(FileTable):
             self.notes.append(f"{'single quotes' if dialect.quote else 'quotes taken as text'} (--quote)")
 
     def chunks(self) -> Iterator[Chunk]:
-        for run in cut(self._text.pieces(self._skip), self._dialect, self._skip + 1, self.source.name):
+        for run in cut(self.text.pieces(self._skip), self._dialect, self._skip + 1, self.source.name):
             if isinstance(run, Block):
                 yield Chunk(run.lines, len(run.data), partial(self._load, run))
             else:
@@ -79,64 +81,62 @@ class Delimited(FileTable):
 
     def _load(self, block: Block, rows: Rows | None, numbers: Collection[str]) -> RawCells:
         block = block if rows is None else block.take(rows)
-        block = _single_spaced(block) if self.separator == " " else block
-        frame = self._coded(block, numbers) if self.may_code and rows is None else None
-        if frame is None and block.is_rectangle(self._dialect):
-            frame = self._parsed(block, numbers) if numbers else None
-            frame = self._parsed(block, ()) if frame is None else frame
-        if frame is None:
-            return self._heading.fit(self, block.records(self._dialect))
-        cells = RawCells(frame, block.lines)
-        # In a table of one column an empty line may be a row, so it is counted among the blank ones.
-        written = (np.diff(block.ends, prepend=0) > 1) | (len(self.names) == 1)
-        return self._heading.without_filler(cells if written.all() else cells.take(np.flatnonzero(written)))
+        block = block.single_spaced() if self.separator == " " else block
+        # In a table of one column an empty line is a row.
+        block = block.without_empty_lines() if len(self.names) > 1 else block
+        columns = self._read_directly(block, numbers) if rows is None else {}
+        if rest := [place for place, name in enumerate(self.names) if name not in columns]:
+            dialect = self._dialect
+            ends = cell_ends(block.data, block.ends, dialect.separator, dialect.quote, dialect.width)
+            if ends is None or not len(ends):
+                return self._heading.fit(self, block.records(dialect))
+            strings = _strings(block.data, ends, rest, dialect.quote)
+            columns |= zip((self.names[place] for place in rest), strings, strict=True)
+        frame = frame_of([columns[name].alias(name) for name in self.names], len(block.lines))
+        return self._heading.without_filler(RawCells(frame, block.lines))
 
-    def _coded(self, block: Block, numbers: Collection[str]) -> pl.DataFrame | None:
-        """With repeated strings as enums. None if the block is small, or has anything odd in it."""
-        if len(self._uncoded) == len(self.names) or len(block.lines) < _FEWEST_ROWS_TO_CODE:
-            return None
-        if not compiled_pays(GROUP, len(block.data) * SECONDS_PER_BYTE):
-            return None
+    def _read_directly(self, block: Block, numbers: Collection[str]) -> dict[str, pl.Series]:
+        """The columns of a large block that are plain numbers or, if enums will do, have few values."""
+        as_number = {
+            name: name in numbers
+            for name in self.names
+            if name not in self._sliced and (self.may_code or name in numbers)
+        }
+        large = len(block.lines) >= _FEWEST_ROWS_TO_CODE
+        if not (as_number and large and compiled_pays(GROUP, len(block.data) * SECONDS_PER_BYTE)):
+            return {}
         separator, quote = self._dialect.separator, self._dialect.quote
-        as_number = [None if name in self._uncoded else name in numbers for name in self.names]
-        found = read_columns(block.data, block.ends, separator, quote, as_number)
+        found = read_columns(block.data, block.ends, separator, quote, list(map(as_number.get, self.names)))
         if found is None:
-            return None
+            return {}
         pairs = zip(self.names, found, strict=True)
-        columns = {name: _series(name, column, quote) for name, column in pairs if column is not None}
-        self._uncoded = [name for name in self.names if name not in columns]
-        if self._uncoded:
-            if (rest := self._parsed(block, numbers, self._uncoded)) is None:
-                return None
-            columns |= rest.to_dict()
-        return pl.DataFrame([columns[name] for name in self.names])
-
-    def _parsed(
-        self, block: Block, numbers: Collection[str], only: list[str] | None = None
-    ) -> pl.DataFrame | None:
-        """None if a row is too long (so that another is too short) or a number is not plain."""
-        schema = {f"c{i}": pl.Float64 if name in numbers else pl.String for i, name in enumerate(self.names)}
-        dialect = self._dialect
-        # With a header in front, no first row can pass for a compressed file or lose a byte-order mark.
-        data = f"{dialect.separator.join(schema)}\n".encode() + block.data
-        places = None if only is None else np.flatnonzero(np.isin(self.names, only)).tolist()
-        try:
-            frame = pl.read_csv(
-                data,
-                schema=schema,
-                columns=places,
-                separator=dialect.separator,
-                quote_char=dialect.quote or None,
-            )
-        except pl.exceptions.PolarsError:
-            return None
-        frame.columns = only or self.names
-        return frame if frame.height == len(block.lines) else None
+        columns = {name: _series(column, quote) for name, column in pairs if column is not None}
+        # A column that did not suit the short cut in one block seldom does in the next.
+        self._sliced |= as_number.keys() - columns.keys()
+        return columns
 
 
-def _series(name: str, column: Floats | Repeated, quote: str) -> pl.Series:
-    if not isinstance(column, Repeated):
-        return pl.Series(name, column, nan_to_null=True)
+def _strings(data: bytes, ends: Ints, places: list[int], quote: str) -> Iterator[pl.Series]:
+    """The columns at these places as strings, without their quotes and with null for an empty cell."""
+    array, rows = np.frombuffer(data, np.uint8), len(ends)
+    has_quotes = bool(quote) and quote.encode() in data
+    row_starts = np.append(-1, ends[:-1, -1])
+    # A call to Polars costs more than a short column does, so wide tables go many columns at a time.
+    for part in spans(len(places), max(1, _CELLS_AT_ONCE // rows)):
+        starts = np.concatenate([ends[:, j - 1] if j else row_starts for j in places[part]]) + 1
+        sizes = ends.T[places[part]].ravel() - starts
+        wrapped = array[starts] == ord(quote) if has_quotes else False
+        frame = pl.DataFrame({"start": starts + wrapped, "size": sizes - 2 * wrapped, "filled": sizes > 0})
+        cell = pl.lit(data).bin.slice(pl.col("start"), pl.col("size")).cast(pl.String)
+        if has_quotes:
+            cell = cell.str.replace_all(2 * quote, quote, literal=True)
+        cells = frame.select(pl.when("filled").then(cell)).to_series()
+        yield from (cells.slice(top, rows) for top in range(0, len(cells), rows))
+
+
+def _series(column: Floats | DictionaryCodes, quote: str) -> pl.Series:
+    if not isinstance(column, DictionaryCodes):
+        return pl.Series("", column, nan_to_null=True)
     cells = [cell.decode() for cell in column.cells]
     texts = [
         cell[1:-1].replace(2 * quote, quote) if cell[:1] == quote != "" else cell or None for cell in cells
@@ -146,13 +146,4 @@ def _series(name: str, column: Floats | Repeated, quote: str) -> pl.Series:
     places = {text: place for place, text in enumerate([*values, None])}
     recoded = np.array([places[text] for text in texts], np.min_scalar_type(len(values)))
     codes = column.codes.astype(recoded.dtype) if texts == values else recoded.take(column.codes)
-    return pl.Series("", codes).cat.to(pl.Enum(values), strict=False).alias(name)
-
-
-def _single_spaced(block: Block) -> Block:
-    """The block with one space between its cells and none around them."""
-    data = np.frombuffer(block.data, np.uint8)
-    space, feed = data == ord(" "), data == ord("\n")
-    data = data[~(space & np.roll(space | feed, -1))]
-    data = data[~((data == ord(" ")) & np.roll(data == ord("\n"), 1))]
-    return Block(data.tobytes(), np.flatnonzero(data == ord("\n")) + 1, block.lines)
+    return pl.Series("", codes).cat.to(pl.Enum(values), strict=False)

@@ -61,6 +61,13 @@ def _find_ends(data: Array, stop: int, separator: int, quote: int, marks: Ints) 
     return count
 
 
+@kernel("const u1[::1], i8, i8, i8, i8[::1]")
+def find_cell_ends(data: Array, stop: int, separator: int, quote: int, marks: Ints) -> int:
+    """Fills `marks` from its second place, and returns the count. `data` has 64 spare bytes after `stop`."""
+    marks[0] = -1
+    return _find_ends(data, stop, separator, quote, marks)
+
+
 @inline
 def _read_numbers(data: Array, quote: int, befores: Ints, ends: Ints, out: Floats) -> bool:
     plain = True

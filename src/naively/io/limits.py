@@ -62,7 +62,7 @@ def check_sheet_area(rows: int, columns: int, cells: int, where: str) -> None:
 
 
 def check_expansion(text_bytes: int, cells: int, file_bytes: int, where: str) -> None:
-    """Dictionary encoding stores a repeated cell once, but each of its rows would be read in full."""
+    """A dictionary or a shared string stores a repeated cell once, but each row would be read in full."""
     if text_bytes > max(32 * MEGABYTE, 256 * cells, 1000 * file_bytes):
         raise DataError(
             f"{where} unpacks to at least {text_bytes // MEGABYTE:,} MB, over 1,000 times its size, "

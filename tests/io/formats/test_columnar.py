@@ -87,3 +87,11 @@ def test_a_dictionary_of_huge_cells_is_refused_before_it_is_decoded(form, save):
     cells = pa.DictionaryArray.from_arrays([0] * 5000, ["a" * 500_000])
     with pytest.raises(DataError, match="repeats very long cells"):
         read(save(written(pa.table({"x": cells}), form)))
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_strings_in_any_encoding(encoding, tmp_path):
+    pq.write_table(
+        pa.table({"x": ["ab", None]}), tmp_path / "d", use_dictionary=False, column_encoding=encoding
+    )
+    assert read(tmp_path / "d")["x"].to_list() == ["ab", None]

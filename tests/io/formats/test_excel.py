@@ -6,6 +6,7 @@ import zipfile
 
 import openpyxl
 import pytest
+import xlwt
 
 from naively.errors import DataError
 from naively.io.frames import read
@@ -90,14 +91,26 @@ def test_a_stray_cell_at_the_far_corner_is_refused_before_the_sheet_is_loaded(sa
         read(save(sheet_of({"A1": "a", "A2": 1, "XFD1048576": "x"})))
 
 
-def test_an_open_document_sheet_is_read(save):
-    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
-    rows = "".join(
-        f"<table:table-row>{cell.format(a)}{cell.format(b)}</table:table-row>" for a, b in ("ab", "12")
-    )
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest/>")
-        archive.writestr("content.xml", f'<body><table:table table:name="S">{rows}</table:table></body>')
-    assert read(save(buffer.getvalue())).to_dicts() == [{"a": 1, "b": 2}]
+def test_an_old_workbook_is_read(save):
+    book, buffer = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("Old")
+    for row, cells in enumerate([("town", "kg"), ("Zürich", 1.5)]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(buffer)
+    assert read(save(buffer.getvalue())).to_dicts() == [{"town": "Zürich", "kg": 1.5}]
+
+
+def test_a_huge_shared_string_in_many_cells_is_refused(workbook, save):
+    parts = {
+        "xl/sharedStrings.xml": f"<sst><si><t>{'a' * 100_000}</t></si></sst>",
+        "xl/worksheets/sheet1.xml": "<worksheet><sheetData>"
+        + "".join(f'<row r="{n}"><c r="A{n}" t="s"><v>0</v></c></row>' for n in range(1, 1000))
+        + "</sheetData></worksheet>",
+    }
+    changed = io.BytesIO()
+    with zipfile.ZipFile(workbook) as old, zipfile.ZipFile(changed, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in {*old.namelist(), *parts}:
+            new.writestr(name, parts.get(name) or old.read(name))
+    with pytest.raises(DataError, match="repeats very long cells"):
+        read(save(changed.getvalue()))

@@ -167,13 +167,10 @@ class Parquet(Columnar):
             unpacked = sum(group.total_byte_size for group in groups)
             cells = metadata.num_rows * metadata.num_columns
             limits.check_expansion(unpacked, cells, self.source.size or 0, self.source.name)
-            # Strings stay dictionary-encoded, so that their size is known before they are decoded.
-            # Not so in a huge row group, whose growing dictionary would be copied into every batch.
             strings = [
                 place
                 for place in range(metadata.num_columns)
-                if metadata.schema.column(place).physical_type == "BYTE_ARRAY"
-                and all(group.column(place).total_uncompressed_size < 4 * _CHUNK_BYTES for group in groups)
+                if _keeps_dictionary([group.column(place) for group in groups])
             ]
             reader = parquet.ParquetFile(file, metadata=metadata, read_dictionary=strings, pre_buffer=False)
             for index, group in enumerate(groups):
@@ -182,6 +179,22 @@ class Parquet(Columnar):
                     max(1, _CHUNK_BYTES // row_bytes), [index], use_threads=False
                 ):
                     yield batch, file.tell()
+
+
+def _keeps_dictionary(chunks: list[Any]) -> bool:
+    """Whether to leave a column of strings encoded, so that its size is known before it is decoded.
+
+    PyArrow cannot if the column has delta pages, and in a huge row group it would copy the growing
+    dictionary into every batch.
+    """
+    encodings = " ".join(encoding for chunk in chunks for encoding in chunk.encodings)
+    small = all(chunk.total_uncompressed_size < 4 * _CHUNK_BYTES for chunk in chunks)
+    return (
+        "DICTIONARY" in encodings
+        and "DELTA" not in encodings
+        and small
+        and chunks[0].physical_type == "BYTE_ARRAY"
+    )
 
 
 def parquet_files(folder: Input) -> Iterator[str]:

@@ -1,7 +1,8 @@
-"""One sheet of a workbook (xlsx, xlsb, xls or ods), read by python-calamine as a grid of text."""
+"""One sheet of an Excel workbook (xlsx or xls), read by python-calamine as a grid of text."""
 
 import datetime
 import itertools
+import os
 import posixpath
 import re
 import zipfile
@@ -33,7 +34,7 @@ class Excel(FileTable):
         with self.source.explained():
             zipped = self.source.peek(4) != _OLE
             archive = self.source.cleanup.enter_context(zipfile.ZipFile(path)) if zipped else None
-            self._xlsx = _XlsxParts(archive, self.source.name)
+            self._xlsx = _XlsxParts(archive, self.source.name, os.path.getsize(path))
             self._workbook = self._load_workbook(path)
             self._choose_sheet()
         if not self._xlsx.sheets:
@@ -53,8 +54,8 @@ class Excel(FileTable):
                 if self._xlsx.sheets:
                     raise damaged(self.source.name, error) from error
                 raise DataError(
-                    f"{self.source.name} is a document but no workbook, or a damaged old or "
-                    "password-protected Excel workbook.\nSave it as xlsx or CSV, without a password."
+                    f"{self.source.name} is an old or password-protected Excel workbook, or another Office "
+                    "document, that cannot be opened.\nSave it as xlsx or CSV, without a password."
                 ) from error
 
     def _choose_sheet(self) -> None:
@@ -144,11 +145,11 @@ def _to_second(moment: datetime.datetime) -> datetime.datetime:
 class _XlsxParts:
     """What calamine does not tell of an xlsx file: how large it unpacks, and which cells have leading zeros.
 
-    For a workbook in another format, `sheets` is empty.
+    For an xls file, which is no archive, `sheets` is empty.
     """
 
-    def __init__(self, archive: zipfile.ZipFile | None, name: str) -> None:
-        self._archive, self._name = archive, name
+    def __init__(self, archive: zipfile.ZipFile | None, name: str, size: int) -> None:
+        self._archive, self._name, self._size = archive, name, size
         for part in archive.infolist() if archive else ():
             limits.check_workbook_part(part.filename, part.file_size, part.compress_size, name)
         paths = {
@@ -161,6 +162,13 @@ class _XlsxParts:
             for key, link in sheet.items()
             if key.endswith("}id")
         }
+        strings = re.split(rb"<(?:\w+:)?si\b", self._read("xl/sharedStrings.xml"))[1:]
+        self._long_strings = {
+            b"%d" % index: len(text) for index, text in enumerate(strings) if len(text) > 256
+        }
+        # Calamine would read ods and xlsb too, but a tiny one can make it fill gigabytes.
+        if archive and not self.sheets:
+            raise DataError(f"{name} is a document, but not an xlsx workbook.\nSave it as xlsx or CSV.")
         styles = self._xml("xl/styles.xml")
         # Quoted text, colours and escaped characters are no part of the number.
         codes = {
@@ -173,26 +181,30 @@ class _XlsxParts:
             if re.fullmatch("00+", code := codes.get(style.get("numFmtId"), ""))
         }
 
+    def _read(self, path: str) -> bytes:
+        return self._archive.read(path) if self._archive and path in self._archive.NameToInfo else b""
+
     def _xml(self, path: str) -> ElementTree.Element:
-        if self._archive is None or path not in self._archive.NameToInfo:
-            return ElementTree.Element("absent")
-        return ElementTree.fromstring(self._archive.read(path))
+        return ElementTree.fromstring(self._read(path) or "<absent/>")
 
     def scan(self, sheet: str) -> dict[int, list[tuple[int, int]]]:
-        """Check the sheet's extent. For each row number, return the column and digits of its padded cells."""
-        digits, letters, rows, count = defaultdict(list), {b"A"}, {1}, 0
+        """Check the sheet's size. For each row number, return the column and digits of its padded cells."""
+        digits, letters, rows, count, text_bytes = defaultdict(list), {b"A"}, {1}, 0, 0
         for block in self._blocks(sheet):
             if found := _PLACE.findall(block):
                 columns, numbers = zip(*found, strict=True)
                 letters.update(columns)
                 rows.add(max(map(int, set(numbers))))
                 count += len(found)
+            if self._long_strings:
+                text_bytes += sum(self._long_strings.get(index, 0) for index in _SHARED.findall(block))
             for cell in _CELL.findall(block) if self._digits_of_style else ():
                 style, place = _STYLE.search(cell), _PLACE.match(cell)
                 if style and place and style[1] in self._digits_of_style and not _NOT_NUMBER.search(cell):
                     digits[int(place[2])].append((_column(place[1]), self._digits_of_style[style[1]]))
         where = f"{self._name}, sheet {quoted(sheet)}"
         limits.check_sheet_area(max(rows), max(map(_column, letters)) + 1, count, where)
+        limits.check_expansion(text_bytes, count, self._size, where)
         return digits
 
     def _blocks(self, sheet: str) -> Iterator[bytes]:
@@ -213,6 +225,7 @@ class _XlsxParts:
 _CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*+(?<!/)>")
 _PLACE = re.compile(rb"""<(?:\w+:)?c(?=\s)[^<>]*?\sr=["']([A-Za-z]+)([0-9]+)[^<>]*+(?<!/)>""")
 _STYLE = re.compile(rb"""\ss=["']([0-9]+)""")
+_SHARED = re.compile(rb"""\st=["']s["'][^<>]*+>\s*<(?:\w+:)?v>([0-9]+)""")
 _NOT_NUMBER = re.compile(rb"""\st=["'][^n]""")
 
 

@@ -115,9 +115,18 @@ def test_learning_a_second_spelling_is_noted_once(on):
     assert "count as two" not in on("c,y\nsunny,a\n", "learn m.nb t.csv").err
 
 
-def test_an_empty_line_in_one_column_is_counted(on):
-    train(on, "c,y\nSunny,a\nRainy,b\n")
-    assert "Passed over 1 row" in on("c\nSunny\n\nRainy\n", "predict m.nb t.csv").err
+def test_an_empty_line_in_one_column_keeps_its_place_unless_it_is_last(on):
+    train(on, "c,y\nSunny,a\nRainy,b\nRainy,b\n")
+    ran = on("c\nSunny\n\nSunny\n\n", "predict m.nb t.csv")
+    assert predictions(ran) == list("aba")
+    assert "Passed over 1 row" in ran.err
+
+
+def test_a_row_of_blank_cells_keeps_its_place(on):
+    train(on, "a,b,y\n1,2,p\n1,2,p\n1,2,p\n5,7,q\n5,7,q\n,,\n")
+    rows = "a,b\n,\n5,7\n,\n\n5,7\n,\n"
+    assert predictions(on(rows, "predict m.nb t.csv")) == list("pqpq")
+    assert on(rows, "fill m.nb t.csv").out.splitlines()[1:] == ["2.6,4", "5,7"] * 2
 
 
 def test_weights_are_read_in_the_notation_of_the_file(on):

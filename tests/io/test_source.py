@@ -1,5 +1,8 @@
 import datetime
 import gzip
+import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -155,6 +158,13 @@ class TestLongFiles:
         tenths = np.bincount(np.concatenate(draws[1:]).astype(int) // 300)
         assert np.abs(tenths - 270).max() < 4 * np.sqrt(270)
 
+    def test_blank_rows_keep_their_place_across_blocks(self, save):
+        path = save("Body Mass,seen\n" + "1,\n" * 700 + ",\n" * 3000 + "2,\n" + ",\n" * 3000)
+        with open_data(path, expected=MODEL) as source:
+            masses = pl.concat(batch.features for batch in source.batches())["Body Mass"].to_list()
+            assert masses == [1] * 700 + [None] * 3000 + [2]
+            assert source.closing_notes()[0].startswith("Passed over 3,000 rows")
+
     def test_stopping_early_leaves_no_thread(self, save):
         batches = read_batches(save(long_file()))
         next(batches)
@@ -172,3 +182,24 @@ class TestLongFiles:
 def test_too_many_columns_are_refused(save):
     with pytest.raises(DataError, match="more than 100,000 columns"):
         read(save("1," * 150_000 + "1\n"), separator=",")
+
+
+FORKING = """
+import os, sys, naively, polars
+if sys.argv[2] == "used":
+    naively.read(sys.argv[1])
+if not os.fork():
+    try:
+        print(naively.read(sys.argv[1]).height, flush=True)
+    except naively.NaivelyError as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="There is no fork here.")
+@pytest.mark.parametrize(("polars", "said"), [("unused", "1\n"), ("used", 'get_context("spawn")')])
+def test_a_forked_child_reads_or_says_why_it_cannot(polars, said, save):
+    command = [sys.executable, "-c", FORKING, save("a,b\n1,x\n"), polars]
+    assert said in subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout

@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from naively.data.cell_parser import MISSING_MARKS, looks_like_date, looks_numeric
+from naively.data.cell_parser import MISSING_MARKS, looks_numeric
 from naively.data.keys import folded
 from naively.errors import DataError, quoted
 from naively.io import limits
 from naively.io.dialect import is_comment, usual_width
+from naively.io.header_rows import cell_shape, count_extra_rows, names_from_two_rows, read_orange_rows
 from naively.io.table import Fault, FileTable, Hints, RawCells, text_cells, unique_names
 
 ROWS_TO_JUDGE = 300
@@ -30,9 +31,11 @@ class Header:
     start: int
     required: int
     written: list[str]
+    # A model's answers must line up with the rows of the file.
+    keeps_blanks: bool
 
     def fit(self, table: FileTable, records: Sequence[tuple[int, list[str] | None]]) -> RawCells:
-        """Square the records up, leaving out blank rows, comments and repeats of the header."""
+        """The records as cells of the table's width. Comments are left out, and ragged rows become faults."""
         width, rows, faults = len(table.names), [], []
         for line, cells in records:
             if cells is None:
@@ -47,16 +50,18 @@ class Header:
                 faults.append(
                     Fault(line, _ragged(cells, table.names), "Fix the row, check --separator and --skip-rows")
                 )
-        if width == 1:
-            rows = [(line, cells) for line, cells in rows if cells[0]]
         return self.without_filler(text_cells(table.names, rows, faults))
 
     def without_filler(self, cells: RawCells) -> RawCells:
-        """Drop the rows that have no value, or that repeat the header, as joined files do."""
+        """Drop the rows that repeat the header, as joined files do, and drop or mark the blank ones."""
         frame = cells.frame
         blank = _rows_equal_to(cells, [""] * frame.width)
-        repeats = _rows_equal_to(cells, self.written) if frame.width > 1 and self.written else []
-        if filler := blank + repeats:
+        filler = _rows_equal_to(cells, self.written) if frame.width > 1 and self.written else []
+        if self.keeps_blanks:
+            cells = replace(cells, blank_lines=cells.lines[blank].tolist())
+        else:
+            filler += blank
+        if filler:
             cells = replace(cells.take(np.delete(np.arange(frame.height), filler)), blank_rows=len(filler))
         return _without_totals(cells)
 
@@ -109,32 +114,44 @@ def read_heading(table: FileTable, grid: Sequence[Sequence[str]]) -> Header:
     if hints.options.header is None:
         table.notes.append("a header (--no-header)" if table.header else "no header (--header)")
     written = _header_cells(first, width) if table.header else [""] * width
-    table.names = unique_names(written)
-    table.unnamed = {name for name, given in zip(table.names, written, strict=True) if not given}
-    if renamed := [name for name, given in zip(table.names, written, strict=True) if given not in ("", name)]:
+    names, start = written, numbered[titles][0] + table.header
+    table.names = unique_names(names)
+    if table.header and read_orange_rows(table, grid[start : start + 2]):
+        table.notes.append("Orange's rows of types and roles")
+        start += 2
+    elif (
+        table.header
+        and not hints.options.header
+        and (extra := count_extra_rows(rows[titles + 1 :], len(names)))
+    ):
+        table.notes.append(f"{extra + 1} rows of headings (--header for one)")
+        names, start = names_from_two_rows(written, rows[titles + 1], hints), numbered[titles + extra][0] + 1
+        table.names = unique_names(names)
+    table.unnamed = {name for name, given in zip(table.names, names, strict=True) if not given}
+    if renamed := [name for name, given in zip(table.names, names, strict=True) if given not in ("", name)]:
         table.notes.append(f"repeated names numbered, such as {quoted(renamed[0])}")
     required = min(len(written), max(_filled_width(row) for row in [written, first, *body]))
-    return Header(numbered[titles][0] + table.header, required, written if table.header else [])
+    return Header(start, required, written if table.header else [], keeps_blanks=hints.expected is not None)
 
 
 def _without_totals(cells: RawCells) -> RawCells:
     """A last row of the word "Total", numbers and gaps would pass for data, so it is made a fault."""
-    frame = cells.frame
+    frame, last = cells.frame, cells.filled_height - 1
     if (
-        frame.height < 3
+        last < 2
         or frame.dtypes[0] not in (pl.String, pl.Enum)
-        or not _TOTAL.fullmatch(frame.item(-1, 0) or "")
+        or not _TOTAL.fullmatch(frame.item(last, 0) or "")
     ):
         return cells
-    word, *others = ("" if cell is None else str(cell).strip() for cell in frame.row(-1))
+    word, *others = ("" if cell is None else str(cell).strip() for cell in frame.row(last))
     if (
         all(others)
         or not all(map(looks_numeric, filter(None, others)))
         or (frame.to_series().cast(pl.String) == word).sum() > 1
     ):
         return cells
-    fault = Fault(int(cells.lines[-1]), "this looks like a row of totals, not of data.", "Remove it")
-    return replace(cells.take(np.arange(frame.height - 1)), faults=[*cells.faults, fault])
+    fault = Fault(int(cells.lines[last]), "this looks like a row of totals, not of data.", "Remove it")
+    return replace(cells.take(np.delete(np.arange(frame.height), last)), faults=[*cells.faults, fault])
 
 
 def _filled_width(row: Sequence[str]) -> int:
@@ -171,11 +188,6 @@ def _count_titles(rows: list[list[str]], width: int, hints: Hints) -> int:
     named = [_known_names(row, hints) for row in top]
     if max(named) > max(1, min(500, len(hints.names)) / 2):
         return named.index(max(named))
-    if isinstance(hints.target, str) and not hints.target.isdecimal():
-        # Of two rows of headings, the one that names the target is the header.
-        holding = [index for index, row in enumerate(top) if hints.target in row and len(row) == width]
-        if holding == [1] and _header_odds(top[0], rows[2:]) > 3 and _header_odds(top[1], rows[2:]) > 3:
-            return 1
     used = max((sum(map(bool, row)) for row in rows if len(row) == width), default=width)
     for index, row in enumerate(top):
         below = [other for other in rows[index + 1 :] if len(other) == width]
@@ -231,19 +243,13 @@ def _model_odds(first: list[str], hints: Hints) -> float:
     columns = hints.expected.columns
     if _known_names(first, hints):
         return 4
-    if any(_shape(cell) or any(cell in column.values for column in columns[:200]) for cell in first[:200]):
+    if any(
+        cell_shape(cell) or any(cell in column.values for column in columns[:200]) for cell in first[:200]
+    ):
         return -4
     if any(column.kind in ("number", "date") for column in columns):
         return 0 if any(cell.lower() in MISSING_MARKS for cell in first if cell) else 4
     return -2
-
-
-def _shape(cell: str) -> str:
-    if looks_numeric(cell):
-        return "number"
-    if looks_like_date(cell) or re.fullmatch("[0-9]{1,2}(:[0-9]{2}){1,2}", cell):
-        return "date"
-    return "flag" if cell.lower() in ("true", "false") else ""
 
 
 def _header_odds(first: list[str], body: list[list[str]]) -> float:
@@ -257,8 +263,8 @@ def _header_odds(first: list[str], body: list[list[str]]) -> float:
             continue
         values = Counter(row[index] for row in body if index < len(row) and row[index])
         present = [value for value in list(values)[:20] if value.lower() not in MISSING_MARKS]
-        typed = bool(present) and sum(map(bool, map(_shape, present))) >= 0.8 * len(present)
-        if _shape(cell):
+        typed = bool(present) and sum(map(bool, map(cell_shape, present))) >= 0.8 * len(present)
+        if cell_shape(cell):
             odds -= 6 if typed or not present else 1
         elif cell in values:
             odds -= 4 if values[cell] > 1 else 2

@@ -104,6 +104,8 @@ class ReadPlan:
             self.target_position = present[0].index(self.target) + 1
         elif asked is not None and expected is not None:
             self.target = self._model_target(present[0], expected)
+        if asked is not None and expected is None:
+            self._drop_unused()
         order = {name: index for index, name in enumerate(first.table.names)}
         self.names = sorted(first.columns.keys() - {self.target}, key=lambda name: order[first.columns[name]])
         for asked_for in keep:
@@ -112,6 +114,16 @@ class ReadPlan:
             label = match_names([expected.target or ""], present[0])
             placed = {*first.columns.values(), *label.values()}
             self.unmatched = [name for name in present[0] if name not in placed]
+
+    def _drop_unused(self) -> None:
+        unused = [name for name in self._first.columns if name in self._first.table.unused - {self.target}]
+        for part in self.parts:
+            part.columns = {name: own for name, own in part.columns.items() if name not in unused}
+        if unused:
+            self.target_position = list(self._first.columns).index(str(self.target)) + 1
+            self.notes.append(
+                f"Leaving out {listed(unused)}, which the file marks as not to be learned from."
+            )
 
     def _model_columns(self, table: FileTable, names: list[str], expected: Expected) -> dict[str, str]:
         asked = self._hints.target
@@ -173,7 +185,7 @@ class ReadPlan:
                 columns[self.target] = ExpectedColumn(self.target, "category", values=expected.labels)
             types = {name: column_types.as_expected(columns[name], self._options) for name in names}
         else:
-            texts = {self.target} | {
+            texts = {self.target, *first.table.text_columns} | {
                 find_column(name, names, first.table) for name in as_text if not self.sparse
             }
             self.row_names = next(

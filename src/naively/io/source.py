@@ -20,10 +20,10 @@ from naively.io.inputs import Input
 from naively.io.names import LAST
 from naively.io.options import WARNING, Expected, Layout, ReadOptions
 from naively.io.plan import MOST_NOTED, ReadPlan
-from naively.io.prefetch import ahead
 from naively.io.registry import open_tables
 from naively.io.reservoir import RowSample, draw, survey_size
 from naively.io.table import Chunk, Fault, FileTable, Hints, RawCells, frame_of
+from naively.io.threads import prefetched, refuse_if_forked
 
 __all__ = ["LAST", "Batch", "Paths", "Source", "open_data"]
 
@@ -57,6 +57,7 @@ def open_data(
         raise SettingError(
             "There is nothing to read.\nName at least one file, and standard input at most once."
         )
+    refuse_if_forked()
     options = options or ReadOptions()
     names: list[str] = []
     if expected is not None:
@@ -131,7 +132,7 @@ class Source:
         self.skipped = self._blank_rows = 0
         steps = self._steps()
         if not self._survey.whole and not self._begun:
-            steps = ahead(steps)
+            steps = prefetched(steps)
             self._cleanup.callback(steps.close)
         with closing(steps):
             for batch, faults, blank_rows, position in steps:
@@ -171,7 +172,7 @@ class Source:
             notes.append(f"Skipped {rows}{', the first' * (self.skipped > 1)} at {self._first_skipped}")
         if self._blank_rows:
             rows = f"{self._blank_rows:,} row{'s' * (self._blank_rows > 1)}"
-            notes.append(f"Passed over {rows} with no values, or with only the header's.")
+            notes.append(f"Passed over {rows} with only blank cells, or with the header's.")
         return notes
 
     def _take_survey(self) -> RowSample:
@@ -187,7 +188,7 @@ class Source:
             self._survey_size = self._survey_size or survey_size(first[0] if first else None)
             if table.source.repeatable:
                 if sum(len(chunk.lines) for chunk in first) > _MANY_ROWS:
-                    chunks = self._cleanup.enter_context(closing(ahead(chunks)))
+                    chunks = self._cleanup.enter_context(closing(prefetched(chunks)))
                 runs.append(itertools.chain(first, chunks))
             else:
                 runs.append(first)
@@ -221,8 +222,7 @@ class Source:
             numbers = {name for name, parsing in part.parsings.items() if parsing.plain} - set(
                 part.kept.values()
             )
-            for chunk in self._chunks(index):
-                cells = chunk.load(None, numbers)
+            for cells in _without_blank_end(chunk.load(None, numbers) for chunk in self._chunks(index)):
                 batch, faults = self._typed(index, cells)
                 yield batch, [(index, fault) for fault in faults], cells.blank_rows, behind + source.position
             behind += source.size or source.position
@@ -274,3 +274,19 @@ class Source:
         if self._tables[0].hints.expected is None:
             remedy += f", pass --family {quoted(cells.name + '=categorical')}"
         return {line: Fault(line, problem, remedy) for line in lines}
+
+
+def _without_blank_end(runs: Iterable[RawCells]) -> Iterator[RawCells]:
+    """Blank rows keep their place among the others, but those that end a file are a spreadsheet's litter."""
+    held: list[RawCells] = []
+    for cells in runs:
+        height = cells.filled_height
+        if height:
+            yield from held
+            held = []
+        if height < len(cells.lines):
+            held.append(replace(cells.take(np.arange(height, len(cells.lines))), faults=(), blank_rows=0))
+            cells = cells.take(np.arange(height))
+        yield cells
+    for cells in held:
+        yield replace(cells.take(np.arange(0)), blank_rows=len(cells.lines))

@@ -66,7 +66,16 @@ class RawCells:
     lines: Rows
     matrix: Any = None
     faults: Sequence[Fault] = ()
+    # How many rows were left out for having no values, and the lines of such rows that were kept.
     blank_rows: int = 0
+    blank_lines: Sequence[int] = ()
+
+    @property
+    def filled_height(self) -> int:
+        """The number of rows, without the blank ones at the end."""
+        if not self.blank_lines:
+            return len(self.lines)
+        return int(np.flatnonzero(~np.isin(self.lines, self.blank_lines)).max(initial=-1)) + 1
 
     def column(self, name: str) -> pl.Series:
         """Nameless, because methods of a series take a name like "^a$" for a pattern."""
@@ -124,6 +133,9 @@ class FileTable(ABC):
     documents: str | None = None
     # The column that is the class if the user names none. None means the last.
     default_target: str | None = None
+    # The columns that the file marks as categories or text, and as not to be learned from.
+    text_columns: set[str] = field(default_factory=set)
+    unused: set[str] = field(default_factory=set)
     # What a row's number is called in messages.
     unit: str = "line"
     # A sparse format's label column, and the index that it gives to its first column.

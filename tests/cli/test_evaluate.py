@@ -10,7 +10,8 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
-from naively.cli import crossvalidation
+from naively.evaluation.metrics import Metrics
+from naively.model.trainer import Trainer
 from naively.tuning.splitter import Ranks, Splitter
 
 
@@ -57,18 +58,18 @@ def test_cross_validation_of_sorted_files_matches_scikit_learn(cli, write, folds
 
 def test_no_fold_is_tuned_on_its_own_rows(cli, write, monkeypatch):
     started, scored = {}, []
-    start, score = crossvalidation.start_model, crossvalidation.Metrics.score
+    start, score = Trainer.start, Metrics.score
 
-    def starting(source, sample, training):
-        started[model := start(source, sample, training)] = set(sample.features["x"])
+    def starting(trainer, settings, sample):
+        started[model := start(trainer, settings, sample)] = set(sample.x["x"])
         return model
 
     def scoring(card, model, rows, *rest):
         scored.append((started[model], set(rows.number(0))))
         score(card, model, rows, *rest)
 
-    monkeypatch.setattr(crossvalidation, "start_model", starting)
-    monkeypatch.setattr(crossvalidation.Metrics, "score", scoring)
+    monkeypatch.setattr(Trainer, "start", starting)
+    monkeypatch.setattr(Metrics, "score", scoring)
     labels = np.random.default_rng(0).choice(["a", "b", None], 200)
     ran = cli("evaluate", write({"x": np.arange(200) / 4, "y": labels}), "--folds", 3)
     labelled = set(np.flatnonzero(pd.notna(labels)) / 4)

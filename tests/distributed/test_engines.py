@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from naively import DataError, ModelError, NaiveBayes, SettingError, distributed
 from naively.distributed.engine import FAN_IN, frame_of
-from naively.model.model import Model
+from naively.model.dataset import Examples
 from naively.stats.records import same_record
 from naively.tuning.tune import SAMPLE_ROWS
 
@@ -84,8 +84,10 @@ def test_a_large_frame_sends_only_the_sample_that_one_machine_would_draw(engine,
         np.char.add("say it is w", (numbers % 500).astype(str)),
     )
     rows = pd.DataFrame({"number": numbers, "note": notes, "kind": numbers // 30_000})
-    samples, start = [], Model.start
-    monkeypatch.setattr(Model, "start", lambda x, *rest: samples.append(x) or start(x, *rest))
+    samples, infer = [], Examples.infer_schema
+    monkeypatch.setattr(
+        Examples, "infer_schema", lambda rows, *rest: samples.append(rows.x) or infer(rows, *rest)
+    )
     found = distributed.fit(engine.frame(*cut(rows, 5, 5, 40_000)), "kind", mode="plain")
     drawn = np.sort(np.random.default_rng(0).choice(len(rows), SAMPLE_ROWS, replace=False))
     assert np.array_equal(samples[0]["number"], drawn)
@@ -150,7 +152,7 @@ def test_a_dask_worker_is_killed_during_a_fit(dask_engine, tmp_path):
 
     def arm():
         """The first worker to count a second partition dies, and takes its first counts with it."""
-        count, calls = Model.count, []
+        count, calls = Examples.count, []
 
         def count_or_die(*arguments):
             calls.append(1)
@@ -159,7 +161,7 @@ def test_a_dask_worker_is_killed_during_a_fit(dask_engine, tmp_path):
                 os.kill(os.getpid(), signal.SIGKILL)
             return count(*arguments)
 
-        Model.count = count_or_die
+        Examples.count = count_or_die
         return os.getpid()
 
     before = set(client.run(arm).values())

@@ -204,9 +204,10 @@ def test_a_small_job_loads_nothing_heavy():
     script = """
 import sys
 from naively.data.row import Row
-from naively.model.model import Model
+from naively.model.dataset import Examples
+from naively.model.trainer import Trainer
 from naively.settings import Settings
-model = Model.fit([f"word{i % 2} other{i}" for i in range(40)], [0, 1] * 20, None, Settings())
+model = Trainer(Examples([f"word{i % 2} other{i}" for i in range(40)], [0, 1] * 20)).fit(Settings())
 assert model.tuning and model.scorer.probabilities_of_one(Row("word1", model.schema))[1] > 0.5
 print(*{"numba", "scipy", "polars"} & set(sys.modules))
 """

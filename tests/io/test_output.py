@@ -8,9 +8,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from naively.cli.output import OutputFormat, writing
 from naively.cli.read_flags import with_reading
 from naively.io.options import ReadOptions
+from naively.io.writers import OutputFormat, writing
 
 FRAME = pl.DataFrame({"label": ["a,b", None, 'say "x"\n'], "p": [0.25, -1.0, None]})
 

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose
 from naively import NaiveBayes
 from naively.data.alignment import match
 from naively.errors import NaivelyWarning
-from naively.model.model import Model
+from naively.model.dataset import Examples
+from naively.model.trainer import Trainer
 from naively.settings import Settings
 from naively.tuning.binning import quantile_edges
 from naively.tuning.drift import missing_warning
@@ -107,8 +108,8 @@ class TestDrift:
         y = np.arange(2000) % 2
         x = np.column_stack([rng.lognormal(y, 3), rng.integers(0, 2, 2000), rng.normal(y)])
         x[-1, 2] = 1e9
-        model = Model.fit(x[:1000], y[:1000], None, Settings())
-        model.learn(x[1000:], y[1000:])
+        model = Trainer(Examples(x[:1000], y[:1000])).fit(Settings())
+        Trainer(Examples(x[1000:], y[1000:])).learn(model)
         assert model.staleness() is None
 
 
@@ -117,7 +118,7 @@ def test_a_newly_missing_column_that_others_lean_on_is_named(rng):
     x = pd.DataFrame({"gross": shared + rng.normal(3 * y), "tare": shared, "noise": rng.normal(size=1000)})
 
     def warning(train, rows):
-        model = Model.fit(train, y, None, Settings())
+        model = Trainer(Examples(train, y)).fit(Settings())
         return missing_warning(model.tuning.relied_on(model.counts), match(rows, model.schema))
 
     assert 'column "tare"' in warning(x, x.assign(tare=np.nan))

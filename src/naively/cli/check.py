@@ -5,11 +5,17 @@ from typing import Annotated
 
 import typer
 
-from naively.cli.data import Examples, open_for, restating, rows_of
 from naively.cli.messages import print_json
-from naively.cli.options import DataFiles, Json, ModelFile, Target
+from naively.cli.options import (
+    TERMINAL,
+    DataFiles,
+    Json,
+    ModelFile,
+    Target,
+)
 from naively.cli.read_flags import with_reading
 from naively.explain.independence import MOST_ROWS, check_assumption
+from naively.io.dataset import open_for, restating, rows_of
 from naively.io.options import ReadOptions
 from naively.model.persistence import load_model
 
@@ -31,8 +37,8 @@ def command(
     Example: naively check golf.nb golf.csv
     """
     model = load_model(model_file)
-    with open_for(model, data, reading, labelled=True, target=target, passes=2) as source:
-        batch = Examples.of(source.sample(MOST_ROWS), None).batch
+    with open_for(model, data, reading, labelled=True, target=target, passes=2, feedback=TERMINAL) as files:
+        batch, source = files.sample(MOST_ROWS, 0).batch, files.source
         with restating(batch):
             found = check_assumption(model, rows_of(model, batch), batch.labels, top)
         if source.rows and source.rows > MOST_ROWS:

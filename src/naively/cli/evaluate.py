@@ -5,16 +5,24 @@ from typing import Annotated
 
 import typer
 
-from naively.cli.costs import Cost
-from naively.cli.crossvalidation import cross_validate
 from naively.cli.messages import print_json, say
-from naively.cli.options import AllowMissing, DataFiles, Json, LooseLabels
+from naively.cli.options import (
+    TERMINAL,
+    AllowMissing,
+    Cost,
+    DataFiles,
+    Json,
+    LooseLabels,
+    read_costs,
+)
 from naively.cli.read_flags import with_reading
-from naively.cli.score import open_to_score, score_source
-from naively.cli.train_flags import Training, open_for_training, with_training
+from naively.cli.train_flags import Training, with_training
 from naively.errors import SettingError, printable, quoted
+from naively.evaluation.cross_validation import cross_validate, score_files
 from naively.evaluation.results import Evaluation
+from naively.io.dataset import open_for
 from naively.io.options import ReadOptions
+from naively.io.training_files import open_for_training
 from naively.model.persistence import load_model
 from naively.render.numbers import counted
 from naively.render.scores import score_listing
@@ -58,8 +66,10 @@ def command(
             flag = "--loose-labels" if loose_labels else "--allow-missing-columns"
             raise SettingError(f"{flag} matches the data to a saved model. Name one with --model.")
         folds = folds or DEFAULT_FOLDS
-        with open_for_training(data, reading, training) as source:
-            result = cross_validate(source, training, folds, cost).result()
+        with open_for_training(
+            data, reading, training.settings, training.target, training.weight, TERMINAL
+        ) as files:
+            result = cross_validate(files, training.settings, folds, lambda keys: read_costs(cost, keys))
         subject = f"{folds}-fold cross-validation of a {training.settings.mode} model"
     else:
         if clashing := ["--folds"] * (folds is not None) + training.given:
@@ -67,12 +77,21 @@ def command(
                 f"With --model nothing is trained. Leave out {', '.join(clashing)}, or leave out --model."
             )
         model = load_model(model_file)
-        with open_to_score(model, data, reading, training.target, training.weight, allow_missing) as source:
-            result = score_source(model, source, training.weight, loose_labels, cost=cost)
+        with open_for(
+            model,
+            data,
+            reading,
+            labelled=True,
+            target=training.target,
+            weight=training.weight,
+            allow_missing=allow_missing,
+            feedback=TERMINAL,
+        ) as files:
+            result = score_files(model, files, loose_labels, read_costs(cost, model.counts.keys))
         subject = printable(str(model_file))
     say(*result.notes())
     if as_json:
-        print_json({"target": source.target, "folds": folds} | result.to_json())
+        print_json({"target": files.source.target, "folds": folds} | result.to_json())
     else:
         print(
             f"{subject} on {counted(result.rows, 'row')}\n\n{_cost_line(result)}{score_listing(result.to_json())}"

@@ -10,7 +10,7 @@ import numpy as np
 import typer
 
 from naively.cli.messages import print_json, say
-from naively.cli.options import Json, ModelFile
+from naively.cli.options import TERMINAL, Json, ModelFile
 from naively.cli.read_flags import with_reading
 from naively.cli.row_args import Given, given_cells
 from naively.data.schema import IGNORE
@@ -89,11 +89,11 @@ def _of_cells(model: Model, given: list[str]) -> Explanation:
 
 
 def _of_file(model: Model, path: Path, row: int, reading: ReadOptions) -> Explanation:
-    from naively.cli.data import open_for, restating, rows_of
+    from naively.io.dataset import open_for, restating, rows_of
 
     passed = 0
-    with open_for(model, [path], reading, allow_missing=True) as source:
-        for batch in source.batches():
+    with open_for(model, [path], reading, allow_missing=True, feedback=TERMINAL) as files:
+        for batch in files.source.batches():
             if row <= passed + len(batch):
                 one = batch.filter(np.arange(len(batch)) == row - 1 - passed)
                 say(f"Explaining {one.where(0)}.")

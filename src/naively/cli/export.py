@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from naively.cli.layout import layout_of
 from naively.cli.messages import say
-from naively.cli.options import ModelFile, Output, refuse_overwriting
+from naively.cli.options import ModelFile, Output
 from naively.data.cell_parser import MARKERS, marked_numbers
 from naively.errors import SettingError
-from naively.files import replacing
 from naively.io.options import Layout
+from naively.io.overwriting import refuse_overwriting
+from naively.io.writers import write_bytes
 from naively.model.persistence import load_model
 
 
@@ -60,7 +60,7 @@ def command(
 
     refuse_overwriting(output, [model_file])
     model = load_model(model_file)
-    given = (layout_of(model) or Layout()).missing
+    given = Layout.of(model.metadata.layout).missing
     markers = Markers(MARKERS) if given is None else Markers(given, given, marked_numbers(given))
     output = None if str(output) == "-" else output
     to = to or (Form.ONNX if output and output.suffix.lower() == ".onnx" else Form.SQLITE)
@@ -69,14 +69,12 @@ def command(
             raise SettingError("--table, --schema and --keep are for SQL. Leave them out for ONNX.")
         if output is None and sys.stdout.isatty():
             raise SettingError("ONNX cannot be shown on a terminal. Name a file with -o.")
-        content = to_onnx(model.scorer, markers=markers).SerializeToString()
+        content = to_onnx(model.scorer, model.classes.labels, markers=markers).SerializeToString()
     elif table is None:
         raise SettingError("Name the table to score with --table NAME, or ask for --to onnx.")
     else:
-        content = f"{to_sql(model.scorer, table, to, keep or (), schema, markers=markers)}\n".encode()
-    if output is None:
-        sys.stdout.buffer.write(content)
-        return
-    with replacing(output) as file:
-        file.write(content)
-    say(f"Wrote {output} ({to}, {len(content):,} bytes).")
+        query = to_sql(model.scorer, table, to, keep or (), schema, model.classes.labels, markers=markers)
+        content = f"{query}\n".encode()
+    write_bytes(output, content)
+    if output is not None:
+        say(f"Wrote {output} ({to}, {len(content):,} bytes).")

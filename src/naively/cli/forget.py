@@ -1,15 +1,15 @@
 """`naively forget`."""
 
-from naively.cli.data import examples, open_for, weight_column
 from naively.cli.messages import say
-from naively.cli.options import AllowMissing, DataFiles, LooseLabels, ModelFile, Target, Weight
+from naively.cli.options import TERMINAL, AllowMissing, DataFiles, LooseLabels, ModelFile, Target, Weight
 from naively.cli.read_flags import with_reading
-from naively.cli.respelt import Spelling
-from naively.cli.update import changing, class_changes, holdings, require_rows
+from naively.cli.update import class_changes, holdings
+from naively.io.dataset import open_for
 from naively.io.options import ReadOptions
-from naively.model.batch_counts import naming_columns
+from naively.io.spelling import Spelling
+from naively.model.persistence import changing
+from naively.model.trainer import Trainer
 from naively.render.numbers import counted
-from naively.stats.counts import Counts
 
 
 @with_reading
@@ -30,22 +30,20 @@ def command(
     Example: naively forget tickets.nb withdrawn.csv
     """
     with changing(model_file) as model:
-        before, weight = list(model.counts.keys), weight_column(model, weight)
-        spelling = Spelling(before, loose_labels)
-        # One subtraction of the total rounds less than one a batch, and copies the model only once.
-        total, rows = Counts.empty(), 0
-        with (
-            open_for(
-                model, data, reading, labelled=True, target=target, weight=weight, allow_missing=allow_missing
-            ) as source,
-            naming_columns(model.accumulators(), model.schema),
-        ):
-            for batch in map(spelling.checked, examples(source, "Forgetting", weight)):
-                total.add(batch.count(model))
-                rows += len(batch.batch)
-        require_rows(rows)
-        model.subtract(total)
-    say(f"Forgot {counted(rows, 'row')}. {model_file} now holds {holdings(model)}.")
+        before = list(model.counts.keys)
+        with open_for(
+            model,
+            data,
+            reading,
+            labelled=True,
+            target=target,
+            weight=weight or model.metadata.weight_column,
+            allow_missing=allow_missing,
+            spelling=Spelling(before, loose_labels),
+            feedback=TERMINAL,
+        ) as files:
+            Trainer(files).forget(model)
+    say(f"Forgot {counted(files.labelled, 'row')}. {model_file} now holds {holdings(model)}.")
     say(*class_changes(before, model.counts.keys))
     if model.tuning is not None:
         say("The tuning is kept, and with it what it drew from these rows. To erase that too, train again.")

@@ -5,6 +5,8 @@ A command is the function `command` in the module of its name. Only that module 
 
 import gc
 import importlib
+import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -72,6 +74,7 @@ def run(arguments: Sequence[str]) -> int:
     if arguments[:1] == ["mail"]:
         # Delivery rules rely on this command's own exit statuses, and on its starting fast.
         return int(importlib.import_module("naively.cli.mail").main(list(arguments[1:])))
+    _repair_streams()
     for stream in sys.stdout, sys.stderr:
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -92,6 +95,10 @@ def run(arguments: Sequence[str]) -> int:
         return WRONG_CALL if isinstance(error, SettingError) else FAULT
     except OSError as error:
         say(f"Error: {described(error)}")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            pipe_closed()
         return FAULT
     except MemoryError:
         say(
@@ -99,6 +106,17 @@ def run(arguments: Sequence[str]) -> int:
         )
         return FAULT
     return 0
+
+
+def _repair_streams() -> None:
+    """Python sets a closed stream to None, and `print` to an unbuffered one overlooks a short write."""
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    if sys.stdout is None:
+        # Opened only for reading, so that a command with nothing to print works and any other fails.
+        sys.stdout = open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
+    elif isinstance(getattr(sys.stdout, "buffer", None), io.FileIO) and sys.stdout is sys.__stdout__:
+        sys.stdout = open(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)  # noqa: SIM115
 
 
 def build_app(only: str | None = None) -> "typer.Typer":

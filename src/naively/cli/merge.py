@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from naively.cli.messages import say
-from naively.cli.options import ModelOutput, refuse_overwriting
+from naively.cli.options import ModelOutput
 from naively.cli.update import holdings
 from naively.errors import SettingError, warn
+from naively.io.overwriting import refuse_overwriting
 from naively.model.merge import MismatchError, merge
 from naively.model.model import Model
 from naively.model.persistence import load_model, locked, save_model
@@ -46,8 +47,6 @@ def command(models: Models, output: ModelOutput, plain: Plain = False) -> None:
 
 
 def _check_files(models: list[Path], output: Path, plain: bool) -> None:
-    if str(output) == "-":
-        raise SettingError("A model cannot go to standard output. Name a file: -o model.nb.")
     refuse_overwriting(output, [], model=True)
     if len(models) < 2 and not plain:
         raise SettingError("There is only one model. Name two or more, or pass --plain to drop its tuning.")

@@ -1,15 +1,23 @@
 """The arguments and flags that several commands share."""
 
-import os
-import re
-from collections.abc import Iterable
-from contextlib import suppress
+import functools
+import inspect
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeAlias
 
 import typer
 
-from naively.errors import ModelError, SettingError, printable, quoted
+from naively.arrays import Floats
+from naively.cli.messages import progress, say
+from naively.data.keys import key_of
+from naively.errors import SettingError, quoted
+from naively.io.feedback import Feedback
+from naively.io.writers import OutputFormat
+from naively.model.answers import cost_matrix
+
+TERMINAL = Feedback(say, progress)
+Command: TypeAlias = Callable[..., None]
 
 DataFiles = Annotated[
     list[Path], typer.Argument(metavar="DATA", help="One or more data files, or - for standard input.")
@@ -46,8 +54,35 @@ LooseLabels = Annotated[
         help="Match labels that differ from the model's only in case, spacing, quotes or closing punctuation.",
     ),
 ]
-
-_END_BYTES = 1 << 16
+NewLabels = Annotated[
+    bool,
+    typer.Option("--new-labels", help="Take labels for new classes even if they are spelt like the model's."),
+]
+Cost = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--cost",
+        metavar="LABEL=COST",
+        help="What it costs to miss a row of this class, where other mistakes cost 1; "
+        "or TRUE:ANSWER=COST for one kind of mistake. Repeatable.",
+    ),
+]
+To = Annotated[
+    OutputFormat | None,
+    typer.Option(
+        "--to",
+        help="The form of the results. By default the output file's name decides; "
+        "without one, a table on a terminal and CSV elsewhere.",
+        show_default=False,
+    ),
+]
+Escape = Annotated[
+    bool,
+    typer.Option(
+        "--escape-formulas/--no-escape-formulas",
+        help="In CSV, put an apostrophe before text that a spreadsheet would run as a formula.",
+    ),
+]
 
 
 def assignments(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, str]:
@@ -72,52 +107,40 @@ def numbers(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, f
     return pairs
 
 
-def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None], *, model: bool = False) -> None:
-    """Raise if the output has no folder to go in, is an input under any name, or holds another kind of thing.
-
-    `model` says that a model is to be written, and not results.
-    """
-    if output is None or str(output) == "-":
-        return
-    name = printable(str(output))
-    if output.is_dir() or not output.resolve().parent.is_dir():
-        fault = "is a folder" if output.is_dir() else "is in a folder that does not exist"
-        raise SettingError(f"The output {name} {fault}. Name a file in an existing folder.")
-    for path in filter(None, inputs):
-        try:
-            same = os.path.samestat(os.fstat(0) if str(path) == "-" else path.stat(), output.stat())
-        except OSError:
-            continue
-        if same and output.is_file():
+def read_costs(texts: list[str] | None, keys: list[str]) -> Floats | None:
+    """`matrix[true, answer]`, or None if no cost is set."""
+    costs: dict[Any, float] = {}
+    for name, cost in numbers("--cost", texts, "LABEL=COST or TRUE:ANSWER=COST").items():
+        # A label may itself hold a colon, so every way to read the name is tried.
+        cuts = [(name[:at], name[at + 1 :]) for at, char in enumerate(name) if char == ":"]
+        pairs = [pair for pair in cuts if all(key_of(label) in keys for label in pair)]
+        if len(pairs) > 1:
             raise SettingError(
-                f"The output {name} is also an input, and would be overwritten. Choose another name."
+                f"--cost {quoted(name)} can be read in more than one way. Set costs in Python."
             )
-    if output.is_file() and output.stat().st_size and (held := _other_kind(output, model)):
-        raise SettingError(
-            f"The output {name} {held}, and would be overwritten. Choose another name, or delete it first."
-        )
+        costs[name if key_of(name) in keys or not cuts else (pairs or cuts)[0]] = cost
+    return cost_matrix(costs or None, keys)
 
 
-def _other_kind(output: Path, model: bool) -> str | None:
-    from naively.model.persistence import load_model
+def bundling(
+    name: str, flags: dict[str, tuple[Any, Any]], gather: Callable[[dict[str, Any]], Any]
+) -> Callable[[Command], Command]:
+    """A decorator that puts `flags`, each an annotation and a default, in place of the parameter `name`."""
 
-    if not _is_model(output):
-        return "exists and is not a model" if model else None
-    with suppress(ModelError):
-        if load_model(output).metadata.mail:
-            return "is a mail filter"
-    return None if model else "is a model"
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command, eval_str=True)
+        parameters = [parameter for parameter in signature.parameters.values() if parameter.name != name] + [
+            inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+            for flag, (annotation, default) in flags.items()
+        ]
 
+        @functools.wraps(command)
+        def run(*arguments: Any, **keywords: Any) -> None:
+            bundle = gather({flag: keywords.pop(flag) for flag in flags})
+            command(*arguments, **keywords, **{name: bundle})
 
-def _is_model(path: Path) -> bool:
-    """A model is a zip that names its document at both ends, so one end will do if the other is damaged."""
-    from naively.model.archive import DOCUMENT
+        run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
 
-    name = DOCUMENT.encode()
-    with open(path, "rb") as file:
-        start = file.read(30 + len(name))
-        file.seek(max(0, path.stat().st_size - _END_BYTES))
-        end = file.read()
-    if start.startswith(b"PK\x03\x04") and name.startswith(start[30:]):
-        return True
-    return re.search(rb"(?s)PK\x01\x02.{42}" + re.escape(name) + rb"PK\x01\x02.{42}0\.npy", end) is not None
+    return decorate

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from naively.cli.bundles import bundling
+from naively.cli.options import bundling
 from naively.io.options import FORMATS, SEPARATORS, ReadOptions
 
 

@@ -1,19 +1,19 @@
 """`naively report`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from naively.cli.data import restating, rows_of
 from naively.cli.messages import say
-from naively.cli.options import AllowMissing, LooseLabels, ModelFile, Target, Weight, refuse_overwriting
+from naively.cli.options import TERMINAL, AllowMissing, LooseLabels, ModelFile, Target, Weight
 from naively.cli.read_flags import with_reading
-from naively.cli.score import open_to_score, score_source
 from naively.errors import SettingError
-from naively.files import replacing
+from naively.evaluation.cross_validation import score_files
+from naively.io.dataset import open_for, restating, rows_of
 from naively.io.options import ReadOptions
+from naively.io.overwriting import refuse_overwriting
+from naively.io.writers import write_bytes
 from naively.model.persistence import load_model
 
 Data = Annotated[
@@ -56,18 +56,24 @@ def command(
     model, findings = load_model(model_file), None
     if data:
         mistakes = Mistakes(model)
-        with open_to_score(model, data, reading, target, weight, allow_missing, passes=2) as source:
-            scores = score_source(
-                model, source, weight, loose_labels, lambda batch: mistakes.watcher(batch.where)
+        with open_for(
+            model,
+            data,
+            reading,
+            labelled=True,
+            target=target,
+            weight=weight,
+            allow_missing=allow_missing,
+            passes=2,
+            feedback=TERMINAL,
+        ) as files:
+            scores = score_files(
+                model, files, loose_labels, watch=lambda batch: mistakes.watcher(batch.where)
             )
-            with restating(sample := source.sample(MOST_ROWS)):
+            with restating(sample := files.source.sample(MOST_ROWS)):
                 assumption = assumption_of(model, rows_of(model, sample), sample.labels, loose_labels)
         say(*scores.notes())
         findings = Findings(scores, mistakes.worst, assumption)
-    html = page(model, findings, title).encode()
-    if str(output) == "-":
-        sys.stdout.buffer.write(html)
-        return
-    with replacing(output) as file:
-        file.write(html)
-    say(f"Wrote the report to {output}.")
+    write_bytes(output, page(model, findings, title).encode())
+    if str(output) != "-":
+        say(f"Wrote the report to {output}.")

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from naively.cli.layout import refuse_mail_filter
 from naively.cli.messages import say
 from naively.errors import DataError, SettingError, quoted
 from naively.generative.joint import position
-from naively.io.row import written_row
+from naively.io.row import refuse_mail_filter, written_row
 from naively.model.model import Model
 
 Given = Annotated[

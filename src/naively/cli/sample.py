@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from naively.cli.messages import say
-from naively.cli.options import ModelFile, Output, refuse_overwriting
-from naively.cli.output import Escape, To, writing
+from naively.cli.options import Escape, ModelFile, Output, To
 from naively.cli.row_args import Given, given_cells
 from naively.generative.joint import samples
+from naively.io.overwriting import refuse_overwriting
+from naively.io.writers import writing
 from naively.model.persistence import load_model
 from naively.render.numbers import counted
 

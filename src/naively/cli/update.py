@@ -1,33 +1,8 @@
-"""What `learn` and `forget` share: changing a model file by the rows of data files."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+"""What `learn`, `forget` and `merge` say about the model that they leave."""
 
 from naively.data.keys import listed
-from naively.errors import DataError
 from naively.model.model import Model
-from naively.model.persistence import load_model, locked, save_model
 from naively.render.numbers import counted
-
-
-@contextmanager
-def changing(path: Path) -> Iterator[Model]:
-    """Load a model, and save it if the block ends well. Other writers wait until then."""
-    # A mistyped name should fail before it gets a lock file.
-    path.stat()
-    with locked(path):
-        model = load_model(path)
-        model.check_unsealed()
-        yield model
-        save_model(model, path)
-
-
-def require_rows(count: int) -> None:
-    if not count:
-        raise DataError(
-            "No row has a label, so nothing was changed. Name the column of classes with --target."
-        )
 
 
 def holdings(model: Model) -> str:

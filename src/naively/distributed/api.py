@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,14 +13,18 @@ from naively.data.alignment import match
 from naively.data.inference import sample_positions
 from naively.data.keys import listed, suggestion
 from naively.data.rows import ABSENT
-from naively.distributed.engine import Frame, frame_of
-from naively.distributed.work import Counting, FrameColumns, Predicting, located
-from naively.errors import CellError, DataError, ModelError, SettingError, quoted, warn
+from naively.distributed.engine import Frame
+from naively.distributed.work import Counting, FrameColumns, Predicting
+from naively.errors import DataError, ModelError, SettingError, quoted, warn
 from naively.kernels.threads import limited
+from naively.model.answers import check_confidence, cost_matrix
+from naively.model.dataset import Dataset, Examples
 from naively.model.model import Model
+from naively.model.trainer import Trainer
 from naively.settings import Settings
+from naively.stats.counts import Counts
 from naively.stats.tokens import TokenCounts
-from naively.tuning.tune import SAMPLE_ROWS
+from naively.tuning.tune import Tuning
 
 if TYPE_CHECKING:
     from naively.estimators.bayes import NaiveBayes
@@ -45,34 +51,43 @@ def fit(
     _require_columns(whole, own)
     layout = FrameColumns([name for name in whole.columns if name not in own], target, weight)
     rows = whole.select([*layout.features, *dict.fromkeys(own)], weight)
+    trainer = Trainer(FrameDataset(rows, layout, seeded=settings.mode == "tuned"))
     with limited(estimator.n_jobs):
-        model = _start(rows, layout, settings) if like is None else _model_of(like).empty_like()
-    _features(layout.features, model)
-    counting = Counting(model.empty_like(), layout)
-    model.add(counting.total(rows.count(counting)), shared=False)
+        model = trainer.fit(settings) if like is None else trainer.fit_like(_model_of(like))
     if not model.counts.keys:
         raise DataError("There are no rows to learn from. Check the frame, and any weights.")
     if any(isinstance(found, TokenCounts) and found.pruned for found in model.counts.statistics.values()):
         warn(
             "The rarest tokens were dropped at the vocabulary limit. To keep them all, raise vocabulary_limit."
         )
-    if like is None:
-        model.target = target if isinstance(target, str) else None
-        model.mark_tuned()
     return NaiveBayes._of(model, estimator.n_jobs)
 
 
-def predict(model: "NaiveBayes", frame: Any, *, keep: str | Sequence[str] = ()) -> Any:
+def predict(
+    model: "NaiveBayes",
+    frame: Any,
+    *,
+    keep: str | Sequence[str] = (),
+    costs: Any = None,
+    min_confidence: float | None = None,
+    reasons: int = 0,
+) -> Any:
     """A lazy frame of the same engine: the columns in `keep`, `prediction`, `confidence` and each `p_<label>`.
 
-    It answers as the model does now, whatever the model learns before the frame is computed.
+    `costs` and `min_confidence` are those of `NaiveBayes.decide`; with a least confidence, predictions are
+    text, and null where the model is unsure. `reasons` adds `reason_1` and so on, which argue for the class
+    that was chosen. It answers as the model does now, whatever the model learns before the frame is computed.
     """
     whole, fixed = frame_of(frame), _model_of(model).copy()
     if not fixed.counts.keys:
         raise ModelError("The model holds no rows, so it cannot answer. Let it learn some first.")
     kept = list(dict.fromkeys(map(whole.resolve, [keep] if isinstance(keep, str) else keep)))
     _require_columns(whole, kept)
-    predicting = Predicting(fixed, _features(whole.columns, fixed))
+    if not isinstance(reasons, Integral) or reasons < 0:
+        raise SettingError(f"reasons is {quoted(reasons)}. Pass a whole number, 0 or more.")
+    check_confidence(min_confidence)
+    matrix = cost_matrix(costs, fixed.classes.keys)
+    predicting = Predicting(fixed, _features(whole.columns, fixed), matrix, min_confidence, reasons)
     if clashing := [name for name in predicting.blank() if name in kept]:
         raise SettingError(
             f"The answers have a column {listed(clashing)} of their own. Rename yours to keep it."
@@ -80,21 +95,39 @@ def predict(model: "NaiveBayes", frame: Any, *, keep: str | Sequence[str] = ()) 
     return whole.select(list(dict.fromkeys([*kept, *predicting.features]))).predict(predicting, kept)
 
 
-def _start(frame: Frame, layout: FrameColumns, settings: Settings) -> Model:
-    """Start from the very rows that one machine would look at, so as to come to the same model."""
+@dataclass
+class FrameDataset(Dataset):
+    """A distributed frame. Only the sample and the counts come to this machine."""
 
-    def choose(lengths: list[int]) -> list[Ints] | None:
-        if sum(lengths) <= SAMPLE_ROWS:
-            return None
-        positions = sample_positions(sum(lengths), settings.random_state if settings.mode == "tuned" else 0)
-        ends = np.cumsum(lengths)
-        parts = np.split(positions, np.searchsorted(positions, ends[:-1]))
-        return [part - start for part, start in zip(parts, ends - lengths, strict=True)]
+    frame: Frame
+    layout: FrameColumns
+    seeded: bool
+    """Whether there is a tuning to follow the seed. One machine infers the schema from the rows of seed 0."""
 
-    try:
-        return Model.start(*layout.split(frame.sample(choose)), settings)
-    except CellError as error:
-        raise located(error, "A row") from None
+    def sample(self, size: int, seed: int) -> Examples:
+        """The very rows that one machine would look at, so as to come to the same model."""
+
+        def choose(lengths: list[int]) -> list[Ints] | None:
+            if sum(lengths) <= size:
+                return None
+            positions = sample_positions(sum(lengths), seed if self.seeded else 0, size)
+            ends = np.cumsum(lengths)
+            parts = np.split(positions, np.searchsorted(positions, ends[:-1]))
+            return [part - start for part, start in zip(parts, ends - lengths, strict=True)]
+
+        return self.layout.examples(self.frame.sample(choose), "A row")
+
+    def new_model(self, sample: Examples, settings: Settings) -> Model:
+        model = super().new_model(sample, settings)
+        model.target = self.layout.target if isinstance(self.layout.target, str) else None
+        return model
+
+    def count(self, model: Model, tuning: Tuning | None = None) -> Counts:
+        _features(self.layout.features, model)
+        blank = model.empty_like()
+        blank.tuning = tuning or model.tuning
+        counting = Counting(blank, self.layout)
+        return counting.total(self.frame.count(counting))
 
 
 def _model_of(estimator: Any) -> Model:
@@ -120,3 +153,19 @@ def _features(columns: list[Any], model: Model) -> list[Any]:
     """The columns that the model reads. One that is lacking is an error now, before any task runs."""
     sources = match({name: [] for name in columns}, model.schema).sources
     return columns if sources is None else [columns[source] for source in sources if source != ABSENT]
+
+
+def frame_of(native: Any) -> Frame:
+    """Columns are attributes of a frame too, so the methods are looked for on its type."""
+    if hasattr(type(native), "mapInArrow"):
+        from naively.distributed.spark import SparkFrame
+
+        return SparkFrame(native)
+    if hasattr(type(native), "to_delayed") and hasattr(type(native), "assign"):
+        from naively.distributed.dask import DaskFrame
+
+        return DaskFrame(native)
+    raise DataError(
+        f"The data is a {type(native).__name__} of {type(native).__module__.partition('.')[0]}, not a Dask or "
+        "Spark SQL DataFrame.\nPass one of those, or use naively.NaiveBayes for data on one machine."
+    )

@@ -6,7 +6,6 @@ from typing import Any
 
 from naively.arrays import Ints
 from naively.distributed.work import Counting, Predicting
-from naively.errors import DataError
 
 FAN_IN = 16
 """The most partial counts that one task, or the driver, adds up."""
@@ -41,19 +40,3 @@ class Frame(ABC):
     @abstractmethod
     def predict(self, predicting: Predicting, keep: list[Any]) -> Any:
         """A lazy frame of the columns to keep and the answers."""
-
-
-def frame_of(native: Any) -> Frame:
-    """Columns are attributes of a frame too, so the methods are looked for on its type."""
-    if hasattr(type(native), "mapInArrow"):
-        from naively.distributed.spark import SparkFrame
-
-        return SparkFrame(native)
-    if hasattr(type(native), "to_delayed") and hasattr(type(native), "assign"):
-        from naively.distributed.dask import DaskFrame
-
-        return DaskFrame(native)
-    raise DataError(
-        f"The data is a {type(native).__name__} of {type(native).__module__.partition('.')[0]}, not a Dask or "
-        "Spark SQL DataFrame.\nPass one of those, or use naively.NaiveBayes for data on one machine."
-    )

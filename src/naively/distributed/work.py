@@ -1,18 +1,22 @@
 """What runs on the workers, on either engine. Nothing here imports scikit-learn."""
 
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from naively.arrays import Array
+from naively.arrays import Array, Floats
 from naively.data.alignment import match
 from naively.data.frames import cells_of
 from naively.errors import CellError, DataError, NaivelyError
 from naively.kernels.threads import limited
-from naively.model.batch_counts import naming_columns
+from naively.model.answers import Answers
+from naively.model.batch_counts import total_of
+from naively.model.dataset import Examples, count_all
 from naively.model.model import Model
 from naively.stats.counts import Counts
 from naively.stats.tally import Tally
@@ -26,10 +30,21 @@ class FrameColumns:
     target: Any
     weight: Any = None
 
-    def split(self, table: Any) -> tuple[Any, Any, Array | None]:
-        """The features, labels and weights of a pandas frame or an Arrow table."""
+    def examples(self, table: Any, where: str) -> Examples:
+        """Of a pandas frame or an Arrow table. An error calls one of the rows `where`."""
         weights = None if self.weight is None else np.asarray(table[self.weight])
-        return _columns(table, self.features), cells_of(table[self.target]), weights
+        return _PartitionExamples(
+            _columns(table, self.features), cells_of(table[self.target]), weights, where
+        )
+
+
+class _PartitionExamples(Examples):
+    def __init__(self, x: Any, y: Any, weights: Any, where: str) -> None:
+        super().__init__(x, y, weights)
+        self._where = where
+
+    def locating(self) -> AbstractContextManager[None]:
+        return _located(self._where)
 
 
 @dataclass(frozen=True)
@@ -43,28 +58,16 @@ class Counting:
     layout: FrameColumns
 
     def count(self, partition: int, tables: Iterable[Any]) -> bytes:
-        return _packed(lambda: self._sum(self._count(partition, table) for table in tables if len(table)))
+        batches = (self.layout.examples(t, f"A row of partition {partition}") for t in tables if len(t))
+        # The engine already runs a task on each core.
+        with limited(1):
+            return _packed(lambda: count_all(batches, self.model))
 
     def add(self, parts: Iterable[bytes]) -> bytes:
         return _packed(lambda: self.total(parts))
 
     def total(self, parts: Iterable[bytes]) -> Counts:
-        return self._sum(map(self._unpacked, parts))
-
-    def _count(self, partition: int, table: Any) -> Counts:
-        try:
-            # The engine already runs a task on each core.
-            with limited(1):
-                return self.model.count(*self.layout.split(table))
-        except CellError as error:
-            raise located(error, f"A row of partition {partition}") from None
-
-    def _sum(self, parts: Iterable[Counts]) -> Counts:
-        total = Counts.empty()
-        with naming_columns(self.model.accumulators(), self.model.schema):
-            for counts in parts:
-                total.add(counts)
-        return total
+        return total_of(map(self._unpacked, parts), self.model.accumulators(), self.model.schema)
 
     def _unpacked(self, part: bytes) -> Counts:
         content = pickle.loads(part)
@@ -83,36 +86,47 @@ class Counting:
 class Predicting:
     model: Model
     features: list[Any]
+    costs: Floats | None = None
+    min_confidence: float | None = None
+    reasons: int = 0
 
     def blank(self) -> dict[str, Array]:
         """The columns of answers, with no rows."""
-        return self._answers(np.zeros((0, len(self.model.counts.keys))))
+        return self._columns(self.model.predictor.no_answers(self.reasons))
 
     def answers(self, table: Any) -> dict[str, Array]:
         if not len(table):
             return self.blank()
-        try:
-            with limited(1):
-                rows = match(_columns(table, self.features), self.model.schema)
-                return self._answers(self.model.scorer.probabilities(rows))
-        except CellError as error:
-            raise located(error, "A row") from None
+        explain = None
+        if self.reasons:
+            from naively.explain.reasons import top_reasons
 
-    def _answers(self, probabilities: Array) -> dict[str, Array]:
-        counts = self.model.counts
-        # A column has one type, so labels of several are given as text.
-        labels = np.array(counts.labels if len(set(map(type, counts.labels))) == 1 else counts.keys)
-        labels = labels.astype(object) if labels.dtype.kind == "U" else labels
-        return {
-            "prediction": labels[probabilities.argmax(1)],
-            "confidence": probabilities.max(1),
-            **{f"p_{key}": column for key, column in zip(counts.keys, probabilities.T, strict=True)},
-        }
+            explain = partial(top_reasons, self.model, n=self.reasons)
+        with _located("A row"), limited(1):
+            rows = match(_columns(table, self.features), self.model.schema)
+            return self._columns(self.model.predictor.answer(rows, self.costs, self.min_confidence, explain))
+
+    def _columns(self, answers: Answers) -> dict[str, Array]:
+        classes = answers.classes
+        # A column has one type, so labels of several, or beside None for unsure, are given as text.
+        typed = self.min_confidence is None and set(map(type, classes.labels)) in ({int}, {float}, {bool})
+        textual = all(isinstance(label, str) for label in classes.labels)
+        labels = (
+            np.array(classes.labels)
+            if typed
+            else np.array([*(classes.labels if textual else classes.keys), None], object)
+        )
+        columns = answers.columns(labels[answers.decided], classes.keys)
+        return {name: np.array(c, object) if isinstance(c, list) else c for name, c in columns.items()}
 
 
-def located(error: CellError, where: str) -> DataError:
+@contextmanager
+def _located(where: str) -> Iterator[None]:
     """A row's number within its batch would mean nothing to the user."""
-    return DataError(f"{where}: {error.problem}\n{error.remedy}")
+    try:
+        yield
+    except CellError as error:
+        raise DataError(f"{where}: {error.problem}\n{error.remedy}") from None
 
 
 def _columns(table: Any, names: list[Any]) -> Any:

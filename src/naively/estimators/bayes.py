@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -12,26 +11,31 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from naively.arrays import Array, Floats
 from naively.data.alignment import match
-from naively.data.keys import key_of, listed
-from naively.data.labels import label_array, label_cells, read_labels
+from naively.data.keys import listed
+from naively.data.labels import label_cells, read_labels
 from naively.data.row import Row
 from naively.data.rows import Rows
 from naively.data.tokens import TextOptions
-from naively.errors import DataError, ModelError, SettingError, quoted, warn
+from naively.errors import DataError, ModelError, SettingError, quoted
 from naively.estimators.explain_methods import Explaining
 from naively.estimators.export_methods import Exporting
-from naively.estimators.label_types import as_given, remember_type
 from naively.estimators.report_method import Reporting
 from naively.explain.summary import description, listing
 from naively.files import PathLike
 from naively.kernels.threads import limited
-from naively.model.answers import cost_matrix, decide, unseen_counts, unseen_warnings
+from naively.model.answers import Predictor, cost_matrix
+from naively.model.dataset import Examples
 from naively.model.merge import merge
 from naively.model.model import Model
+from naively.model.monitor import check_input
 from naively.model.persistence import load_model, save_model
+from naively.model.record import from_record, to_record
 from naively.model.scorer import Scorer
+from naively.model.trainer import Trainer
 from naively.settings import Settings
-from naively.stats.counts import Label, label_order
+from naively.stats.counts import Label
+
+Result = TypeVar("Result")
 
 
 class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -106,7 +110,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         declared = {} if classes is None else _declared_labels(classes, y)
         if self.__sklearn_is_fitted__():
             with self._threads():
-                self._model.learn(X, _flat(y), sample_weight)
+                Trainer(Examples(X, _flat(y), sample_weight)).learn(self._model)
         else:
             self._start(X, y, sample_weight, self._settings().naming(list(declared)))
         self._model.declare(list(declared.values()))
@@ -115,7 +119,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take out rows that were learned. Rows that cannot have been are refused, and nothing changes."""
         with self._threads():
-            self._fitted.forget(X, _flat(y), sample_weight)
+            Trainer(Examples(X, _flat(y), sample_weight)).forget(self._fitted)
         return self
 
     def merge(self, other: "NaiveBayes", *others: "NaiveBayes", plain: bool = False) -> Self:
@@ -136,28 +140,24 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each row."""
-        return as_given(self._fitted, self._answer(X, Scorer.best))
+        return self._answer(X, lambda now, rows: now.classes.as_given(now.scorer.best(rows)))
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of `classes_`."""
-        return self._widened(self._answer(X, Scorer.probabilities), 0.0)
+        return self._scores(X, Scorer.probabilities, 0.0)
 
     def predict_log_proba(self, X: Any) -> Floats:
-        return self._widened(self._answer(X, Scorer.log_probabilities), -np.inf)
+        return self._scores(X, Scorer.log_probabilities, -np.inf)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """The scores before they are normalised; in plain mode, log P(class) + sum of log P(value | class)."""
-        return self._widened(self._answer(X, Scorer.joint), -np.inf)
+        return self._scores(X, Scorer.joint, -np.inf)
 
     def predict_one(self, row: Any) -> dict[Label, float]:
         """The probability of each label for one dict or string. A column that is left out is missing."""
-        scorer = self._fitted.scorer
-        probabilities = scorer.probabilities_of_one(Row(row, scorer.schema))
-        if self._model.metadata.declared:
-            labels, probabilities = self.classes_, self._widened(probabilities[None], 0.0)[0]
-        else:
-            labels = as_given(self._model, scorer.labels)
-        return dict(zip(labels.tolist(), probabilities.tolist(), strict=True))
+        now = self._fitted.predictor
+        probabilities = now.classes.widened(now.scorer.probabilities_of_one(Row(row, now.scorer.schema)))
+        return dict(zip(now.classes.given.tolist(), probabilities.tolist(), strict=True))
 
     def decide(self, X: Any, costs: Any = None, min_confidence: float | None = None) -> Array:
         """The label of least expected cost for each row, or None where the model is unsure.
@@ -167,14 +167,13 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         cost 1. A row is unsure if its label is less probable than `min_confidence`, or, under any
         threshold, if it has no usable evidence.
         """
-        matrix = cost_matrix(costs, list(self._classes()))
-        probabilities, informed = self._answer(X, Scorer.probabilities_and_evidence)
-        answers = np.array([*self.classes_.tolist(), None], object)
-        return answers[decide(self._widened(probabilities, 0.0), informed, matrix, min_confidence)]
+        return self._answer(
+            X, lambda now, rows: now.answer(rows, cost_matrix(costs, now.classes.keys), min_confidence)
+        ).predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose most probable label is the one in y."""
-        answers = self._answer(X, Scorer.best)
+        answers = self._answer(X, lambda now, rows: now.scorer.best(rows))
         truth, kept = read_labels(y, sample_weight, len(answers))
         answered, _ = read_labels(answers if kept is None else answers[kept], None, len(truth))
         sides = truth.like(self._model.counts.keys), answered
@@ -186,11 +185,13 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
         With column names, only those columns' tables, whole.
         """
-        return listing(self._fitted, columns)
+        with self._fitted.lock:
+            return listing(self._model, columns)
 
     def describe(self, *columns: str) -> dict[str, Any]:
         """What `summary` prints, as plain values."""
-        return description(self._fitted, columns)
+        with self._fitted.lock:
+            return description(self._model, columns)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file of data only, which `naively.load` and the command line open."""
@@ -198,15 +199,17 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
     @property
     def classes_(self) -> Array:
-        return as_given(self._fitted, label_array(list(self._classes().values())))
+        return self._fitted.classes.given.copy()
 
     @property
     def class_count_(self) -> Floats:
-        return self._widened(self._fitted.counts.weight[None].copy(), 0.0)[0]  # type: ignore[no-any-return]
+        with self._fitted.lock:
+            return self._model.classes.widened(self._model.counts.weight.copy())
 
     @property
     def class_prior_(self) -> Floats:
-        return self._widened(self._fitted.prior()[None], 0.0)[0]  # type: ignore[no-any-return]
+        with self._fitted.lock:
+            return self._model.classes.widened(self._model.prior())
 
     @property
     def n_features_in_(self) -> int:
@@ -224,10 +227,21 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         if unknown := params.keys() - self.get_params().keys():
             super().set_params(**{name: params[name] for name in unknown})
         if "priors" in params and self.__sklearn_is_fitted__():
-            settings = replace(self._model.settings, priors=params["priors"])
-            self._model.resettle(settings.naming(list(self._classes())))
+            self._model.set_priors(params["priors"])
         super().set_params(**params)
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model as plain values and arrays, which pickle and skops can both store."""
+        state = dict(super().__getstate__())
+        if "_model" in state:
+            state["_model"] = to_record(self._model.copy())
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(record := state.get("_model"), dict):
+            state = state | {"_model": from_record(record)}
+        super().__setstate__(state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -261,9 +275,7 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
     def _start(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Self:
         y = list(y) if isinstance(y, Iterator) else _flat(y)
         with self._threads():
-            model = Model.fit(X, y, sample_weight, settings)
-        remember_type(model, y)
-        self._model = model
+            self._model = Trainer(Examples(X, y, sample_weight)).fit(settings)
         return self
 
     def _scoring(self) -> Scorer:
@@ -283,30 +295,17 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
             )
         return limited(self.n_jobs)
 
-    def _answer(self, X: Any, ask: Callable[[Scorer, Rows], Any]) -> Any:
-        scorer = self._fitted.scorer
+    def _answer(self, X: Any, ask: Callable[[Predictor, Rows], Result]) -> Result:
+        """`ask` gets the model as it is at one moment, whatever other threads teach it meanwhile."""
+        model = self._fitted
         with self._threads():
-            rows = match(X, scorer.schema)
-            answer = ask(scorer, rows)
-        if rows.unseen:
-            for message in unseen_warnings(unseen_counts(rows), len(rows)):
-                warn(message)
+            predictor, rows = model.predictor, match(X, model.schema)
+            answer = ask(predictor, rows)
+        check_input(model, rows)
         return answer
 
-    def _classes(self) -> dict[str, Label]:
-        counts = self._fitted.counts
-        labels = {key_of(label) or "": label for label in self._model.metadata.declared}
-        labels |= dict(zip(counts.keys, counts.labels, strict=True))
-        return dict(sorted(labels.items(), key=lambda item: label_order(item[1])))
-
-    def _widened(self, values: Floats, fill: float) -> Floats:
-        """Add a column for each declared class that has no rows yet."""
-        if not self._model.metadata.declared or len(classes := self._classes()) == values.shape[1]:
-            return values
-        wide = np.full((len(values), len(classes)), fill)
-        learned = set(self._model.counts.keys)
-        wide[:, [key in learned for key in classes]] = values
-        return wide
+    def _scores(self, X: Any, ask: Callable[[Scorer, Rows], Floats], unlearned: float) -> Floats:
+        return self._answer(X, lambda now, rows: now.classes.widened(ask(now.scorer, rows), unlearned))
 
 
 def load(path: PathLike) -> NaiveBayes:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from naively.estimators.label_types import as_given
 from naively.model.model import Model
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ class Explaining:
 
         with self._threads():
             why = explain(self._fitted, X)
-        why.classes = as_given(self._fitted, why.classes)
+        why.classes = self._fitted.classes.as_given(why.classes)
         return why
 
     def query(

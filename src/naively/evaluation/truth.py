@@ -1,7 +1,6 @@
 """Match the labels of test rows to a model's classes, and account for those that match none."""
 
 import heapq
-import re
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,11 @@ from naively.arrays import Floats, Ints
 from naively.data.keys import by_folded, folded, key_of, listed, nearest, twin_among
 from naively.data.labels import label_cells
 from naively.errors import DataError, quoted
+from naively.model.labels import loose_form
 
 UNLABELLED, UNKNOWN = -1, -2
 MOST_NAMED = 1000
 MOST_SHOWN = 5
-
-# Signs are left alone, since "-1" and "A+" mean something else without theirs.
-_EDGE_MARKS = re.compile(r"""^["'`]+|["'`.,;:!]+$""")
 
 
 class Truth:
@@ -28,7 +25,7 @@ class Truth:
     def __init__(self, keys: list[str], loose: bool = False) -> None:
         self.keys, self._loose = keys, loose
         self._exact = {key: code for code, key in enumerate(keys)}
-        self._folded, self._bare = by_folded(keys), by_folded(map(_bare, keys))
+        self._folded, self._bare = by_folded(keys), by_folded(map(loose_form, keys))
         self.unlabelled, self.unknown_rows = 0, 0.0
         self.unknown: dict[str, float] = {}
         """Rows by label, for the first `MOST_NAMED` labels that are no class."""
@@ -93,12 +90,3 @@ class Truth:
             *(self.near_misses() or [remedy]),
         ]
         return DataError("\n".join(lines))
-
-
-def loose_form(key: str) -> str:
-    """What stays of a label without its case, spacing, quotes and closing punctuation."""
-    return folded(_bare(key))
-
-
-def _bare(key: str) -> str:
-    return _EDGE_MARKS.sub("", key.strip()) or key

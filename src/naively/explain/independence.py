@@ -11,6 +11,7 @@ from naively.data.rows import Rows
 from naively.errors import DataError
 from naively.explain.explanation import whole_number
 from naively.kernels.sparse import Sparse
+from naively.model.dataset import Examples
 from naively.model.model import Model
 from naively.render.document import Block, Grid, Heading, write
 from naively.render.numbers import counted, exact
@@ -91,7 +92,7 @@ class Assumption:
 
 def check_assumption(model: Model, x: Any, y: Any, top: int = 10) -> Assumption:
     top = whole_number("top", top)
-    rows, labelled = model.batch(x, y)
+    rows, labelled = Examples(x, y).read(model)
     if not len(rows):
         raise DataError("There are no rows to check. Pass some with their labels, such as the training rows.")
     notes, classes = [], labelled.classes.codes

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from naively.data.cell_parser import MARKERS, MISSING_MARKS, marked_numbers, parse_number
-from naively.errors import warn
+from naively.errors import ModelError, warn
 from naively.io.options import Layout, per_cent_note
 from naively.model.model import Model
 from naively.stats.categories import Categories
@@ -39,3 +39,11 @@ def _is_marker(model: Model, column: int, text: str, layout: Layout) -> bool:
         return text.lower() in MISSING_MARKS
     counted = model.counts.statistics.get(f"categorical {column}")
     return text in MARKERS and not (isinstance(counted, Categories) and text in counted.table()[0])
+
+
+def refuse_mail_filter(model: Model) -> None:
+    if model.metadata.mail:
+        raise ModelError(
+            "This model is a mail filter, which reads messages and not tables.\n"
+            "Use `naively mail check MODEL MESSAGE`."
+        )

@@ -14,9 +14,11 @@ from naively.families.text import PLAIN_VIEW
 from naively.files import PathLike
 from naively.mail.evidence import COLUMNS, DIGEST_BYTES, RULES_VERSION, Evidence, evidence_of
 from naively.mail.score import SpamScorer
+from naively.model.dataset import Examples
 from naively.model.metadata import Metadata
 from naively.model.model import Model
 from naively.model.persistence import load_model, save_model
+from naively.model.trainer import Trainer
 from naively.settings import Settings
 from naively.stats.tokens import TokenCounts
 
@@ -109,10 +111,10 @@ class SpamFilter:
 
     def _apply(self, batch: Sequence[tuple[Evidence, str | None]]) -> None:
         leaving = [(evidence, self._labels.pop(evidence.digest, None)) for evidence, _ in batch]
-        for change, messages in ((self._model.learn, batch), (self._model.forget, leaving)):
+        for change, messages in ((Trainer.learn, batch), (Trainer.forget, leaving)):
             if labelled := [(evidence, label) for evidence, label in messages if label]:
                 rows = [dict(zip(COLUMNS, evidence.tokens, strict=True)) for evidence, _ in labelled]
-                change(rows, [label for _, label in labelled])
+                change(Trainer(Examples(rows, [label for _, label in labelled])), self._model)
         self._labels.update((evidence.digest, label) for evidence, label in batch if label)
 
     @cached_property

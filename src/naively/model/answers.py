@@ -1,24 +1,119 @@
-"""From probabilities to decisions: the class of least expected cost, or unsure."""
+"""From probabilities to answers: the prediction, its confidence, costs, unsure, the top classes and reasons.
 
-from collections import Counter
-from collections.abc import Mapping
+Python, the command line and clusters all answer through a `Predictor`, so they give the same columns.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from naively.arrays import Flags, Floats, Ints
+from naively.arrays import Array, Flags, Floats, Ints
 from naively.data.keys import key_of, suggestion, twin_among
 from naively.data.rows import Rows
 from naively.errors import SettingError, quoted
+from naively.model.labels import ClassList
+from naively.model.scorer import Scorer
 
 UNSURE = -1
-FEWEST_ROWS_TO_WARN = 5
+
+Reasons: TypeAlias = Sequence[Sequence[str | None]]
+"""A column for each rank, with a cell for each row."""
 
 _COST_FORMS = (
     'Pass {"yes": 5} if missing a true "yes" costs 5, {("yes", "no"): 5} for one kind of mistake '
     "(true class, answer), or a matrix with a row for each true class."
 )
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The answers to a batch of rows. Classes are positions in `classes`, declared ones included."""
+
+    classes: ClassList
+    probabilities: Floats
+    chosen: Ints
+    """Each row's class of least expected cost; without costs, its most probable class."""
+    decided: Ints
+    """The same, or `UNSURE`."""
+    reasons: Reasons = ()
+
+    @property
+    def confidence(self) -> Floats:
+        """The probability of the chosen class."""
+        confidence: Floats = self.probabilities[np.arange(len(self.chosen)), self.chosen]
+        return confidence
+
+    @property
+    def predictions(self) -> Array:
+        """Each row's label, or None where the model is unsure."""
+        return np.array([*self.classes.given.tolist(), None], object).take(self.decided)
+
+    def top(self, k: int) -> Ints:
+        """Each row's `k` most probable classes, the likeliest first."""
+        return np.argsort(-self.probabilities, 1, kind="stable")[:, :k]
+
+    def columns(self, prediction: Any, names: Sequence[str]) -> dict[str, Any]:
+        """The table of answers, given its first column in the caller's types and a name for each class."""
+        return {
+            "prediction": prediction,
+            "confidence": self.confidence,
+            **{f"p_{name}": column for name, column in zip(names, self.probabilities.T, strict=True)},
+            **{f"reason_{rank}": column for rank, column in enumerate(self.reasons, 1)},
+        }
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A model's tables and classes at one moment. Any thread may use it while the model goes on learning."""
+
+    scorer: Scorer
+    classes: ClassList
+
+    def answer(
+        self,
+        rows: Rows,
+        costs: Floats | None = None,
+        min_confidence: float | None = None,
+        explain: Callable[[Rows, Ints], Reasons] | None = None,
+    ) -> Answers:
+        """`costs` is a `cost_matrix` of all the classes. `explain` gives the reasons for each row's chosen class."""
+        if min_confidence is None:
+            probabilities, informed = self.scorer.probabilities(rows), np.ones(len(rows), bool)
+        else:
+            probabilities, informed = self.scorer.probabilities_and_evidence(rows)
+        probabilities = self.classes.widened(probabilities)
+        chosen = decide(probabilities, informed, costs, None)
+        decided = chosen if min_confidence is None else decide(probabilities, informed, costs, min_confidence)
+        reasons = () if explain is None else explain(rows, self.classes.narrowed(chosen))
+        return Answers(self.classes, probabilities, chosen, decided, reasons)
+
+    def no_answers(self, reasons: int = 0) -> Answers:
+        """The answers to no rows, which still have every column."""
+        none = np.zeros(0, np.intp)
+        return Answers(self.classes, np.zeros((0, len(self.classes))), none, none, [[]] * reasons)
+
+
+def decide(
+    probabilities: Floats, informed: Flags, costs: Floats | None, min_confidence: float | None
+) -> Ints:
+    """Each row's class, or `UNSURE` if that class is less probable than `min_confidence`.
+
+    A row that is not `informed` has only the prior to go on, and is unsure under any threshold.
+    """
+    chosen: Ints = probabilities.argmax(1) if costs is None else (probabilities @ costs).argmin(1)
+    if min_confidence is None:
+        return chosen
+    check_confidence(min_confidence)
+    sure = informed & (probabilities[np.arange(len(chosen)), chosen] >= min_confidence)
+    return np.where(sure, chosen, UNSURE)
+
+
+def check_confidence(least: object) -> None:
+    if least is not None and not (isinstance(least, Real) and 0 <= float(least) <= 1):
+        raise SettingError(f"The least confidence is {quoted(least)}. Pass a probability from 0 to 1.")
 
 
 def cost_matrix(costs: Any, keys: list[str]) -> Floats | None:
@@ -79,38 +174,3 @@ def _class_of(label: object, keys: list[str]) -> int:
         hint = suggestion(key, keys, "classes")
         raise SettingError(f"A cost is set for {quoted(label)}, but the model has no such class. {hint}")
     return keys.index(key)
-
-
-def decide(
-    probabilities: Floats, informed: Flags, costs: Floats | None, min_confidence: float | None
-) -> Ints:
-    """Each row's class, or `UNSURE` if that class is less probable than `min_confidence`.
-
-    A row that is not `informed` has only the prior to go on, and is unsure under any threshold.
-    """
-    chosen: Ints = probabilities.argmax(1) if costs is None else (probabilities @ costs).argmin(1)
-    if min_confidence is None:
-        return chosen
-    if not (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1):
-        raise SettingError(
-            f"The least confidence is {quoted(min_confidence)}. Pass a probability from 0 to 1."
-        )
-    sure = informed & (probabilities[np.arange(len(chosen)), chosen] >= min_confidence)
-    return np.where(sure, chosen, UNSURE)
-
-
-def unseen_counts(rows: Rows) -> Counter[str]:
-    """After scoring: how many of the rows had a value that the model does not know, by column name."""
-    counts: Counter[str] = Counter()
-    for (column, _), count in rows.unseen.items():
-        counts[rows.schema.name(column)] += count
-    return counts
-
-
-def unseen_warnings(counts: Mapping[str, int], rows: int) -> list[str]:
-    return [
-        f"In column {quoted(name)}, {count:,} of {rows:,} rows have a value that the model never saw, so it is no "
-        "evidence for them. Check that the column is coded as it was in training."
-        for name, count in counts.items()
-        if rows >= FEWEST_ROWS_TO_WARN and 2 * count > rows
-    ]

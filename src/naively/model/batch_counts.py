@@ -1,6 +1,6 @@
 """Count a batch of rows, in blocks of bounded size and on all threads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -55,6 +55,18 @@ def count_rows(
         labelled.tally.apply(lambda w: 1 * w),
         total.statistics | done,
     )
+
+
+def total_of(parts: Iterable[Counts], accumulators: Sequence[Accumulator[Any]], schema: Schema) -> Counts:
+    """The sum of counts that nothing else refers to, since the first may be added to in place."""
+    total = Counts.empty()
+    with naming_columns(accumulators, schema):
+        for counts in parts:
+            if total.keys or not counts.is_whole():
+                total.add(counts)
+            else:
+                total = counts
+    return total
 
 
 def _block_rows(rows: Rows) -> int:

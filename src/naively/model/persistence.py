@@ -85,3 +85,15 @@ def locked(path: PathLike) -> Iterator[None]:
     folder, name = os.path.split(target)
     with FileLock(os.path.join(folder, f".{name}.lock")):
         yield
+
+
+@contextmanager
+def changing(path: PathLike) -> Iterator[Model]:
+    """Load a model, and save it if the block ends well. Other writers wait until then."""
+    # A mistyped name should fail before it gets a lock file.
+    os.stat(path)
+    with locked(path):
+        model = load_model(path)
+        model.check_unsealed()
+        yield model
+        save_model(model, path)

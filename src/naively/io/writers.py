@@ -8,11 +8,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-import typer
-
-from naively.errors import printable
+from naively.errors import SettingError, printable
 from naively.files import PathLike, replacing
 
 if TYPE_CHECKING:
@@ -25,23 +23,6 @@ class OutputFormat(StrEnum):
     JSONL = "jsonl"
     PARQUET = "parquet"
 
-
-To = Annotated[
-    OutputFormat | None,
-    typer.Option(
-        "--to",
-        help="The form of the results. By default the output file's name decides; "
-        "without one, a table on a terminal and CSV elsewhere.",
-        show_default=False,
-    ),
-]
-Escape = Annotated[
-    bool,
-    typer.Option(
-        "--escape-formulas/--no-escape-formulas",
-        help="In CSV, put an apostrophe before text that a spreadsheet would run as a formula.",
-    ),
-]
 
 _SUFFIXES = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), OutputFormat.JSONL),
@@ -62,11 +43,9 @@ def writing(
     suffix = os.path.splitext(path or "")[1].lower()
     terminal = path is None and sys.stdout.isatty()
     if to is None and suffix in _UNWRITABLE_SUFFIXES:
-        raise typer.BadParameter(
-            f"Results cannot be saved as {suffix}. Name a .csv, .jsonl or .parquet file."
-        )
+        raise SettingError(f"Results cannot be saved as {suffix}. Name a .csv, .jsonl or .parquet file.")
     if to == OutputFormat.PARQUET and terminal:
-        raise typer.BadParameter("Parquet cannot be shown on a terminal. Name a file with -o.")
+        raise SettingError("Parquet cannot be shown on a terminal. Name a file with -o.")
     to = to or _SUFFIXES.get(suffix, OutputFormat.TABLE if terminal else OutputFormat.CSV)
     with ExitStack() as stack:
         sys.stdout.flush()
@@ -81,8 +60,7 @@ def writing(
             data = render(frame)
             if terminal:
                 data = data.decode().encode(sys.stdout.encoding, "backslashreplace")
-            stream.write(data)
-            stream.flush()
+            write_all(stream, data)
 
         yield write
     if csv.escaped:
@@ -91,6 +69,23 @@ def writing(
             "would run as a formula (--no-escape-formulas).",
             file=sys.stderr,
         )
+
+
+def write_all(stream: BinaryIO, data: bytes) -> None:
+    """An unbuffered stream may take only a part, and raises for a full disk only when it is asked again."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[stream.write(rest) or 0 :]
+    stream.flush()
+
+
+def write_bytes(path: PathLike | None, content: bytes) -> None:
+    """To a file, whole or not at all; or to standard output if the path is None or "-"."""
+    if path is None or os.fspath(path) == "-":
+        write_all(sys.stdout.buffer, content)
+    else:
+        with replacing(path) as file:
+            file.write(content)
 
 
 class _Csv:
@@ -182,7 +177,6 @@ def _shown(value: object) -> str:
 @contextmanager
 def _parquet(stream: BinaryIO) -> Iterator[Callable[[pl.DataFrame], None]]:
     """Polars cannot append to a Parquet file, so batches wait on disk until the last has come."""
-    import shutil
     import tempfile
 
     import polars as pl
@@ -198,5 +192,5 @@ def _parquet(stream: BinaryIO) -> Iterator[Callable[[pl.DataFrame], None]]:
         whole = os.path.join(folder, "whole")
         (pl.scan_ipc(parts, glob=False) if parts else pl.LazyFrame()).sink_parquet(whole)
         with open(whole, "rb") as file:
-            shutil.copyfileobj(file, stream)
-        stream.flush()
+            while block := file.read(1 << 20):
+                write_all(stream, block)

@@ -13,14 +13,13 @@ from typing import cast
 
 import polars as pl
 
-from naively.cli.layout import layout_of
-from naively.cli.messages import say
 from naively.data.alignment import match
 from naively.data.keys import folded
 from naively.data.rows import Rows
 from naively.errors import DataError, SettingError, printable, quoted
 from naively.io import limits
 from naively.io.charsets import decode_document
+from naively.io.feedback import SILENT, Feedback
 from naively.io.options import Layout, ReadOptions
 from naively.model.model import Model
 
@@ -34,7 +33,26 @@ _OTHER_FORMATS = re.compile(
 )
 
 
-def reads_files(model: Model, paths: list[Path], reading: ReadOptions, lines: bool | None) -> bool:
+def bare_documents(
+    model: Model,
+    paths: list[Path],
+    reading: ReadOptions,
+    keep: list[str],
+    lines: bool | None = None,
+    feedback: Feedback = SILENT,
+) -> Iterator[tuple[Rows, pl.DataFrame]] | None:
+    """Batches of rows with their kept columns, or None if the files are tables. `lines` overrides the guess."""
+    if _reads_files(model, paths, reading, lines):
+        feedback.note("Reading one document a file (--lines for one a line, --no-lines for a table).")
+        return _file_batches(model, paths, reading, keep)
+    if not _reads_lines(model, paths, reading, lines):
+        return None
+    if lines is None:
+        feedback.note("Reading one document a line (--no-lines for a table).")
+    return _line_batches(model, paths, reading, keep)
+
+
+def _reads_files(model: Model, paths: list[Path], reading: ReadOptions, lines: bool | None) -> bool:
     """Whether each path is one document, as it was in the folder that the model learned from."""
     if lines is not None or not model.metadata.from_folder or len(model.schema.used) != 1:
         return False
@@ -42,15 +60,12 @@ def reads_files(model: Model, paths: list[Path], reading: ReadOptions, lines: bo
         str(path) != "-" and path.is_file() and path.suffix.lower() not in _TABLE_SUFFIXES for path in paths
     ):
         return False
-    if replace(reading, encoding=None) != ReadOptions() or all(
+    return replace(reading, encoding=None) == ReadOptions() and not all(
         _is_table(model, path, reading) for path in paths
-    ):
-        return False
-    say("Reading one document a file (--lines for one a line, --no-lines for a table).")
-    return True
+    )
 
 
-def reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: bool | None) -> bool:
+def _reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: bool | None) -> bool:
     used = model.schema.used
     if len(used) != 1 or model.schema.spec(used[0]).kind != "text":
         if wanted:
@@ -64,10 +79,7 @@ def reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: b
         return False
     if not all(str(path) == "-" or (path.suffix.lower() == ".txt" and path.is_file()) for path in paths):
         return False
-    if _is_table(model, paths[0], reading):
-        return False
-    say("Reading one document a line (--no-lines for a table).")
-    return True
+    return not _is_table(model, paths[0], reading)
 
 
 def _is_table(model: Model, path: Path, reading: ReadOptions) -> bool:
@@ -75,7 +87,7 @@ def _is_table(model: Model, path: Path, reading: ReadOptions) -> bool:
         start = stream.peek(1)[:65536]
     first = start.decode(_encoding(start, reading), "replace").splitlines()[:1]
     cells = {folded(cell.strip("\"' ")) for line in first for cell in re.split("[,;\t|]", line)}
-    headerless = not (layout_of(model) or Layout()).header
+    headerless = not Layout.of(model.metadata.layout).header
     labelled = headerless and len(cells) > 1 and not cells.isdisjoint(map(folded, model.counts.keys))
     return bool(_OTHER_FORMATS.match(start)) or folded(_text_name(model)) in cells or labelled
 
@@ -84,7 +96,7 @@ def _text_name(model: Model) -> str:
     return model.schema.name(model.schema.used[0])
 
 
-def file_batches(
+def _file_batches(
     model: Model, paths: list[Path], reading: ReadOptions, keep: list[str]
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """Rows, with the files' names and, if the text column is to be kept, their texts."""
@@ -106,7 +118,7 @@ def file_batches(
             files, texts, held = [], [], 0
 
 
-def line_batches(
+def _line_batches(
     model: Model, paths: list[Path], reading: ReadOptions, keep: list[str]
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """Rows, and the lines themselves if the text column is to be kept. A blank line gets an answer too."""

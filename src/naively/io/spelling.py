@@ -1,20 +1,15 @@
 """Keep a label that only respells one of a model's classes from becoming a class of its own."""
 
 from dataclasses import replace
-from typing import Annotated
 
 import polars as pl
-import typer
 
-from naively.cli.data import Examples
 from naively.data.keys import key_of
 from naively.errors import DataError, SettingError, quoted
-from naively.evaluation.truth import MOST_SHOWN, loose_form
+from naively.io.batch import Batch
+from naively.model.labels import loose_form
 
-NewLabels = Annotated[
-    bool,
-    typer.Option("--new-labels", help="Take labels for new classes even if they are spelt like the model's."),
-]
+MOST_SHOWN = 5
 
 
 class Spelling:
@@ -28,21 +23,21 @@ class Spelling:
         for key in keys:
             self._alike.setdefault(loose_form(key), []).append(key)
 
-    def checked(self, found: Examples) -> Examples:
-        labels = found.batch.labels
+    def checked(self, batch: Batch) -> Batch:
+        labels = batch.labels
         if self._new or labels is None:
-            return found
+            return batch
         respelt = {
             label: classes
-            for label in sorted(labels.unique().cast(pl.String))
+            for label in sorted(labels.unique().drop_nulls().cast(pl.String))
             if key_of(label) not in self._keys and (classes := self._alike.get(loose_form(label)))
         }
         if refused := {label: own for label, own in respelt.items() if not self._loose or len(own) > 1}:
             raise self._refusal(refused)
         if not respelt:
-            return found
+            return batch
         matched = labels.cast(pl.String).alias("").replace({label: own for label, (own,) in respelt.items()})
-        return replace(found, batch=replace(found.batch, labels=matched.alias(labels.name)))
+        return replace(batch, labels=matched.alias(labels.name))
 
     def _refusal(self, respelt: dict[str, list[str]]) -> DataError:
         pairs = [f"{quoted(label)} like {' and '.join(map(quoted, own))}" for label, own in respelt.items()]

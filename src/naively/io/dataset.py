@@ -1,0 +1,203 @@
+"""Files as a model's dataset: read by its schema, with errors that name the file and line."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from naively.arrays import Flags, Floats
+from naively.data.keys import listed, nearest
+from naively.data.rows import Rows, match
+from naively.data.schema import IGNORE
+from naively.errors import CellError, DataError, quoted
+from naively.io.feedback import SILENT, Feedback
+from naively.io.options import Expected, ExpectedColumn, Layout, ReadOptions
+from naively.io.row import refuse_mail_filter
+from naively.io.source import LAST, Batch, Source, open_data
+from naively.io.spelling import Spelling
+from naively.model.dataset import Dataset, Examples, count_all
+from naively.model.labels import typed_labels
+from naively.model.model import Model
+from naively.render.numbers import counted
+from naively.stats.counts import Counts
+from naively.tuning.tune import Tuning
+
+
+class FileExamples(Examples):
+    """The rows of a batch that have a label. With `typed`, labels that spell numbers are those numbers."""
+
+    allow_absent = True
+
+    def __init__(self, batch: Batch, weighted: bool = False, typed: bool = False) -> None:
+        if batch.labels is not None and batch.labels.null_count():
+            batch = batch.filter(batch.labels.is_not_null())
+        assert batch.labels is not None
+        labels = typed_labels(batch.labels.to_list()) if typed else batch.labels
+        super().__init__(batch.features, labels, _weights(batch) if weighted else None)
+        self.batch, self._typed = batch, typed
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def filter(self, mask: Flags) -> "FileExamples":
+        return FileExamples(self.batch.filter(mask), self.weights is not None, self._typed)
+
+    def locating(self) -> AbstractContextManager[None]:
+        return restating(self.batch)
+
+
+class FileDataset(Dataset):
+    """Opened files. `weight` is the column of row weights that the source was opened with."""
+
+    labels_are_text = True
+
+    def __init__(
+        self, source: Source, weight: str | None, feedback: Feedback, spelling: Spelling | None = None
+    ) -> None:
+        self.source, self.weight, self.feedback, self._spelling = source, weight, feedback, spelling
+        self.labelled = self.unlabelled = 0
+        """The rows of each kind in the last pass."""
+
+    def sample(self, size: int, seed: int) -> FileExamples:
+        return self._examples(self.source.sample(size, seed))
+
+    def batches(self, doing: str) -> Iterator[FileExamples]:
+        """One pass over the labelled rows. `doing` names it on the progress bar."""
+        self.labelled = self.unlabelled = 0
+        with self.feedback.progress(doing, self.source.size) as advance:
+            for batch in self.source.batches(advance, coded=True):
+                examples = self._examples(batch)
+                self.labelled += len(examples)
+                self.unlabelled += len(batch) - len(examples)
+                if len(examples):
+                    yield examples
+
+    def count(self, model: Model, tuning: Tuning | None = None) -> Counts:
+        counts = count_all(self.batches("Counting"), model, tuning)
+        if self.unlabelled:
+            self.feedback.note(f"Skipped {counted(self.unlabelled, 'row')} without a label.")
+        if not self.labelled:
+            raise DataError(
+                "No row has a label, so nothing was changed. Name the column of classes with --target."
+            )
+        return counts
+
+    def _examples(self, batch: Batch) -> FileExamples:
+        return FileExamples(
+            self._spelling.checked(batch) if self._spelling else batch, self.weight is not None
+        )
+
+
+@contextmanager
+def open_for(
+    model: Model,
+    paths: Sequence[Path],
+    reading: ReadOptions,
+    *,
+    labelled: bool = False,
+    target: str | None = None,
+    keep: Sequence[str] = (),
+    weight: str | None = None,
+    allow_missing: bool | None = None,
+    passes: int = 1,
+    spelling: Spelling | None = None,
+    feedback: Feedback = SILENT,
+) -> Iterator[FileDataset]:
+    """Open files as the model's schema says, with their labels if `labelled`, and note what was guessed.
+
+    `allow_missing` is None for a command that has no such flag.
+    """
+    refuse_mail_filter(model)
+    if labelled:
+        refuse_class_folders(paths)
+    wanted = (target or LAST) if labelled else None
+    with open_data(
+        paths, reading, _expected(model), target=wanted, keep=keep, weight=weight, passes=passes
+    ) as source:
+        feedback.note(*source.notes)
+        found = set(source.names)
+        absent = (
+            []
+            if source.sparse
+            else [n for n, spec in model.schema if spec.family != IGNORE and n not in found]
+        )
+        some_left = len(absent) < len(model.schema.used)
+        if absent and not (allow_missing and some_left):
+            raise _lacking(absent, source.unmatched, some_left and allow_missing is not None)
+        if absent:
+            feedback.note(f"Taking as empty, since the data lacks them: {listed(absent)}.")
+        yield FileDataset(source, weight, feedback, spelling)
+        feedback.note(*source.closing_notes())
+
+
+def _lacking(absent: list[str], unmatched: list[str], flag_helps: bool) -> DataError:
+    lines = [f"The data lacks the model's {'columns' if absent[1:] else 'column'} {listed(absent)}."]
+    if unmatched:
+        close = next(((own, name) for name in absent[:20] if (own := nearest(name, unmatched))), None)
+        rename = (
+            f"If {quoted(close[0])} is {quoted(close[1])}, rename it"
+            if close
+            else "If a column was renamed, give it the model's name"
+        )
+        lines.append(f"It has {listed(unmatched)}, which the model does not know. {rename}.")
+    else:
+        lines.append("Check the header, and that it is the right file.")
+    if flag_helps:
+        lines.append(
+            "Only if the values are not to be had, pass --allow-missing-columns to do without their evidence."
+        )
+    return DataError("\n".join(lines))
+
+
+def refuse_class_folders(paths: Sequence[Path]) -> None:
+    """`docs/*` names the folders of the classes, where their parent is meant."""
+    folders = [path for path in paths if path.is_dir()]
+    if len(folders) > 1 and len({folder.absolute().parent for folder in folders}) == 1:
+        for folder in folders:
+            if not any(entry.is_dir() for entry in folder.iterdir()):
+                raise DataError(
+                    f"{quoted(str(folder))} has no sub-folders to take the labels from.\n"
+                    f"If each of these folders is a class, name the parent folder: {quoted(str(folder.parent))}."
+                )
+
+
+def rows_of(model: Model, batch: Batch) -> Rows:
+    """A batch from `open_for` as the model's rows. Any method of the model or its scorer takes these."""
+    return match(batch.features, model.schema, allow_absent=True)
+
+
+@contextmanager
+def restating(batch: Batch) -> Iterator[None]:
+    """Give the model's complaint about a row of this batch its file and line."""
+    try:
+        yield
+    except CellError as error:
+        raise batch.restated(error) from None
+
+
+def _weights(batch: Batch) -> Floats:
+    column = batch.kept.to_series(-1)
+    weights = column.to_numpy()
+    for row in np.flatnonzero(np.isnan(weights))[:1].tolist():
+        raise DataError(
+            f"{batch.where(row)}: the weight in column {quoted(column.name)} is missing or not a number.\n"
+            "Give every row a weight."
+        )
+    return weights
+
+
+def _expected(model: Model) -> Expected:
+    columns = [
+        ExpectedColumn(
+            name,
+            "text" if spec.family == IGNORE else spec.kind,
+            spec.date_format,
+            set(model.categories(column)) if spec.family == "categorical" else (),
+        )
+        for column, (name, spec) in enumerate(model.schema)
+    ]
+    stored = model.metadata.layout
+    return Expected(
+        columns, model.target, set(model.counts.keys), None if stored is None else Layout.of(stored)
+    )

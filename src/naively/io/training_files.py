@@ -1,0 +1,140 @@
+"""Files as the dataset of a new model: check the target, and add what a file says beyond its cells."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from naively.data.keys import folded, is_numeral
+from naively.data.schema import IGNORE
+from naively.errors import DataError, SettingError, quoted
+from naively.io.dataset import FileDataset, FileExamples, refuse_class_folders
+from naively.io.feedback import SILENT, Feedback
+from naively.io.options import ReadOptions
+from naively.io.source import LAST, Batch, Source, open_data
+from naively.model.dataset import Examples
+from naively.model.metadata import Metadata
+from naively.model.model import Model
+from naively.settings import Settings
+
+_AS_WRITTEN = ("categorical", "text", IGNORE)
+
+
+@contextmanager
+def open_for_training(
+    paths: Sequence[Path],
+    reading: ReadOptions,
+    settings: Settings,
+    target: str | None = None,
+    weight: str | None = None,
+    feedback: Feedback = SILENT,
+) -> Iterator["TrainingFiles"]:
+    """Open files for any number of passes, and note what was guessed. The target is by default the last column."""
+    families = settings.families if isinstance(settings.families, dict) else {}
+    as_text = [name for name, family in families.items() if family in _AS_WRITTEN]
+    refuse_class_folders(paths)
+    with open_data(paths, reading, target=target or LAST, as_text=as_text, weight=weight, passes=2) as source:
+        feedback.note(*source.notes)
+        if weight and folded(weight) == folded(source.target or ""):
+            raise SettingError(
+                f"{quoted(weight)} cannot be both the class and the weight. Change --target or --weight."
+            )
+        if target is None and not source.sparse and not source.documents:
+            last = "last column" + " beside the weights" * bool(weight)
+            feedback.note(f"Taking the {last}, {quoted(source.target)}, as the class (--target).")
+        yield TrainingFiles(source, weight, feedback, families)
+        feedback.note(*source.closing_notes())
+
+
+class TrainingFiles(FileDataset):
+    def __init__(
+        self, source: Source, weight: str | None, feedback: Feedback, families: dict[str, str]
+    ) -> None:
+        """`families` are those that the user chose, by column name or position from 1."""
+        super().__init__(source, weight, feedback)
+        self._families = {_column(source, name): family for name, family in families.items()}
+        self._target_family = self._families.pop(str(source.target), None)
+        if self._target_family not in (None, "categorical"):
+            raise SettingError(
+                f"{quoted(source.target)} is the target. Name another with --target, or leave out its --family."
+            )
+
+    def sample(self, size: int, seed: int) -> FileExamples:
+        """Its labels are checked to be classes."""
+        source = self.source
+        sample = FileExamples(source.sample(size, seed), self.weight is not None, typed=True)
+        if source.rows == 0:
+            raise DataError("The data has a header but no rows. Check that it is the right file.")
+        if not len(sample):
+            raise DataError(
+                f"No row has a label in {quoted(source.target)}. Name the column of classes with --target."
+            )
+        if not self._target_family and not source.documents:
+            _check_target(sample.batch, str(source.target))
+        return sample
+
+    def new_model(self, sample: Examples, settings: Settings) -> Model:
+        """Row names and weights are ignored, documents are text, and the model remembers the file's layout."""
+        assert isinstance(sample, FileExamples)
+        source, named = self.source, dict(self._families)
+        for_all = settings.families if isinstance(settings.families, str) else None
+        unused = {source.row_names: "row names"} if source.row_names and source.row_names not in named else {}
+        unused |= dict.fromkeys(sample.batch.kept.columns, "row weights")
+        reasons = dict(unused)
+        if source.documents and source.row_names in unused:
+            reasons[str(source.row_names)] = "the documents' file names"
+        if source.documents and not for_all and source.documents not in named:
+            named[source.documents], reasons[source.documents] = "text", "one document a file"
+        if unused or not for_all:
+            named = dict.fromkeys(source.names, for_all) if for_all else named
+            settings = replace(settings, families=named | dict.fromkeys(unused, IGNORE))
+        schema = sample.infer_schema(settings)
+        if not source.sparse:
+            specs = {
+                column: replace(
+                    spec, reason=reasons.get(name, spec.reason), date_format=source.parsing[name].date_format
+                )
+                for column, (name, spec) in enumerate(schema)
+            }
+            schema = schema.with_specs(specs)
+        model = Model(settings, schema)
+        model.target = source.target
+        model.metadata = Metadata(asdict(source.layout), self.weight, bool(source.documents))
+        return model
+
+
+def _column(source: Source, name: str) -> str:
+    """A column's name as the file spells it. A number is a position in the file, counted from 1."""
+    names = list(source.names)
+    names.insert((source.layout.target_position or len(names) + 1) - 1, str(source.target))
+    alike = [name] if name in names else [other for other in names if folded(other) == folded(name)]
+    if len(alike) == 1:
+        return alike[0]
+    return names[int(name) - 1] if name.isdecimal() and 1 <= int(name) <= len(names) else name
+
+
+def _check_target(sample: Batch, target: str) -> None:
+    assert sample.labels is not None
+    labels = sample.labels.unique(maintain_order=True).to_list()
+    if len(labels) < 10:
+        return
+    values = [float(text) for label in labels if is_numeral(text := label.replace(",", "."))]
+    if len(values) == len(labels) and _is_measurement(values, len(sample)):
+        fault = (
+            f"looks like a measurement: it has {len(labels):,} different numbers, such as {quoted(labels[0])}"
+        )
+    elif len(labels) >= 0.9 * len(sample):
+        fault = f"looks like an id or free text: {len(sample):,} rows have {len(labels):,} different values"
+    else:
+        return
+    raise DataError(
+        f"The target {quoted(target)} {fault}.\nName the column of classes with --target, or group these values first. "
+        f"If they are the classes, pass --family {quoted(target + '=categorical')}."
+    )
+
+
+def _is_measurement(values: list[float], rows: int) -> bool:
+    """Numbered classes are whole and leave few gaps; amounts are fractional or scattered."""
+    if not all(value.is_integer() for value in values):
+        return len(values) > 20 or 2 * len(values) > rows
+    return len(values) > 30 and max(values) - min(values) > 1.5 * len(values)

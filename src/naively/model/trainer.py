@@ -1,0 +1,123 @@
+"""The steps of training: sample -> schema -> tune -> count.
+
+`fit`, `partial_fit`, the commands, cross-validation, Dask and Spark all take them here, and differ only
+in their `Dataset`. Rows are counted apart from the model and then added to it in one step, so a dataset
+that is refused changes nothing.
+"""
+
+import numpy as np
+
+from naively.data.inference import sample_positions
+from naively.data.labels import Labelled
+from naively.errors import warn
+from naively.model.batch_counts import count_rows
+from naively.model.dataset import Dataset, Examples
+from naively.model.labels import typed_labels
+from naively.model.model import Model
+from naively.settings import Settings
+from naively.stats.counts import Counts
+from naively.tuning.tune import SAMPLE_ROWS, Tuning, tune
+
+LATE_ROWS = 100
+"""To tune late, a batch needs this many rows of a class, or half as many as the model holds of it."""
+LATE_UNHEARD = 0.05
+"""Classes that it has too few of may hold this share of the rows."""
+
+
+class Trainer:
+    """Trains models on one dataset.
+
+    >>> model = Trainer(Examples(["hot", "cold"], ["tea", "juice"])).fit(Settings("plain"))
+    >>> Trainer(Examples(["hot"], ["tea"])).learn(model)
+    >>> model.counts.keys, model.counts.weight.tolist()
+    (['juice', 'tea'], [1.0, 2.0])
+    """
+
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+
+    def fit(self, settings: Settings) -> Model:
+        """A new model of all the rows."""
+        sample = self.sample(settings)
+        model = self._new_model(sample, settings)
+        tuning, counts = self._tune(model, sample)
+        # The pass over all the rows needs the memory more.
+        del sample
+        self._add(model, tuning, counts)
+        return model
+
+    def fit_like(self, other: Model) -> Model:
+        """A new model of all the rows with another's schema, settings and tuning, so that the two merge exactly."""
+        model = other.empty_like()
+        model.add(self.data.count(model), shared=False)
+        self._type_labels(model, typed=_has_typed_labels(other))
+        return model
+
+    def start(self, settings: Settings, sample: Examples) -> Model:
+        """A model with the schema and tuning that suit a sample, and no rows yet. Each fold starts so."""
+        model = self._new_model(sample, settings)
+        model.tuning, _ = self._tune(model, sample)
+        return model
+
+    def learn(self, model: Model) -> None:
+        """Add the rows. A model in tuned mode that has no tuning yet tunes on them if they are enough."""
+        was_stale = model.staleness()
+        if model.awaits_tuning:
+            # Rows that another thread counted meanwhile would lack the new tuning's statistics.
+            with model.lock:
+                self._add(model, *self._tune(model, self.sample(model.settings)))
+        else:
+            self._add(model)
+        if not was_stale and (stale := model.staleness()):
+            warn(stale)
+
+    def forget(self, model: Model) -> None:
+        """Take the rows out, in one subtraction, which rounds less than one a batch."""
+        model.subtract(self.data.count(model))
+
+    def sample(self, settings: Settings) -> Examples:
+        """The rows that the schema and the tuning are chosen on."""
+        return self.data.sample(SAMPLE_ROWS, settings.random_state)
+
+    def _new_model(self, sample: Examples, settings: Settings) -> Model:
+        with sample.locating():
+            return self.data.new_model(sample, settings)
+
+    def _tune(self, model: Model, sample: Examples) -> tuple[Tuning | None, Counts | None]:
+        """A tuning, if one is wanted and the rows allow it; and the dataset's counts, if they come cheaply."""
+        if not model.awaits_tuning:
+            return None, None
+        with sample.locating():
+            rows, labelled = sample.read(model)
+            if not len(rows) or not _is_representative(labelled, model):
+                return None, None
+            if len(rows) > SAMPLE_ROWS:
+                drawn = sample_positions(len(rows), model.settings.random_state, SAMPLE_ROWS)
+                return tune(rows.take(drawn), labelled.take(drawn), model.settings)[0], None
+            tuning, counted = tune(rows, labelled, model.settings)
+            if sample is not self.data:
+                return tuning, None
+            return tuning, count_rows(model.accumulators(tuning), rows, labelled, counted)
+
+    def _add(self, model: Model, tuning: Tuning | None = None, counts: Counts | None = None) -> None:
+        typed = self.data.labels_are_text and _has_typed_labels(model)
+        model.add(counts or self.data.count(model, tuning), shared=False, tuning=tuning)
+        self._type_labels(model, typed)
+
+    def _type_labels(self, model: Model, typed: bool) -> None:
+        if typed and self.data.labels_are_text:
+            model.relabel(typed_labels(model.counts.labels))
+
+
+def _has_typed_labels(model: Model) -> bool:
+    return not any(isinstance(label, str) for label in model.counts.labels)
+
+
+def _is_representative(labelled: Labelled, model: Model) -> bool:
+    """A late tuning's bins and pairs hold none of the earlier rows, so the batch must stand for those too."""
+    if len(model.schema.used) == len(model.schema.columns_of("text")):
+        return True
+    brought = dict(zip(labelled.keys, labelled.tally.weight.tolist(), strict=True))
+    held, new = model.counts.weight, np.array([brought.get(key, 0) for key in model.counts.keys])
+    unheard = held[new < np.minimum(held / 2, LATE_ROWS)].sum()
+    return bool(unheard <= LATE_UNHEARD * (held.sum() + sum(brought.values())))

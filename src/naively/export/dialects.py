@@ -1,4 +1,4 @@
-"""How each SQL engine writes values and reads cells.
+"""SQL expressions, and how each engine writes values and reads cells.
 
 The export does not know the types of the user's columns, so each reading is valid for every type.
 A cell that cannot be read as a number becomes infinity, which the model refuses.
@@ -8,13 +8,14 @@ import math
 import re
 import string
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
 from naively.data.cell_parser import FLAGS, MISSING_MARKS, SECONDS_A_DAY
 from naively.errors import SettingError, printable, quoted
-from naively.export.expressions import case, chain, search
 
+FAN_OUT = 24
+"""Long expressions are built as trees with this many branches, since every engine limits their depth."""
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 SPACES = " \t\n\r"
 _FRACTION = "([.][0-9]*)?|[.][0-9]+)([eE][-+]?[0-9]{1,3})?"
@@ -23,6 +24,40 @@ _NUMBER = f"^ *[-+]?([0-9]+{_FRACTION} *$"
 _NUMERAL = f"^ *[-+]?((0|[1-9][0-9]{{0,14}}){_FRACTION} *$"
 _DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ZONED = ":[0-9.]+ ?(Z|[-+][0-9:]+)$"
+
+
+def case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL", of: str = "") -> str:
+    whens = " ".join(f"WHEN {test} THEN {result}" for test, result in branches)
+    if not whens:
+        return otherwise
+    return f"CASE {of + ' ' if of else ''}{whens}{'' if otherwise == 'NULL' else ' ELSE ' + otherwise} END"
+
+
+def chain(operator: str, parts: Sequence[str]) -> str:
+    return _tree(parts, lambda group: f"({operator.join(group)})")
+
+
+def call(function: str, parts: Sequence[str]) -> str:
+    """An associative function of all the parts. One part is returned as it is."""
+    return _tree(parts, lambda group: f"{function}({', '.join(group)})")
+
+
+def _tree(parts: Sequence[str], join: Callable[[Sequence[str]], str]) -> str:
+    while len(parts) > 1:
+        groups = [parts[start : start + FAN_OUT] for start in range(0, len(parts), FAN_OUT)]
+        parts = [join(group) if len(group) > 1 else group[0] for group in groups]
+    return parts[0]
+
+
+def search(x: str, cuts: Sequence[str], results: Sequence[str]) -> str:
+    """`results[bisect_right(cuts, x)]`, as nested CASE expressions."""
+    if not cuts:
+        return results[0]
+    step = -(-len(results) // FAN_OUT)
+    starts = range(0, len(results), step)
+    parts = [search(x, cuts[start : start + step - 1], results[start : start + step]) for start in starts]
+    tests = [f"{x} < {cuts[start - 1]}" for start in starts[1:]]
+    return case(zip(tests, parts[:-1], strict=True), parts[-1])
 
 
 class Dialect(ABC):

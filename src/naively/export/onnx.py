@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from naively.errors import ModelError, quoted
-from naively.export.onnx_graph import Graph
+from naively.errors import ModelError, import_extra, quoted
 from naively.export.plan import (
     LARGEST,
     NO_MARKERS,
@@ -25,7 +24,12 @@ from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
+from naively.version import __version__
 
+# ONNX Runtime rejects the newest versions, which the onnx package would otherwise choose.
+OPSETS = {"": 21, "ai.onnx.ml": 2}
+IR_VERSION = 10
+ROWS = "rows"
 MOST_INPUTS = 100_000
 MOST_NUMBERS = 100_000_000
 """A file of protocol buffers holds 2 GB."""
@@ -42,12 +46,14 @@ def to_onnx(scorer: Scorer, labels: Sequence[Any] | None = None, markers: Marker
 
 
 class _GraphWriter:
+    """Translates the tables to operators: joint log likelihoods, then a softmax."""
+
     def __init__(self, plan: ExportPlan) -> None:
         self._plan = plan
         self._names = {column: plan.schema.name(column) for column in plan.schema.used.tolist()}
         if not self._names:
             raise ModelError("The model ignores every column, so the graph would have no input. Train again.")
-        self._op = Graph(self._names.values())
+        self._op = _GraphBuilder(self._names.values())
         self._blocks: dict[tuple[int, ...], str] = {}
         for column, name in self._names.items():
             if not name or re.search("[\ud800-\udfff]", name):
@@ -157,3 +163,61 @@ class _GraphWriter:
         distance = op("Mul", op("Sub", op("Log", x) if table.log else x, table.mean), table.scale)
         terms = op("Sub", table.peak, op("Mul", distance, distance))
         return op("ReduceSum", op("Where", op("IsNaN", x), 0.0, terms), [2], keepdims=0)
+
+
+class _GraphBuilder:
+    """A call adds one operator and returns the name of its result. An operand that is no name is a constant."""
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self._onnx = import_extra("onnx", "onnx")
+        self._taken = set(reserved)
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._inputs: list[Any] = []
+        self._outputs: list[Any] = []
+
+    def input(self, name: str, dtype: Any) -> None:
+        self._inputs.append(self._declared(name, dtype))
+
+    def output(self, name: str, value: str, dtype: Any, *shape: int) -> None:
+        name = self._free(name)
+        self._nodes.append(self._onnx.helper.make_node("Identity", [value], [name]))
+        self._outputs.append(self._declared(name, dtype, *shape))
+
+    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        names = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
+        result = self._free(f"{operator}_{len(self._nodes)}")
+        self._nodes.append(self._onnx.helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def cast(self, value: str, dtype: Any) -> str:
+        return self("Cast", value, to=self._type(dtype))
+
+    def model(self) -> Any:
+        helper = self._onnx.helper
+        graph = helper.make_graph(self._nodes, "naive_bayes", self._inputs, self._outputs, self._constants)
+        domains = sorted({node.domain for node in self._nodes})
+        return helper.make_model(
+            graph,
+            opset_imports=[helper.make_opsetid(domain, OPSETS[domain]) for domain in domains],
+            ir_version=IR_VERSION,
+            producer_name="naively",
+            producer_version=__version__,
+        )
+
+    def _constant(self, value: Any) -> str:
+        name, array = self._free(f"constant_{len(self._constants)}"), np.asarray(value)
+        self._constants.append(self._onnx.numpy_helper.from_array(array, name))
+        return name
+
+    def _free(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def _type(self, dtype: Any) -> int:
+        return int(self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def _declared(self, name: str, dtype: Any, *shape: int) -> Any:
+        return self._onnx.helper.make_tensor_value_info(name, self._type(dtype), [ROWS, *shape])

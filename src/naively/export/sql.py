@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from naively.errors import ModelError, SettingError, quoted, warn
-from naively.export.dialects import Dialect, dialect_named
-from naively.export.expressions import call, case, chain
+from naively.export.dialects import Dialect, call, case, chain, dialect_named
 from naively.export.plan import NO_MARKERS, ExportPlan, Markers, plain_labels
 from naively.export.sql_terms import SqlTerms
 from naively.model.scorer import Scorer

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from naively.data.keys import by_folded
-from naively.export.dialects import Dialect
-from naively.export.expressions import case, chain, search
+from naively.export.dialects import Dialect, case, chain, search
 from naively.export.plan import ExportPlan, instant_slots, numeric_slots, spellings, strides
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
@@ -35,7 +34,9 @@ class Stage:
 
 
 class SqlTerms:
-    """`scores` and `refused` are in terms of the `inputs` stage, which is in terms of the `cells` stage."""
+    """`cells` converts the row's columns, `inputs` derives slots and transforms from those, and `scores`
+    (one a class) and `refused` (1 for a row with an invalid cell) are expressions over `inputs`.
+    """
 
     def __init__(self, plan: ExportPlan, dialect: Dialect, source: str) -> None:
         self._schema, self._sql, self._source = plan.schema, dialect, source

@@ -95,3 +95,12 @@ def test_strings_in_any_encoding(encoding, tmp_path):
         pa.table({"x": ["ab", None]}), tmp_path / "d", use_dictionary=False, column_encoding=encoding
     )
     assert read(tmp_path / "d")["x"].to_list() == ["ab", None]
+
+
+def test_what_polars_wrote_keeps_its_enum_or_names_its_own_type(tmp_path):
+    frame = pl.DataFrame({"size": pl.Series(["S", None], dtype=pl.Enum(["S", "M"]))})
+    frame.write_parquet(tmp_path / "d")
+    assert read(tmp_path / "d").schema == frame.schema
+    pl.DataFrame({"n": pl.Series([1], dtype=pl.Int128)}).write_parquet(tmp_path / "d")
+    with pytest.raises(DataError, match="a type that is not read"):
+        read(tmp_path / "d")

@@ -10,9 +10,17 @@ import polars as pl
 from naively.errors import DataError, quoted
 from naively.io import limits
 from naively.io.converters import Parsing
-from naively.io.formats.sparse_rows import sparse_cells
 from naively.io.names import LAST, find_column, match_names
-from naively.io.table import Chunk, Fault, FileTable, RawCells, record_chunk, text_cells, unique_names
+from naively.io.table import (
+    Chunk,
+    Fault,
+    FileTable,
+    RawCells,
+    record_chunk,
+    sparse_cells,
+    text_cells,
+    unique_names,
+)
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)

@@ -38,10 +38,16 @@ class Columnar(FileTable):
     def open(self) -> None:
         self.typed, self.unit, self._path = True, "row", self.source.seekable_path()
         with self.source.explained():
-            schema = self._read_schema()
+            try:
+                schema = self._read_schema()
+            except NotImplementedError as error:
+                raise DataError(
+                    f"{self.source.name} has a column of a type that is not read ({error}).\n"
+                    "Write it again with that column as a 64-bit number or as text."
+                ) from error
             limits.check_columns(len(schema), self.source.name)
             self.names = unique_names(schema.names)
-            self._dtypes = [_dtype(field.type) for field in schema]
+            self._dtypes = [_dtype(field, self.source.is_folder) for field in schema]
             index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.default_target = next((name for name in reversed(self.names) if name not in index), None)
 
@@ -225,11 +231,19 @@ def _partition_columns(paths: list[str]) -> list[pl.Series]:
     return columns
 
 
-def _dtype(arrow_type: Any) -> pl.DataType:
+def _dtype(field: Any, in_folder: bool) -> pl.DataType:
+    """The type of a column. Stored categories stay so, and a single file's Polars Enum keeps its values."""
     import pyarrow as pa
 
-    dtype = _series(pa.nulls(0, arrow_type)).dtype
-    return pl.Categorical() if pa.types.is_dictionary(arrow_type) and dtype == pl.String else dtype
+    empty = pa.nulls(0, field.type)
+    dtype = _series(empty).dtype
+    if not pa.types.is_dictionary(field.type) or dtype != pl.String:
+        return dtype
+    return (
+        pl.Categorical()
+        if in_folder
+        else pl.DataFrame(pa.table([empty], schema=pa.schema([field]))).dtypes[0]
+    )
 
 
 def _series(array: Any) -> pl.Series:

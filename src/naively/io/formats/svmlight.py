@@ -8,8 +8,16 @@ import polars as pl
 
 from naively.errors import DataError, quoted
 from naively.io import limits
-from naively.io.formats.sparse_rows import sparse_cells
-from naively.io.table import Chunk, Fault, FileTable, RawCells, line_numbers, position_name, record_chunk
+from naively.io.table import (
+    Chunk,
+    Fault,
+    FileTable,
+    RawCells,
+    line_numbers,
+    position_name,
+    record_chunk,
+    sparse_cells,
+)
 
 _LABEL = "label"
 _LINE = r"(?:[^\s:;]+)?(?:\s+qid:\S+)?((?:(?:^|\s++)[0-9]++:[-+.0-9a-zA-Z]++)*)"

@@ -1,5 +1,6 @@
 import math
 import re
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -104,9 +105,46 @@ def test_many_classes_and_values_are_cut_short():
     assert all(part in steps for part in ["the other 26", "more values", "→  t59", "class is 29"])
 
 
-def test_tuned_weights_are_shown(tuned, mixed):
-    weight = next(term.weight for term in tuned._fitted.tuning.terms if term.columns == (11, 12))
-    assert re.search(rf"left is . and right is . +{weight:.2f} ", tuned.explain(mixed[0][:1]).steps())
+def tables_of(steps):
+    """The captioned tables of a calculation, each as its lines by class."""
+    for caption, head, *lines in (
+        b.splitlines() for b in steps.split("\n\n") if re.search(r"total +factor", b)
+    ):
+        cells = [re.split(r"  +", line.strip()) for line in lines]
+        yield caption, {name: dict(zip(head.split(), rest, strict=False)) for name, *rest in cells}
+
+
+def test_each_tuned_line_follows_from_the_numbers_beside_it(tuned, mixed):
+    why, sorts = tuned.explain(mixed[0][:10]), set()
+    for caption, lines in (table for row in range(10) for table in tables_of(why.steps(row))):
+        pooled = lines.pop("all classes", None)
+        for line in lines.values():
+            figures = {name: float(text.replace(",", "")) for name, text in line.items() if name != "counts"}
+            assert figures["factor"] == pytest.approx(math.exp(figures["total"]), rel=0.007)
+            sorts |= set(line)
+            if "weight" in line:
+                total = figures["weight"] * figures["evidence"] + figures["correction"]
+                assert figures["total"] == pytest.approx(total, abs=0.003 + abs(figures["evidence"]) / 2000)
+            if "slope" in line:
+                total = figures["slope"] * float(caption.rpartition("= ")[2]) + figures["intercept"]
+                assert figures["total"] == pytest.approx(total, abs=0.005)
+            if pooled and (share := Fraction(pooled["counts"])):
+                count, rows = map(int, line["counts"].split("/"))
+                assert figures["evidence"] == pytest.approx(
+                    math.log((count + share) / (rows + 1) / share), abs=6e-4
+                )
+    assert sorts >= {"counts", "evidence", "weight", "correction", "slope", "total"}
+
+
+def test_tuned_counts_and_weights_are_those_of_the_rows_and_the_summary(tuned, mixed):
+    table, y = mixed
+    weight = next(term["weight"] for term in tuned.describe()["terms"] if term["name"] == "left & right")
+    steps = tuned.explain({"left": "q", "right": "r"}).steps()
+    lines = dict(tables_of(steps))["left is q and right is r"]
+    alike = (table["left"] == "q") & (table["right"] == "r")
+    for label in "abc":
+        assert lines[label]["counts"] == f"{(alike & (y == label)).sum()}/{(y == label).sum()}"
+        assert lines[label]["weight"] == f"{weight:.3f}"
 
 
 def test_a_model_that_has_learned_since_is_not_mixed_in(golfer, day):

@@ -78,7 +78,9 @@ class Explanation:
         self._model, self._rows, self._given, self._reasoner = model, rows, given, Reasoner(model)
         scorer = self._scorer = self._reasoner.scorer
         self._keys = list(model.counts.keys)
-        self._prior_words = "the prior" if model.tuning is None else "the prior, as tuned"
+        self._prior_words = (
+            "the prior" if np.allclose(np.exp(scorer.base), model.prior()) else "the prior, as tuned"
+        )
         self.target = target_name(model)
         self.classes, self.base = scorer.labels.copy(), scorer.base.copy()
         self.scores, self.probabilities = scorer.joint(rows), scorer.probabilities(rows)

@@ -10,6 +10,7 @@ from naively.arrays import Array, Floats, Ints
 from naively.data.rows import Rows
 from naively.errors import DataError
 from naively.explain.explanation import whole_number
+from naively.explain.summary import term_weights
 from naively.kernels.sparse import Sparse
 from naively.model.dataset import Examples
 from naively.model.model import Model
@@ -107,7 +108,7 @@ def check_assumption(model: Model, x: Any, y: Any, top: int = 10) -> Assumption:
 
 
 def _advice(model: Model, pairs: bool, shapes: bool) -> list[str]:
-    if model.tuning is not None:
+    if term_weights(model):
         tuned = (
             "This model is tuned: it discounts repeated evidence, and learns the shape of each number column."
         )

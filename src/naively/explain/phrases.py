@@ -93,15 +93,14 @@ class Wording:
 
     @cached_property
     def _bins(self) -> dict[tuple[TermColumns, int], BinAxis]:
-        """The bins of a plain kernel are left out: they only serve to read a smooth curve off."""
-        if self._model.tuning is None:
-            return {}
+        """The bins of a family's own table are left out: they only serve to read a smooth curve off."""
         lookups = [table for table in reversed(self._tables) if isinstance(table, Lookup)]
         return {
             (table.terms[0], axis.column): axis
             for table in lookups
             for axis in table.axes
-            if isinstance(axis, BinAxis) and axis.size > 1 and self._schema.spec(axis.column).kind != "flag"
+            if isinstance(axis, BinAxis) and axis.size > 1
+            if (spec := self._schema.spec(axis.column)).kind != "flag" and spec.family != table.family
         }
 
     def _phrases(self, column: int, bins: BinAxis | None, rows: Rows, which: Ints | slice) -> Array:

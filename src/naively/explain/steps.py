@@ -9,7 +9,8 @@ from naively.data.keys import listed
 from naively.data.rows import Rows
 from naively.explain.phrases import target_name
 from naively.explain.reasons import Reasoner
-from naively.explain.tuned import tuned_step
+from naively.explain.summary import term_weights
+from naively.explain.weighted_steps import WeightedSteps
 from naively.families.family import locate
 from naively.families.worksheet import Factor, Step, Worksheet, fraction, lead
 from naively.model.model import Model
@@ -40,11 +41,7 @@ def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
     chosen, others = _chosen_terms(shares, sheet)
     terms = {reasoner.terms.columns[place]: shares[place] for place in chosen}
     prior_blocks, prior = _prior(model, sheet)
-    steps = (
-        _family_steps(model, sheet, terms)
-        if model.tuning is None
-        else [tuned_step(model, reasoner, sheet, terms)]
-    )
+    steps = _steps(model, reasoner, sheet, terms)
     notes = dict.fromkeys(note for step in steps for note in step.notes)
     blocks: list[Block] = [*notes, *(block for step in steps for block in step.blocks)]
     blocks = blocks or ["The row has no value that the model can use."]
@@ -64,19 +61,26 @@ def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
         Heading("3. The product: the likelihoods times the prior"),
         'Multiplying takes the factors to be independent within a class: the "naive" part.',
         Arithmetic(_products(sheet, [*factors, *prior], scores)),
-        *_normalisation(model, sheet, scores),
+        *_normalisation(sheet, scores),
         f"Verdict: {target_name(model)} is {sheet.names[0]}, with probability {_share(sheet, scores, probabilities)}.",
     ]
 
 
-def _family_steps(model: Model, sheet: Worksheet, terms: Mapping[TermColumns, Floats]) -> list[Step]:
-    """Each family works its own columns."""
-    steps: dict[int, Step] = {}
-    for family, places in locate(model.families, np.array([column for (column,) in terms], np.intp)):
+def _steps(
+    model: Model, reasoner: Reasoner, sheet: Worksheet, terms: Mapping[TermColumns, Floats]
+) -> list[Step]:
+    """A term that has no weight is a textbook likelihood, which its family works."""
+    weights, weighted = term_weights(model), WeightedSteps(model, reasoner, sheet)
+    steps = {
+        term: [*weighted.of(term, weights[term], logs)] for term, logs in terms.items() if term in weights
+    }
+    for family, places in locate(
+        model.families, np.array([t[0] for t in terms if t not in weights], np.intp)
+    ):
         logs = {place: terms[int(family.columns[place]),] for place in places.tolist()}
         worked = family.steps(model.counts.statistics[family.key], sheet, logs)
-        steps |= {int(family.columns[place]): step for place, step in worked.items()}
-    return [steps[column] for column in sorted(steps)]
+        steps |= {(int(family.columns[place]),): [step] for place, step in worked.items()}
+    return [step for term in terms for step in steps.get(term, ())]
 
 
 def _chosen_terms(shares: Floats, sheet: Worksheet) -> tuple[list[int], list[int]]:
@@ -109,7 +113,7 @@ def _prior(model: Model, sheet: Worksheet) -> tuple[list[Block], list[Factor]]:
     factors = [texts]
     with np.errstate(divide="ignore"):
         bias = lead(model.scorer.base, np.log(prior))
-    if model.tuning is not None and bias.any():
+    if np.abs(bias).max() > 1e-12:
         factors.append(sheet.factor(bias))
         columns.append(["correction", *factors[1]])
         notes.append("Tuning learned the correction, which keeps the probabilities honest.")
@@ -126,8 +130,9 @@ def _skipped(model: Model, reasoner: Reasoner, cells: list[str]) -> list[Block]:
     schema = model.schema
     unused = np.setdiff1d(np.arange(len(schema)), [c for term in reasoner.terms.columns for c in term])
     if len(unused):
-        why = "ignored or constant" if model.tuning is None else "ignored, constant or of no help"
-        blocks.append(f"Not used, being {why}: {listed(map(schema.name, unused.tolist()))}.")
+        blocks.append(
+            f"Not used, being ignored, constant or of no help: {listed(map(schema.name, unused.tolist()))}."
+        )
     return blocks
 
 
@@ -138,7 +143,7 @@ def _products(sheet: Worksheet, factors: list[Factor], scores: Floats) -> list[t
     ]
 
 
-def _normalisation(model: Model, sheet: Worksheet, scores: Floats) -> list[Block]:
+def _normalisation(sheet: Worksheet, scores: Floats) -> list[Block]:
     heading = Heading("4. The evidence: how common such a row is in all classes together")
     if not (scores > -np.inf).any():
         return [heading, "Every product is 0: each class is ruled out by a value that it never had. The row then "
@@ -166,7 +171,7 @@ def _normalisation(model: Model, sheet: Worksheet, scores: Floats) -> list[Block
     return [
         heading,
         Arithmetic([("evidence", " +\xa0".join(map(from_log, logs)) + f" =\xa0{evidence}")]),
-        *["In a tuned model this sum only scales the products to add up to 1."] * (model.tuning is not None),
+        "Dividing by it scales the products to add up to 1.",
         Heading("5. The posterior: how probable each class is, now that the row is seen"),
         Arithmetic(
             [

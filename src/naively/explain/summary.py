@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats
-from naively.data.keys import folded
+from naively.data.keys import folded, listed
 from naively.data.schema import IGNORE
-from naively.errors import quoted
+from naively.errors import DataError, quoted
 from naively.explain.importance import entropy, information
 from naively.explain.phrases import Wording, term_name
 from naively.families.text import PLAIN_VIEW
@@ -20,7 +20,7 @@ from naively.render.summary import full_summary, short_summary
 from naively.stats.categories import Categories
 from naively.stats.tally import LenientTally
 from naively.stats.tokens import TokenCounts
-from naively.tables.axes import Axis
+from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.table import TermColumns
@@ -30,6 +30,7 @@ from naively.tuning.summaries import GIVES_AWAY
 
 MOST_VALUES_COMPARED = 10_000
 MOST_TWINS = 5
+BINNED = "binned"
 MOST_TABLES = 1_000
 """Unless columns are asked for by name, only so many are given with their tables."""
 TELLING_WORDS = 12
@@ -43,10 +44,12 @@ class ColumnSummary:
     reason: str
     missing: float
     used: bool
+    shape: str
+    """How the model reads it: "binned" if tuning cut it into ranges, and otherwise by its family."""
 
 
 @dataclass(frozen=True)
-class TermSummary:
+class RankedTerm:
     columns: TermColumns
     name: str
     shape: str
@@ -64,23 +67,33 @@ def column_summaries(model: Model) -> list[ColumnSummary]:
         missing[family.columns] = np.maximum(family.missing(statistic, counts.weight).sum(0), 0)
         constant[family.columns] = family.constant(statistic, counts.weight)
     empty = missing >= counts.weight.sum() * (1 - 1e-9)
-    summaries = []
+    summaries, shapes = [], _tuned_shapes(model)
     for column, (name, spec) in enumerate(model.schema):
         reason, used = spec.reason, spec.family != IGNORE
         if used and counts.keys and (empty[column] or constant[column]):
             reason = "empty, so no evidence" if empty[column] else "constant, so no evidence"
             used = False
         summaries.append(
-            ColumnSummary(name, spec.kind, spec.family, reason, round(float(missing[column]), 6), used)
+            ColumnSummary(
+                name,
+                spec.kind,
+                spec.family,
+                reason,
+                round(float(missing[column]), 6),
+                used,
+                shapes.get(column, spec.family),
+            )
         )
     return summaries
 
 
-def term_summaries(model: Model) -> list[TermSummary]:
+def term_summaries(model: Model) -> list[RankedTerm]:
     """The terms of the sum, the most important first."""
     if not model.counts.keys:
         return []
     terms = _plain_terms(model) if model.tuning is None else _tuned_terms(model)
+    shapes = {(column,): shape for column, shape in _tuned_shapes(model).items()}
+    terms = [replace(t, shape=shapes[t.columns]) if t.columns in shapes else t for t in terms]
     total = sum(term.importance or 0 for term in terms) or 1
     terms = [replace(t, importance=None if t.importance is None else t.importance / total) for t in terms]
     return sorted(terms, key=lambda term: -(1 if term.importance is None else term.importance))
@@ -92,34 +105,32 @@ def _name(model: Model, columns: TermColumns, shape: str) -> str:
     return f"{len(columns):,} columns together"
 
 
-def _tuned_terms(model: Model) -> list[TermSummary]:
+def _tuned_terms(model: Model) -> list[RankedTerm]:
     assert model.tuning is not None
     return [
-        TermSummary(
-            t.columns, _name(model, t.columns, t.shape), t.shape, t.weight, t.importance, t.gives_away
-        )
+        RankedTerm(t.columns, _name(model, t.columns, t.shape), t.shape, t.weight, t.importance, t.gives_away)
         for t in model.tuning.terms
     ]
 
 
-def _plain_terms(model: Model) -> list[TermSummary]:
+def _plain_terms(model: Model) -> list[RankedTerm]:
     share = model.counts.weight / model.counts.weight.sum()
     terms = []
     for table in model.scorer.tables:
         nats = information(table, share)
         if nats is None:
             columns = tuple(column for term in table.terms for column in term)
-            terms.append(TermSummary(columns, _name(model, columns, table.family), table.family, 1.0, None))
+            terms.append(RankedTerm(columns, _name(model, columns, table.family), table.family, 1.0, None))
             continue
         for term, value in zip(table.terms, nats.tolist(), strict=True):
             gives_away = value > GIVES_AWAY * entropy(share) > 0
             terms.append(
-                TermSummary(term, _name(model, term, table.family), table.family, 1.0, value, gives_away)
+                RankedTerm(term, _name(model, term, table.family), table.family, 1.0, value, gives_away)
             )
     return terms
 
 
-def notes(model: Model, terms: list[TermSummary]) -> list[str]:
+def notes(model: Model, terms: list[RankedTerm]) -> list[str]:
     found = list(model.tuning.notes) if model.tuning else []
     if model.settings.mode == "tuned" and model.tuning is None:
         found.append("There were too few rows to tune on, so the model answers as a plain one.")
@@ -159,6 +170,37 @@ def tuned_counts(model: Model) -> dict[tuple[Axis, ...], Floats]:
     return {} if grids is None else grids.tables(model.counts.get(grids.key, LenientTally))
 
 
+def _tuned_shapes(model: Model) -> dict[int, str]:
+    """How each column of tuning's own tables is read: numbers and dates are binned, others keep their family."""
+    columns = {axis.column for axes in (tuned_counts(model) if model.counts.keys else ()) for axis in axes}
+    specs = {column: model.schema.spec(column) for column in columns}
+    return {c: BINNED if spec.kind in ("number", "date") else spec.family for c, spec in specs.items()}
+
+
+def cell_counts(model: Model) -> dict[TermColumns, tuple[tuple[Axis, ...], Floats]]:
+    """For each term that is a table of cells, its axes and each class's rows in each cell."""
+    found = {
+        tuple(axis.column for axis in axes): (axes, counts) for axes, counts in tuned_counts(model).items()
+    }
+    for family in model.families:
+        if isinstance(statistic := model.counts.statistics[family.key], Categories):
+            column, (keys, known) = int(family.columns[0]), statistic.table()
+            missing = np.maximum(np.round(model.counts.weight - known.sum(1), 9), 0)
+            found[column,] = (CategoryAxis(column, keys),), np.column_stack([known, missing, 0 * missing])
+    return found
+
+
+def term_weights(model: Model) -> dict[TermColumns, float]:
+    """The weight of each term that tuning made or weighed."""
+    if model.tuning is None:
+        return {}
+    weights = {term: 0.0 for table in model.scorer.tables for term in table.terms}
+    for term in _tuned_terms(model):
+        parts = [term.columns] if term.columns in weights else [(column,) for column in term.columns]
+        weights |= dict.fromkeys(parts, term.weight)
+    return weights
+
+
 def overview(model: Model) -> str:
     """What `train` prints: what was learned, and what each column was taken for."""
     columns = [vars(column) for column in column_summaries(model)]
@@ -175,26 +217,47 @@ def description(model: Model, only: Sequence[str] | None = None) -> dict[str, An
     """What `show --json` prints and `describe` returns."""
     counts, columns, terms = model.counts, column_summaries(model), term_summaries(model)
     labels = [str(label) for label in counts.labels]
-    asked = [model.schema.position(name) for name in only or ()]
-    tables = _tables(
-        model, columns, asked or [j for j, column in enumerate(columns) if column.used][:MOST_TABLES]
-    )
+    named = [_named_term(model, name) for name in only or ()]
+    asked = list(dict.fromkeys(term[0] for term in named if len(term) == 1))
+    used = [j for j, column in enumerate(columns) if column.used]
+    tables = _tables(model, columns, asked if named else used[:MOST_TABLES])
+    scores = _added_scores(model, named) if named and labels else []
     for column in model.schema.columns_of("text").tolist() if labels else ():
         tables[column] = {"words": dict(zip(labels, _telling_words(model, column), strict=True))}
     return _headline(model) | {
         "priors": dict(zip(labels, model.prior().tolist(), strict=True)),
         "columns": [
             vars(columns[j]) | {"missing": _tidy(columns[j].missing)} | tables.get(j, {})
-            for j in asked or range(len(columns))
+            for j in (asked if named else range(len(columns)))
         ],
         "terms": [
             asdict(term) | {"columns": [model.schema.name(column) for column in term.columns]}
-            for term in terms[:MOST_TABLES]
-            if not asked or not set(asked).isdisjoint(term.columns)
+            for term in [t for t in terms if not named or _covers(t.columns, named)][:MOST_TABLES]
         ],
-        **({"scores": _tuned_scores(model, asked)} if asked and model.tuning and labels else {}),
+        **({"scores": scores} if scores or (named and model.tuning) else {}),
         "notes": notes(model, terms),
     }
+
+
+def _named_term(model: Model, name: str) -> TermColumns:
+    """A column by its name, or a pair by that of `show`, "age & sex", in any order."""
+    if model.schema.find(name) is not None or "&" not in name:
+        return (model.schema.position(name),)
+    pairs = [term for term in cell_counts(model) if len(term) > 1] if model.counts.keys else []
+    for pair in pairs:
+        if _parts(term_name(model.schema, pair)) == _parts(name):
+            return pair
+    names = [term_name(model.schema, pair) for pair in pairs]
+    hint = f"Its pairs are {listed(names)}." if names else "It has no pairs: name one column."
+    raise DataError(f"The model has no column or pair {quoted(name)}. {hint}")
+
+
+def _parts(name: str) -> list[str]:
+    return sorted(folded(part.strip()) for part in name.split("&"))
+
+
+def _covers(columns: TermColumns, named: list[TermColumns]) -> bool:
+    return any(set(term) <= set(columns) for term in named)
 
 
 def _headline(model: Model) -> dict[str, Any]:
@@ -228,7 +291,11 @@ def _tables(model: Model, columns: list[ColumnSummary], wanted: list[int]) -> di
         for place in places if names else ():
             rows = zip(names, figures[:, :, place].tolist(), strict=True)
             table = {name: dict(zip(labels, row, strict=True)) for name, row in rows}
-            found[int(family.columns[place])] = {"caption": caption, "table": table}
+            binned = columns[family.columns[place]].shape == BINNED
+            found[int(family.columns[place])] = {
+                "caption": "its values in each class" if binned else caption,
+                "table": table,
+            }
     return found
 
 
@@ -238,24 +305,26 @@ def _telling_words(model: Model, column: int) -> list[list[str]]:
     return [[word for word, _ in words] for words in telling_words(vocabulary, TELLING_WORDS)]
 
 
-def _tuned_scores(model: Model, columns: list[int]) -> list[dict[str, Any]]:
-    """The tables that tuned mode adds up for these columns. Only differences between classes matter."""
-    wording, labels = Wording(model), [str(label) for label in model.counts.labels]
-    found = []
+def _added_scores(model: Model, named: list[TermColumns]) -> list[dict[str, Any]]:
+    """What weighted terms add to the score, less the mean over the classes, since only differences matter."""
+    wording, labels, found = Wording(model), [str(label) for label in model.counts.labels], []
+    wanted = {term for term in term_weights(model) if _covers(term, named)}
 
-    def add(term: TermColumns, names: Sequence[str], values: Floats) -> None:
+    def add(term: TermColumns, caption: str, names: Sequence[str], values: Floats) -> None:
         rows = zip(names, (values - values.mean(1, keepdims=True)).tolist(), strict=True)
         table = {name: dict(zip(labels, row, strict=True)) for name, row in rows if any(row)}
-        found.append({"name": term_name(model.schema, term), "caption": "added to the score", "table": table})
+        found.append((term, {"name": term_name(model.schema, term), "caption": caption, "table": table}))
 
     for table in model.scorer.tables:
-        if isinstance(table, Lookup) and not set(columns).isdisjoint(table.terms[0]):
+        if isinstance(table, Lookup) and table.terms[0] in wanted:
             slots = [" & ".join(cell) for cell in itertools.product(*map(wording.slots, table.axes))]
-            add(table.terms[0], slots, np.maximum(table.values, -745).reshape(len(slots), -1))
+            values = np.maximum(table.values, -745).reshape(len(slots), -1)
+            add(table.terms[0], "added to the score", slots, values)
         elif isinstance(table, Linear) and table.low is not None and table.high is not None:
-            for place in np.flatnonzero(np.isin(table.columns, columns)).tolist():
+            for place in [place for place, term in enumerate(table.terms) if term in wanted]:
                 column, ends = int(table.columns[place]), np.array([table.low[place], table.high[place]])
                 low, high = (wording.value(column, end) for end in ends)
                 names = [f"a line from {low} or less", f"to {high} or more"]
-                add((column,), names, table.select(np.array([place])).at(ends[:, None])[:, 0])
-    return found
+                values = table.select(np.array([place])).at(ends[:, None])[:, 0]
+                add((column,), "also added, along a straight line", names, values)
+    return [scores for _, scores in sorted(found, key=lambda item: (len(item[0]), item[0]))]

@@ -74,13 +74,13 @@ def _columns(columns: Sequence[Facts]) -> Grid:
         [
             shortened(c["name"]),
             c["kind"],
-            c["family"],
+            c["shape"],
             exact(c["missing"]) if c["missing"] else "",
             c["reason"],
         ]
         for c in shown
     ]
-    rest = Counter(f"{column['family']} ({column['reason']})" for column in hidden)
+    rest = Counter(f"{column['shape']} ({column['reason']})" for column in hidden)
     summed = "columns: " + ", ".join(f"{count:,} {what}" for what, count in rest.most_common())
     header = ["Column", "Kind", "Family", "Missing", "Why"]
     return Grid([header, *rows], 3, 1, footer=_more(len(hidden), summed))

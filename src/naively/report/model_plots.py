@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from naively.arrays import Floats
 from naively.data.cell_parser import from_days
 from naively.explain.phrases import Wording
-from naively.explain.summary import TermSummary, tuned_counts
+from naively.explain.summary import RankedTerm, tuned_counts
 from naively.model.model import Model
 from naively.render.numbers import from_log, percent, times
 from naively.report.canvas import (
@@ -48,7 +48,7 @@ def priors(ax: Axes, model: Model, top: int) -> Axes:
     return finish(ax, "Priors" + _of(len(shown), len(prior), "classes"), "probability before any evidence")
 
 
-def importance(ax: Axes, terms: Sequence[TermSummary], top: int) -> Axes:
+def importance(ax: Axes, terms: Sequence[RankedTerm], top: int) -> Axes:
     rated = [term for term in terms if term.importance is not None]
     bars(ax, [term.name for term in rated[:top]], [term.importance or 0 for term in rated[:top]], percent)
     ax.xaxis.set_major_formatter(in_percent)
@@ -136,7 +136,7 @@ def _distribution_as_heat(ax: Axes, found: Profile, heights: Floats, names: list
     name_ticks(ax, "y", names)
 
 
-def pair_tables(model: Model, terms: Sequence[TermSummary] = ()) -> list[Lookup]:
+def pair_tables(model: Model, terms: Sequence[RankedTerm] = ()) -> list[Lookup]:
     """In the order of `terms`, if those are given."""
     ranks = {frozenset(term.columns): rank for rank, term in enumerate(terms)}
     tables = [table for table in model.scorer.tables if isinstance(table, Lookup) and len(table.axes) == 2]

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from naively.evaluation.results import Evaluation
 from naively.explain.phrases import term_name
-from naively.explain.summary import ColumnSummary, TermSummary, column_summaries, notes, term_summaries
+from naively.explain.summary import ColumnSummary, RankedTerm, column_summaries, notes, term_summaries
 from naively.model.model import Model
 from naively.render import numbers, scores
 from naively.render.document import Page
@@ -114,7 +114,7 @@ class _Contents:
         columns = [column for term in self._terms for column in self._in_order(term)]
         return list(dict.fromkeys([*columns, *range(len(self._columns))]))
 
-    def _in_order(self, term: TermSummary) -> list[int]:
+    def _in_order(self, term: RankedTerm) -> list[int]:
         if len(term.columns) > 2:
             for table in self._tables:
                 if (group := model_plots.count_group(table)) and term.columns[0] in group.columns:

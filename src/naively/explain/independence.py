@@ -96,7 +96,12 @@ def check_assumption(model: Model, x: Any, y: Any, top: int = 10) -> Assumption:
     rows, labelled = Examples(x, y).read(model)
     if not len(rows):
         raise DataError("There are no rows to check. Pass some with their labels, such as the training rows.")
-    notes, classes = [], labelled.classes.codes
+    return check_classes(model, rows, labelled.classes.codes, top)
+
+
+def check_classes(model: Model, rows: Rows, classes: Ints, top: int = 10) -> Assumption:
+    """For rows that have been read, with a code for each one's class."""
+    notes = []
     if len(rows) > MOST_ROWS:
         notes.append(f"A random {MOST_ROWS:,} of the {len(rows):,} rows were checked.")
         sample = np.sort(np.random.default_rng(0).choice(len(rows), MOST_ROWS, replace=False))

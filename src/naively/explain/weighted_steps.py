@@ -63,7 +63,7 @@ class WeightedSteps:
             axes, counts = self._cells[term]
             slots = [int(axis.slots(self._sheet.row)[0]) for axis in axes]
             rows = counts.reshape(len(counts), -1).sum(1)
-            step = self._counted(phrase, counts[:, *slots], rows, weight, total)
+            step = self._counted(phrase, np.moveaxis(counts, 0, -1)[tuple(slots)], rows, weight, total)
             yield step._replace(notes=[*step.notes, *[_PAIR] * (len(term) > 1)])
         elif left:
             yield self._likelihood(phrase, term[0], weight, total)

@@ -15,7 +15,7 @@ from naively.evaluation.metrics import Metrics, Watcher
 from naively.evaluation.results import Evaluation
 from naively.evaluation.truth import Truth
 from naively.explain.explanation import Explanation, Reason, explain
-from naively.explain.independence import Assumption, check_assumption
+from naively.explain.independence import Assumption, check_classes
 from naively.model.model import Model
 
 MOST_MISTAKES = 8
@@ -99,7 +99,7 @@ def assumption_of(model: Model, rows: Rows, y: Any, loose_labels: bool = False) 
     known = np.flatnonzero(codes >= 0)
     if not len(known) or len(model.schema.used) == len(model.schema.columns_of("text")):
         return None
-    return check_assumption(model, rows if len(known) == len(rows) else rows.take(known), codes[known])
+    return check_classes(model, rows if len(known) == len(rows) else rows.take(known), codes[known])
 
 
 def scores_of(model: Model, x: Any, y: Any, watch: Watcher | None = None) -> Evaluation:

@@ -72,9 +72,9 @@ def _converted(column: pl.Series, parsing: Parsing, coded: bool) -> tuple[pl.Ser
     if (stored := _from_stored(column, parsing)) is not None:
         return stored, None
     if coded and isinstance(column.dtype, pl.Enum):
-        values, bad = convert(column.dtype.categories.alias(column.name), parsing)
-        if values.dtype == pl.String and values.to_list() == column.dtype.categories.to_list():
+        if parsing.type == "string" and not _changes(column.dtype.categories.to_list(), parsing):
             return column, None
+        values, bad = convert(column.dtype.categories.alias(column.name), parsing)
         codes = column.to_physical()
         values = as_enum(values) if values.dtype == pl.String else values
         bad = None if bad is None else bad.gather(codes).fill_null(False)
@@ -94,27 +94,25 @@ def _converted(column: pl.Series, parsing: Parsing, coded: bool) -> tuple[pl.Ser
 
 
 def _strings(column: pl.Series, parsing: Parsing) -> pl.Series:
-    """Most columns need no change, which their few distinct values show sooner than their many cells."""
-    distinct, markers = column.unique().drop_nulls(), {"", *(parsing.missing or ())}
-    values = distinct.to_list() if len(distinct) <= _FEW_VALUES else None
-    if values is None:
+    """Trimmed, with null for the markers of missing values."""
+    distinct = column.unique().drop_nulls()
+    if len(distinct) > _FEW_VALUES:
         return without_missing(column if parsing.verbatim else trimmed(column), parsing.missing or ())
-    changes = {}
+    # Most columns need no change, which their few distinct values show sooner than their many cells.
+    changes = _changes(distinct.to_list(), parsing)
+    return column.replace(changes) if changes else column
+
+
+def _changes(values: Sequence[str], parsing: Parsing) -> dict[str, str | None]:
+    """The strings that are not read as written, and what each becomes."""
+    markers, changes = {"", *(parsing.missing or ())}, dict[str, str | None]()
     for value in values:
-        tidy = value if parsing.verbatim else _tidy(value, parsing.known)
+        tidy = value if parsing.verbatim else value.strip(_PADDING)
+        # macOS writes accents apart from their letters, which would make one class two.
+        tidy = tidy if parsing.verbatim or tidy in parsing.known else unicodedata.normalize("NFC", tidy)
         if tidy in markers or tidy != value:
             changes[value] = None if tidy in markers else tidy
-    if len(changes) > 2:
-        return column.replace(changes)
-    for value, replacement in changes.items():
-        column = column.set(column == value, replacement)
-    return column
-
-
-def _tidy(value: str, known: Container[str]) -> str:
-    """Trimmed, and with accents composed: macOS writes them apart, which would make one class two."""
-    value = value.strip(_PADDING)
-    return value if value in known else unicodedata.normalize("NFC", value)
+    return changes
 
 
 def _from_stored(column: pl.Series, parsing: Parsing) -> pl.Series | None:

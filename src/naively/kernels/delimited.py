@@ -68,8 +68,8 @@ def cell_ends(data: bytes, row_ends: Ints, separator: str, quote: str, width: in
 
 
 def _padded(data: bytes) -> Array:
-    """The compiled scan reads 64 bytes at a time."""
-    return np.frombuffer(data + bytes(64), np.uint8)
+    """The compiled scan reads 64 bytes at a time. NumPy copies without the interpreter lock."""
+    return np.concatenate([np.frombuffer(data, np.uint8), np.zeros(64, np.uint8)])
 
 
 def _bytes_of(separator: str, quote: str) -> tuple[int, int]:

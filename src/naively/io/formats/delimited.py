@@ -142,4 +142,8 @@ def _series(column: Floats | DictionaryCodes, quote: str) -> pl.Series:
         cell[1:-1].replace(2 * quote, quote) if cell[:1] == quote != "" else cell or None for cell in cells
     ]
     values = [text for text in dict.fromkeys(texts) if text is not None]
-    return pl.Series("", texts, pl.Enum(values)).gather(pl.Series(column.codes.astype(np.uint32)))
+    # A code past the last value becomes null.
+    places = {text: place for place, text in enumerate([*values, None])}
+    recoded = np.array([places[text] for text in texts], np.min_scalar_type(len(values)))
+    codes = column.codes.astype(recoded.dtype) if texts == values else recoded.take(column.codes)
+    return pl.Series("", codes).cat.to(pl.Enum(values), strict=False)

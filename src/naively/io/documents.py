@@ -27,9 +27,9 @@ BLOCK_BYTES = 4 << 20
 LONGEST_LINE = 256 << 20
 FILE = "file"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".arff")
-# JSON, and the first bytes of gzip, bzip2, xz, zstd, zip, Parquet and Arrow.
+# JSON, fastText, and the first bytes of gzip, bzip2, xz, zstd, zip, Parquet and Arrow.
 _OTHER_FORMATS = re.compile(
-    rb'\s*(\{\s*"|\[\s*\{)|\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03|PAR1|ARROW1|\xff{4}'
+    rb'\s*(\{\s*"|\[\s*\{)|[^\n]*(?<!\S)__label__|\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03|PAR1|ARROW1|\xff{4}'
 )
 
 

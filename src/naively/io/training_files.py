@@ -84,7 +84,10 @@ class TrainingFiles(FileDataset):
         if source.documents and source.row_names in unused:
             reasons[str(source.row_names)] = "the documents' file names"
         if source.documents and not for_all and source.documents not in named:
-            named[source.documents], reasons[source.documents] = "text", "one document a file"
+            named[source.documents], reasons[source.documents] = (
+                "text",
+                f"one document a {'file' if source.row_names else 'line'}",
+            )
         if unused or not for_all:
             named = dict.fromkeys(source.names, for_all) if for_all else named
             settings = replace(settings, families=named | dict.fromkeys(unused, IGNORE))
@@ -99,7 +102,9 @@ class TrainingFiles(FileDataset):
             schema = schema.with_specs(specs)
         model = Model(settings, schema)
         model.target = source.target
-        model.metadata = Metadata(asdict(source.layout), self.weight, bool(source.documents))
+        model.metadata = Metadata(
+            asdict(source.layout), self.weight, bool(source.documents and source.row_names)
+        )
         return model
 
 

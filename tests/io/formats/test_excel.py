@@ -10,6 +10,8 @@ import xlwt
 
 from naively.errors import DataError
 from naively.io.frames import read
+from naively.io.options import Expected, ExpectedColumn
+from naively.io.source import open_data
 
 
 @pytest.fixture
@@ -114,3 +116,19 @@ def test_a_huge_shared_string_in_many_cells_is_refused(workbook, save):
             new.writestr(name, parts.get(name) or old.read(name))
     with pytest.raises(DataError, match="repeats very long cells"):
         read(save(changed.getvalue()))
+
+
+@pytest.mark.parametrize("columns", ["A", "AB"])
+def test_a_blank_row_keeps_its_place_for_a_model(columns, save):
+    cells = {f"{c}{row}": value for c in columns for row, value in [(1, c), (2, 1), (5, 2)]}
+    model = Expected([ExpectedColumn(name, "number") for name in columns])
+    with open_data(save(sheet_of(cells)), expected=model) as source:
+        assert next(source.batches()).features["A"].to_list() == [1, None, None, 2]
+
+
+def test_a_column_may_hold_the_first_and_last_dates_of_excel(save):
+    cells = {"A1": "day", "A2": (1, "yyyy-mm-dd"), "A3": (2_958_465, "yyyy-mm-dd")}
+    assert read(save(sheet_of(cells)))["day"].to_list() == [
+        datetime.date(1900, 1, 1),
+        datetime.date(9999, 12, 31),
+    ]

@@ -27,7 +27,7 @@ class FastText(FileTable):
         self.typed, self.documents = True, self.hints.text_name
         self.names = [self.documents, self.hints.label_name]
         if any(len(set(_LABEL.findall(line))) > 1 for line in self.text.start(1 << 16).split("\n")):
-            self.notes.append('several labels of a line joined by ";" (--multi-label)')
+            self.notes.append('several labels of a line joined by ";"')
 
     def chunks(self) -> Iterator[Chunk]:
         for run in self.text.lines(self.hints.options.skip_rows or 0):

@@ -223,3 +223,16 @@ def test_spark_still_draws_a_uniform_sample_if_the_rows_have_moved(spark_engine)
     sample = frame.sample(lambda lengths: [np.arange(500) + length - 100 for length in lengths])
     assert 900 < len(sample) <= 1000
     assert np.mean(sample["id"]) == pytest.approx(5000, abs=400)
+
+
+def test_decisions_reasons_and_declared_classes_are_those_of_one_machine(engine):
+    rows, costs = TABLE[["size.cm", "colour", "kind"]], {"bee": 4}
+    model = NaiveBayes("plain").partial_fit(rows.iloc[:, :2], rows["kind"], ["ant", "asp", "bee", "cat"])
+    blank = rows[:1].assign(**{"size.cm": np.nan, "colour": "new"})
+    frame, rows = engine.frame(rows, blank), pd.concat([rows, blank])
+    found = engine.collect(distributed.predict(model, frame, costs=costs, min_confidence=0.4, reasons=1))
+    assert list(found) == ["prediction", "confidence", "p_ant", "p_asp", "p_bee", "p_cat", "reason_1"]
+    assert_allclose(found.iloc[:, 2:6], model.predict_proba(rows), atol=1e-9)
+    assert found["prediction"].fillna("").tolist() == [x or "" for x in model.decide(rows, costs, 0.4)]
+    reasons = model.explain(rows).top_reasons(1, costs=costs)["reason_1"]
+    assert found["reason_1"].fillna("").tolist() == reasons.fillna("").tolist()

@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from naively import DataError, NaiveBayes, NaivelyWarning, SettingError
+from naively.data.rows import match
 
 # P(yes) is 0.1, 0.3 and 0.8 for a, b and c, and 0.4 overall.
 X = {"sign": list("a" * 10 + "b" * 10 + "c" * 10)}
@@ -72,3 +75,29 @@ def test_a_newly_missing_column_that_others_lean_against_draws_a_warning():
     for ask in model.predict_one, lambda row: model.predict([row]):
         with pytest.warns(NaivelyWarning, match='missing in column "b"'):
             ask({"a": 3.0, "b": None})
+
+
+def test_the_top_classes_come_likeliest_first(model):
+    answers = model._model.predictor.answer(match(ROWS, model._model.schema))
+    assert answers.top(2).tolist() == [[0, 1], [0, 1], [1, 0], [0, 1]]
+    assert_allclose(answers.confidence, [0.9, 0.7, 0.8, 0.6])
+
+
+def test_the_command_line_has_declared_classes_too_and_argues_for_its_decision(cli, tmp_path):
+    signs = X | {"day": ["mon", "tue"] * 15}
+    NaiveBayes("plain", alpha=0).partial_fit(signs, Y, ["maybe", "no", "yes"]).save(tmp_path / "m.nb")
+    (tmp_path / "new.csv").write_text("sign,day\nb,mon\n")
+    decided = [
+        json.loads(
+            cli(
+                "predict", tmp_path / "m.nb", tmp_path / "new.csv", "--to", "jsonl", "--reasons", 1, *cost
+            ).out
+        )
+        for cost in ([], ["--cost", "yes=5"])
+    ]
+    assert list(decided[0]) == ["prediction", "confidence", "p_maybe", "p_no", "p_yes", "reason_1"]
+    assert [row["p_maybe"] for row in decided] == [0, 0]
+    # Mondays hold 7 of the 12 rows of "yes" and 8 of the 18 of "no".
+    assert [row["prediction"] for row in decided] == ["no", "yes"]
+    assert ["sign" in decided[0]["reason_1"], "day" in decided[1]["reason_1"]] == [True, True]
+    assert "p_maybe" in cli("export", tmp_path / "m.nb", "--table", "t").out

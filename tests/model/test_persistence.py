@@ -134,3 +134,9 @@ def test_every_array_is_checked(saved):
             rewrite(saved, contents | {name: npy(other)})
             with pytest.raises(ModelError, match="damaged"):
                 load(saved)
+
+
+def test_skops_which_mlflow_saves_with_needs_only_the_estimator_trusted(model, mixed):
+    skops = pytest.importorskip("skops.io")
+    copy = skops.loads(skops.dumps(model), trusted=["naively.estimators.bayes.NaiveBayes"])
+    assert np.array_equal(copy.predict_proba(mixed[0]), model.predict_proba(mixed[0]))

@@ -70,6 +70,7 @@ def command(
             data, reading, training.settings, training.target, training.weight, TERMINAL
         ) as files:
             result = cross_validate(files, training.settings, folds, lambda keys: read_costs(cost, keys))
+        target = files.source.target
         subject = f"{folds}-fold cross-validation of a {training.settings.mode} model"
     else:
         if clashing := ["--folds"] * (folds is not None) + training.given:
@@ -86,12 +87,12 @@ def command(
             weight=training.weight,
             allow_missing=allow_missing,
             feedback=TERMINAL,
-        ) as files:
-            result = score_files(model, files, loose_labels, read_costs(cost, model.counts.keys))
-        subject = printable(str(model_file))
+        ) as test:
+            result = score_files(model, test, loose_labels, read_costs(cost, model.counts.keys))
+        target, subject = test.source.target, printable(str(model_file))
     say(*result.notes())
     if as_json:
-        print_json({"target": files.source.target, "folds": folds} | result.to_json())
+        print_json({"target": target, "folds": folds} | result.to_json())
     else:
         print(
             f"{subject} on {counted(result.rows, 'row')}\n\n{_cost_line(result)}{score_listing(result.to_json())}"

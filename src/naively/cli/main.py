@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from naively.cli.messages import described, pipe_closed, plain_warnings, say
+from naively.cli.messages import described, drop_output, pipe_closed, plain_warnings, say
 from naively.errors import NaivelyError, SettingError
 from naively.version import __version__
 
@@ -98,7 +98,7 @@ def run(arguments: Sequence[str]) -> int:
         try:
             sys.stdout.flush()
         except OSError:
-            pipe_closed()
+            drop_output()
         return FAULT
     except MemoryError:
         say(
@@ -115,7 +115,7 @@ def _repair_streams() -> None:
     if sys.stdout is None:
         # Opened only for reading, so that a command with nothing to print works and any other fails.
         sys.stdout = open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
-    elif isinstance(getattr(sys.stdout, "buffer", None), io.FileIO) and sys.stdout is sys.__stdout__:
+    elif type(getattr(sys.stdout, "buffer", None)) is io.FileIO:
         sys.stdout = open(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)  # noqa: SIM115
 
 

@@ -1,5 +1,6 @@
 """Messages and progress, which go to standard error, and JSON, which goes to standard output."""
 
+import errno
 import json
 import os
 import sys
@@ -54,15 +55,21 @@ def progress(doing: str, size: int | None) -> Iterator[Callable[[int], object] |
         yield lambda done: bar.update(task, completed=done)
 
 
-def pipe_closed() -> int:
-    # Python would otherwise complain when it flushes standard output on the way out.
+def drop_output() -> None:
+    """Python would otherwise complain when it flushes a broken standard output on the way out."""
     with suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def pipe_closed() -> int:
+    drop_output()
     return PIPE_CLOSED
 
 
 def described(error: OSError) -> str:
     where = f"{printable(os.fsdecode(error.filename))}: " if isinstance(error.filename, str | bytes) else ""
+    if error.errno == errno.EBADF and not where:
+        return "standard input or output is closed. Open it, or name a file."
     remedy = {
         FileNotFoundError: "Check the name and the folder.",
         IsADirectoryError: "Name a file.",

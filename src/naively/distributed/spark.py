@@ -139,4 +139,6 @@ def _add(shared: Any, batches: Iterable[Any]) -> Iterator[Any]:
 def _predict(shared: Any, keep: list[str], batches: Iterable[Any]) -> Iterator[Any]:
     for batch in filter(len, batches):
         answers = shared.value.answers(arrow.Table.from_batches([batch]))
-        yield arrow.record_batch({name: batch.column(name) for name in keep} | answers)
+        # Arrow would take a column of nothing but None for one of no type.
+        texts = {name: arrow.array(a, arrow.string()) for name, a in answers.items() if a.dtype == object}
+        yield arrow.record_batch({name: batch.column(name) for name in keep} | answers | texts)

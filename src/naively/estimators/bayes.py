@@ -17,9 +17,9 @@ from naively.data.row import Row
 from naively.data.rows import Rows
 from naively.data.tokens import TextOptions
 from naively.errors import DataError, ModelError, SettingError, quoted
+from naively.estimators.dropin import decision_scores
 from naively.estimators.explain_methods import Explaining
 from naively.estimators.export_methods import Exporting
-from naively.estimators.report_method import Reporting
 from naively.explain.summary import description, listing
 from naively.files import PathLike
 from naively.kernels.threads import limited
@@ -38,7 +38,7 @@ from naively.stats.counts import Label
 Result = TypeVar("Result")
 
 
-class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Naive Bayes over categories, numbers, flags, dates, counts and raw text, with no encoding.
 
     >>> model = NaiveBayes(mode="plain").fit(["cheap cheap pills", "see you soon"], ["spam", "ham"])
@@ -97,7 +97,11 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh and learn these rows. A weight says how many times its row occurs."""
+        """Start afresh and learn these rows. A weight says how many times its row occurs.
+
+        >>> NaiveBayes().fit({"sky": ["sun", "rain"]}, ["go", "stay"], sample_weight=[3, 1]).class_prior_
+        array([0.75, 0.25])
+        """
         return self._start(X, y, sample_weight, self._settings())
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -105,6 +109,10 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
         `classes` is never needed. If it is given, a label outside it is refused, and those of its
         labels that have no rows yet are listed in `classes_` with a probability of zero.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.partial_fit({"sky": ["snow"]}, ["ski"]).classes_.tolist()
+        ['go', 'ski', 'stay']
         """
         y = list(y) if isinstance(y, Iterator) else y
         declared = {} if classes is None else _declared_labels(classes, y)
@@ -117,13 +125,23 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         return self
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Take out rows that were learned. Rows that cannot have been are refused, and nothing changes."""
+        """Take out rows that were learned. Rows that cannot have been are refused, and nothing changes.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.forget({"sky": ["sun"]}, ["go"]).class_count_
+        array([1., 1.])
+        """
         with self._threads():
             Trainer(Examples(X, _flat(y), sample_weight)).forget(self._fitted)
         return self
 
     def merge(self, other: "NaiveBayes", *others: "NaiveBayes", plain: bool = False) -> Self:
-        """A new model that holds the rows of all. With `plain`, their counts alone make a plain model."""
+        """A new model that holds the rows of all. With `plain`, their counts alone make a plain model.
+
+        >>> north, south = (NaiveBayes("plain").fit({"sky": ["sun"]}, [label]) for label in ("go", "stay"))
+        >>> north.merge(south).classes_.tolist()
+        ['go', 'stay']
+        """
         models: list[NaiveBayes] = [self, other, *others]
         if not all(isinstance(model, NaiveBayes) for model in models):
             raise ModelError(
@@ -135,26 +153,66 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         """A model with this one's columns and tuning, and no rows. Grow it with `partial_fit`.
 
         Models that start so merge exactly, with this one and with each other.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> shard = model.empty_like().partial_fit({"sky": ["rain"]}, ["stay"])
+        >>> model.merge(shard).class_count_
+        array([2., 2.])
         """
         return self._of(self._fitted.empty_like(), self.n_jobs)
 
     def predict(self, X: Any) -> Array:
-        """The most probable label of each row."""
+        """The most probable label of each row.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.predict({"sky": ["rain", "sun"]}).tolist()
+        ['stay', 'go']
+        """
         return self._answer(X, lambda now, rows: now.classes.as_given(now.scorer.best(rows)))
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of `classes_`."""
+        """The probability of each class, in the order of `classes_`.
+
+        >>> model = NaiveBayes("plain", alpha=0).fit({"sky": ["sun"] * 4}, ["go", "go", "go", "stay"])
+        >>> model.predict_proba({"sky": ["sun"]})
+        array([[0.75, 0.25]])
+        """
         return self._scores(X, Scorer.probabilities, 0.0)
 
     def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithms of `predict_proba`, which stay exact where the probabilities round to zero.
+
+        >>> model = NaiveBayes("plain", alpha=0).fit({"sky": ["sun"] * 4}, ["go", "go", "go", "stay"])
+        >>> model.predict_log_proba({"sky": ["sun"]}).round(2)
+        array([[-0.29, -1.39]])
+        """
         return self._scores(X, Scorer.log_probabilities, -np.inf)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
-        """The scores before they are normalised; in plain mode, log P(class) + sum of log P(value | class)."""
+        """The scores before they are normalised; in plain mode, log P(class) + sum of log P(value | class).
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> np.exp(model.predict_joint_log_proba({"sky": ["sun"]})).round(3)  # 2/3 * 3/4 and 1/3 * 1/3
+        array([[0.5  , 0.111]])
+        """
         return self._scores(X, Scorer.joint, -np.inf)
 
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes, each row's log odds of `classes_[1]`; otherwise each class's log probability.
+
+        >>> model = NaiveBayes("plain", alpha=0).fit({"sky": ["sun"] * 4}, ["go", "go", "go", "stay"])
+        >>> np.exp(model.decision_function({"sky": ["sun"]})).round(2)  # one to three
+        array([0.33])
+        """
+        return decision_scores(self.predict_log_proba(X))
+
     def predict_one(self, row: Any) -> dict[Label, float]:
-        """The probability of each label for one dict or string. A column that is left out is missing."""
+        """The probability of each label for one dict or string. A column that is left out is missing.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> round(model.predict_one({"sky": "sun"})["go"], 2)
+        0.82
+        """
         now = self._fitted.predictor
         probabilities = now.classes.widened(now.scorer.probabilities_of_one(Row(row, now.scorer.schema)))
         return dict(zip(now.classes.given.tolist(), probabilities.tolist(), strict=True))
@@ -166,13 +224,24 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         of mistake (true label, answer), or a matrix with a row for each true class. Other mistakes
         cost 1. A row is unsure if its label is less probable than `min_confidence`, or, under any
         threshold, if it has no usable evidence.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.decide({"sky": ["sun"]}, costs={"stay": 5}).tolist()
+        ['stay']
+        >>> model.decide({"sky": ["sun", "rain"]}, min_confidence=0.8).tolist()
+        ['go', None]
         """
         return self._answer(
             X, lambda now, rows: now.answer(rows, cost_matrix(costs, now.classes.keys), min_confidence)
         ).predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows whose most probable label is the one in y."""
+        """The share of the rows whose most probable label is the one in y.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.score({"sky": ["sun", "rain"]}, ["go", "go"])
+        0.5
+        """
         answers = self._answer(X, lambda now, rows: now.scorer.best(rows))
         truth, kept = read_labels(y, sample_weight, len(answers))
         answered, _ = read_labels(answers if kept is None else answers[kept], None, len(truth))
@@ -184,17 +253,32 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         """The classes, what each column is taken for and is worth, and the tables, as text to print.
 
         With column names, only those columns' tables, whole.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> "rain" in model.summary("sky")
+        True
         """
         with self._fitted.lock:
             return listing(self._model, columns)
 
     def describe(self, *columns: str) -> dict[str, Any]:
-        """What `summary` prints, as plain values."""
+        """What `summary` prints, as plain values.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> [column["family"] for column in model.describe()["columns"]]
+        ['categorical']
+        """
         with self._fitted.lock:
             return description(self._model, columns)
 
     def save(self, path: PathLike) -> None:
-        """Write the model to one file of data only, which `naively.load` and the command line open."""
+        """Write the model to one file of data only, which `naively.load` and the command line open.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.save("outings.nb")
+        >>> load("outings.nb").classes_.tolist()
+        ['go', 'stay']
+        """
         save_model(self._fitted, path)
 
     @property
@@ -223,7 +307,12 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
         return np.array(names, object)
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. On a fitted model, new `priors` apply at once; the rest at the next `fit`."""
+        """As in scikit-learn. On a fitted model, new `priors` apply at once; the rest at the next `fit`.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.set_params(priors="uniform").class_prior_
+        array([0.5, 0.5])
+        """
         if unknown := params.keys() - self.get_params().keys():
             super().set_params(**{name: params[name] for name in unknown})
         if "priors" in params and self.__sklearn_is_fitted__():
@@ -309,7 +398,12 @@ class NaiveBayes(Explaining, Exporting, Reporting, ClassifierMixin, BaseEstimato
 
 
 def load(path: PathLike) -> NaiveBayes:
-    """Open a model that `save` or the command line wrote. The file holds data only; no code is run."""
+    """Open a model that `save` or the command line wrote. The file holds data only; no code is run.
+
+    >>> NaiveBayes().fit(["cheap pills", "see you soon"], ["spam", "ham"]).save("notes.nb")
+    >>> load("notes.nb").predict(["cheap"]).tolist()
+    ['spam']
+    """
     return NaiveBayes._of(load_model(path))
 
 

@@ -34,6 +34,13 @@ LARGEST_DECISION = 1e30
 """Stands for infinite log odds, which scikit-learn's metrics and calibrators would refuse."""
 
 
+def decision_scores(log_probabilities: Floats) -> Floats:
+    """Finite, since scikit-learn's scorers refuse infinity."""
+    logs = np.maximum(log_probabilities, -LARGEST_DECISION)
+    scores: Floats = logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+    return scores
+
+
 class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """Predictions come from the fitted attributes, so assigning to one changes them, as in scikit-learn."""
 
@@ -126,9 +133,7 @@ class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mi
         >>> GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).decision_function([[3.5]]).round(2).tolist()
         [2.0]
         """
-        logs = np.maximum(self.predict_log_proba(X), -LARGEST_DECISION)
-        scores: Floats = logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
-        return scores
+        return decision_scores(self.predict_log_proba(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,8 +1,10 @@
-"""The methods of `NaiveBayes` that show why it answers as it does."""
+"""The methods of `NaiveBayes` that show why it answers as it does. They read the counts, so they hold the lock."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from naively.errors import warn
+from naively.files import PathLike, replacing
 from naively.model.model import Model
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ class Explaining:
         """
         from naively.explain.explanation import explain
 
-        with self._threads():
+        with self._threads(), self._fitted.lock:
             why = explain(self._fitted, X)
         why.classes = self._fitted.classes.as_given(why.classes)
         return why
@@ -54,7 +56,8 @@ class Explaining:
         """
         from naively.generative.joint import query
 
-        return query(self._fitted, column, given, quantiles)
+        with self._fitted.lock:
+            return query(self._fitted, column, given, quantiles)
 
     def sample(self, n: int, given: Mapping[str, Any] | None = None, random_state: Any = None) -> Any:
         """A Polars frame of `n` new rows and their classes, drawn from the plain joint distribution.
@@ -68,7 +71,8 @@ class Explaining:
 
         from naively.generative.joint import samples
 
-        return pl.concat(samples(self._fitted, n, given, random_state))
+        with self._fitted.lock:
+            return pl.concat(samples(self._fitted, n, given, random_state))
 
     def fill_missing(self, X: Any, y: Any = None) -> Any:
         """A copy of X, of the same type, in which each missing cell has its likeliest or expected value.
@@ -82,7 +86,7 @@ class Explaining:
         """
         from naively.generative.impute import fill
 
-        with self._threads():
+        with self._threads(), self._fitted.lock:
             return fill(self._fitted, X, y)
 
     def check_assumption(self, X: Any, y: Any, top: int = 10) -> "Assumption":
@@ -95,4 +99,32 @@ class Explaining:
         """
         from naively.explain.independence import check_assumption
 
-        return check_assumption(self._fitted, X, y, top)
+        with self._fitted.lock:
+            return check_assumption(self._fitted, X, y, top)
+
+    def report(
+        self, path: PathLike | None = None, X: Any = None, y: Any = None, *, title: str | None = None
+    ) -> str | None:
+        """Write one HTML page that shows the model, and with labelled rows how well it does on them.
+
+        Without a path the page is returned as a string, which a notebook shows.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> "<h1>Outings</h1>" in model.report(title="Outings")
+        True
+        """
+        from naively.report.findings import findings_of
+        from naively.report.page import page
+
+        model = self._fitted
+        with model.lock:
+            findings = None if X is None and y is None else findings_of(model, X, y)
+            html = page(model, findings, title)
+        if findings is not None and (notes := findings.scores.notes()):
+            warn(" ".join(notes))
+        if path is None:
+            return html
+        with replacing(path) as file:
+            file.write(html.encode())
+        return None

@@ -60,9 +60,8 @@ def _reads_files(model: Model, paths: list[Path], reading: ReadOptions, lines: b
         str(path) != "-" and path.is_file() and path.suffix.lower() not in _TABLE_SUFFIXES for path in paths
     ):
         return False
-    return replace(reading, encoding=None) == ReadOptions() and not all(
-        _is_table(model, path, reading) for path in paths
-    )
+    guessing = replace(reading, encoding=None) == ReadOptions()
+    return guessing and not all(_is_table(model, path, reading) for path in paths)
 
 
 def _reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: bool | None) -> bool:

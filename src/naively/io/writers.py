@@ -137,34 +137,19 @@ def _json_lines(frame: pl.DataFrame) -> bytes:
 
 
 class _Table:
-    """Plain aligned text, which can be written as it comes and in which no markup has a meaning."""
+    """Aligned text that is written as it comes: a column only ever grows wider."""
 
     def __init__(self) -> None:
-        self._widths: list[int] = []
+        self._rule: list[str] = []
 
     def render(self, frame: pl.DataFrame) -> bytes:
-        from rich.cells import cell_len
+        from naively.render.document import aligned, widest
 
-        rows = [[_shown(value) for value in row] for row in frame.iter_rows()]
-        started = bool(self._widths)
-        if not started:
-            rows.insert(0, [printable(name) for name in frame.columns])
-            self._widths = [0] * frame.width
-        self._widths = [
-            max([width, *(cell_len(row[i]) for row in rows)]) for i, width in enumerate(self._widths)
-        ]
-        if not started:
-            rows.insert(1, ["-" * width for width in self._widths])
-        numeric = [dtype.is_numeric() for dtype in frame.dtypes]
-        lines = []
-        for row in rows:
-            gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, self._widths, strict=True)]
-            cells = [
-                gap + cell if right else cell + gap
-                for cell, gap, right in zip(row, gaps, numeric, strict=True)
-            ]
-            lines.append("  ".join(cells).rstrip() + "\n")
-        return "".join(lines).encode()
+        rows = [[*map(printable, frame.columns)], *([*map(_shown, row)] for row in frame.iter_rows())]
+        started = bool(self._rule)
+        self._rule = ["-" * widest(column) for column in zip(*rows, *[self._rule] * started, strict=True)]
+        lines = aligned([rows[0], self._rule, *rows[1:]], [dtype.is_numeric() for dtype in frame.dtypes])
+        return "".join(f"{line}\n" for line in lines[2 * started :]).encode()
 
 
 def _shown(value: object) -> str:

@@ -93,15 +93,20 @@ def write(blocks: Sequence[Block], markdown: bool = False, inset: bool = True) -
 
 
 def table_lines(grid: Grid) -> list[str]:
-    """A table's rows, aligned by Rich for a terminal."""
+    width = max(map(len, grid.rows), default=0)
+    return aligned(grid.rows, [grid.is_figure(place) for place in range(width)])
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:
+    """A table's rows, aligned by Rich for a terminal. `right` says which columns align right."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table.grid(padding=(0, 2))
-    columns = [*zip(*grid.rows, strict=True)]
-    for place in range(len(columns)):
-        table.add_column(justify="right" if grid.is_figure(place) else "left", no_wrap=True)
+    columns = [*zip(*rows, strict=True)]
+    for flag in right:
+        table.add_column(justify="right" if flag else "left", no_wrap=True)
     # Rich's cost is by the cell, so each column goes in as one cell of many lines. `Text` is never markup.
     table.add_row(*(Text("\n".join(map(printable, column))) for column in columns))
     console = Console(width=1 << 30, height=1, force_jupyter=False, legacy_windows=False)

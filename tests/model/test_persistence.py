@@ -136,7 +136,7 @@ def test_every_array_is_checked(saved):
                 load(saved)
 
 
-def test_skops_which_mlflow_saves_with_needs_only_the_estimator_trusted(model, mixed):
+def test_skops_which_mlflow_saves_with_needs_only_the_estimator_trusted(tuned, mixed):
     skops = pytest.importorskip("skops.io")
-    copy = skops.loads(skops.dumps(model), trusted=["naively.estimators.bayes.NaiveBayes"])
-    assert np.array_equal(copy.predict_proba(mixed[0]), model.predict_proba(mixed[0]))
+    copy = skops.loads(skops.dumps(tuned), trusted=["naively.estimators.bayes.NaiveBayes"])
+    assert np.array_equal(copy.predict_proba(mixed[0]), tuned.predict_proba(mixed[0]))

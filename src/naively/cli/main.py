@@ -36,6 +36,8 @@ def main() -> NoReturn:
     with suppress(ValueError):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
         _interrupt_once()
+    if sys.argv[1:2] != ["mail"]:
+        _repair_streams()
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
@@ -74,7 +76,6 @@ def run(arguments: Sequence[str]) -> int:
     if arguments[:1] == ["mail"]:
         # Delivery rules rely on this command's own exit statuses, and on its starting fast.
         return int(importlib.import_module("naively.cli.mail").main(list(arguments[1:])))
-    _repair_streams()
     for stream in sys.stdout, sys.stderr:
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -173,3 +173,12 @@ def test_python_reads_numbers_with_the_decimal_mark_of_the_training_file(on):
     assert load("m.nb").predict({"v": ["1,250"]}).tolist() == ["lo"]
     train(on, "v,y\n1.1,lo\n1.3,lo\n1200.5,hi\n1300.5,hi\n")
     assert load("m.nb").predict({"v": ["1,250"]}).tolist() == ["hi"]
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "cp1252"])
+def test_lines_of_text_are_decoded_as_tables_are(on, codec):
+    train(on, "t,y\nun café crème,fr\ngrüße aus köln,de\n", "--family t=text")
+    Path("new.txt").write_bytes("köln\r\ncafé".encode(codec))
+    ran = on("", "predict m.nb new.txt")
+    assert predictions(ran) == ["de", "fr"]
+    assert ("Windows-1252" in ran.err) == (codec == "cp1252")

@@ -30,6 +30,6 @@ def pipe(monkeypatch):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    """Make a few kilobytes behave like a file of many blocks, of which only a part is surveyed."""
+    """Make a few kilobytes behave like a file of many blocks, of which only a part is sampled."""
     monkeypatch.setattr(inputs, "CHUNK_BYTES", 2048)
-    monkeypatch.setattr("naively.io.reservoir.SURVEY_ROWS", 200)
+    monkeypatch.setattr("naively.io.reservoir.TYPE_SAMPLE_ROWS", 200)

@@ -4,12 +4,12 @@ import codecs
 import math
 import re
 from collections.abc import Iterable, Iterator
+from typing import Protocol
 
 import charset_normalizer
 
 from naively.errors import DataError
 from naively.io import limits
-from naively.io.inputs import Input
 from naively.kernels.delimited import count_bytes
 
 WINDOWS = "cp1252"
@@ -43,18 +43,30 @@ def detect_encoding(data: bytes) -> str:
 
 def decode_document(data: bytes, encoding: str | None, name: str, notes: list[str] | None = None) -> str:
     """One whole file as text. `notes` gets `NOT_UNICODE`, once, if the encoding had to be assumed."""
-    if encoding is None and (encoding := detect_encoding(data)) == WINDOWS:
+    codec = encoding or detect_encoding(data)
+    if encoding is None and codec == WINDOWS:
         if notes is not None and NOT_UNICODE not in notes:
             notes.append(NOT_UNICODE)
         return _from_windows(data)
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        return data.decode(codec).removeprefix("\ufeff")
     except UnicodeError:
-        raise DataError(f"{name} is not {encoding.upper()}.\nCheck --encoding, or leave it out.") from None
+        raise DataError(f"{name} is not {codec.upper()}.\nCheck --encoding, or leave it out.") from None
 
 
 def _from_windows(data: bytes) -> str:
     return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
+
+
+class ByteSource(Protocol):
+    """What `DecodedText` needs of an `Input`."""
+
+    @property
+    def name(self) -> str: ...
+
+    def peek(self, size: int) -> bytes: ...
+
+    def chunks(self) -> Iterator[bytes]: ...
 
 
 class DecodedText:
@@ -64,7 +76,7 @@ class DecodedText:
     first line that goes beyond it decides between them, however late it comes.
     """
 
-    def __init__(self, source: Input, encoding: str | None, notes: list[str]) -> None:
+    def __init__(self, source: ByteSource, encoding: str | None, notes: list[str]) -> None:
         self.source, self._notes, self._windows = source, notes, False
         self._encoding = codecs.lookup(encoding).name if encoding else None
         if encoding is None:

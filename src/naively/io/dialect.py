@@ -62,7 +62,7 @@ def _guess_separator(text: str, quote: str, hints: Hints) -> str:
 
 
 def _fitness(text: str, dialect: CsvDialect) -> float:
-    """Higher where rows are equally long and cells look whole; 0 if this is not the separator."""
+    """A consistency score: higher where rows are equally long and cells look whole, 0 if implausible."""
     records, _ = split_records(text, dialect, 1, final=True)
     rows = [cells for _, cells in records if cells and any(map(str.strip, cells))]
     rows = [row for row in rows if not is_comment(row)] or rows

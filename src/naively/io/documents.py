@@ -1,30 +1,28 @@
 """Read bare documents: one a line, handing each on as soon as it has arrived, or one a file."""
 
-import codecs
 import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import polars as pl
 
 from naively.data.alignment import match
 from naively.data.keys import folded
 from naively.data.rows import Rows
-from naively.errors import DataError, SettingError, printable, quoted
+from naively.errors import SettingError, printable, quoted
 from naively.io import limits
-from naively.io.charsets import decode_document
+from naively.io.charsets import DecodedText, decode_document
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import Layout, ReadOptions
 from naively.model.model import Model
 
 BLOCK_BYTES = 4 << 20
-LONGEST_LINE = 256 << 20
 FILE = "file"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".arff")
 # JSON, fastText, and the first bytes of gzip, bzip2, xz, zstd, zip, Parquet and Arrow.
@@ -44,12 +42,12 @@ def bare_documents(
     """Batches of rows with their kept columns, or None if the files are tables. `lines` overrides the guess."""
     if _reads_files(model, paths, reading, lines):
         feedback.note("Reading one document a file (--lines for one a line, --no-lines for a table).")
-        return _file_batches(model, paths, reading, keep)
+        return _file_batches(model, paths, reading, keep, feedback)
     if not _reads_lines(model, paths, reading, lines):
         return None
     if lines is None:
         feedback.note("Reading one document a line (--no-lines for a table).")
-    return _line_batches(model, paths, reading, keep)
+    return _line_batches(model, paths, reading, keep, feedback)
 
 
 def _reads_files(model: Model, paths: list[Path], reading: ReadOptions, lines: bool | None) -> bool:
@@ -82,9 +80,8 @@ def _reads_lines(model: Model, paths: list[Path], reading: ReadOptions, wanted: 
 
 
 def _is_table(model: Model, path: Path, reading: ReadOptions) -> bool:
-    with _opened(path) as stream:
-        start = stream.peek(1)[:65536]
-    first = start.decode(_encoding(start, reading), "replace").splitlines()[:1]
+    with _opened(path, reading, []) as text:
+        start, first = text.source.peek(65536), text.start(65536).splitlines()[:1]
     cells = {folded(cell.strip("\"' ")) for line in first for cell in re.split("[,;\t|]", line)}
     headerless = not Layout.of(model.metadata.layout).header
     labelled = headerless and len(cells) > 1 and not cells.isdisjoint(map(folded, model.counts.keys))
@@ -96,7 +93,7 @@ def _text_name(model: Model) -> str:
 
 
 def _file_batches(
-    model: Model, paths: list[Path], reading: ReadOptions, keep: list[str]
+    model: Model, paths: list[Path], reading: ReadOptions, keep: list[str], feedback: Feedback
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """Rows, with the files' names and, if the text column is to be kept, their texts."""
     name, wanted = _text_name(model), set(map(folded, keep))
@@ -104,21 +101,22 @@ def _file_batches(
         raise SettingError(
             f"Documents have no column {quoted(others[0])}, only {quoted(FILE)} and {quoted(name)}."
         )
-    files, texts, held = list[str](), list[str](), 0
+    files, texts, notes, held = list[str](), list[str](), list[str](), 0
     for number, path in enumerate(paths, 1):
         if path.stat().st_size > limits.RECORD_BYTES:
             raise limits.record_too_long(printable(str(path)))
         files.append(decode_document(os.fsencode(path), None, ""))
-        texts.append(decode_document(path.read_bytes(), reading.encoding, printable(str(path))))
+        texts.append(decode_document(path.read_bytes(), reading.encoding, printable(str(path)), notes))
         held += len(texts[-1])
         if held >= BLOCK_BYTES or number == len(paths):
             kept = {FILE: files} | ({name: texts} if folded(name) in wanted else {})
             yield match(texts, model.schema), pl.DataFrame(kept)
             files, texts, held = [], [], 0
+    feedback.note(*(f"Some documents were {note}." for note in notes))
 
 
 def _line_batches(
-    model: Model, paths: list[Path], reading: ReadOptions, keep: list[str]
+    model: Model, paths: list[Path], reading: ReadOptions, keep: list[str], feedback: Feedback
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """Rows, and the lines themselves if the text column is to be kept. A blank line gets an answer too."""
     name = _text_name(model)
@@ -127,42 +125,31 @@ def _line_batches(
             f"Lines have no column {quoted(others[0])}. To copy each line, pass --keep {quoted(name)}."
         )
     for path in paths:
-        with _opened(path) as stream:
-            for lines in _lines(stream, reading, "standard input" if str(path) == "-" else str(path)):
+        notes: list[str] = []
+        with _opened(path, reading, notes) as text:
+            for piece in text.pieces():
+                if notes:
+                    feedback.note(f"{text.source.name}: {notes.pop()}.")
+                lines = piece.decode().split("\n")[:-1]
                 yield match(lines, model.schema), pl.DataFrame({name: lines} if keep else None)
 
 
-def _opened(path: Path) -> AbstractContextManager[BufferedReader]:
-    return nullcontext(cast(BufferedReader, sys.stdin.buffer)) if str(path) == "-" else open(path, "rb")
+class _LiveInput(NamedTuple):
+    """A stream whose bytes are handed on as they arrive, without waiting for a full block."""
+
+    name: str
+    stream: BufferedReader
+
+    def peek(self, size: int) -> bytes:
+        return self.stream.peek(1)[:size]
+
+    def chunks(self) -> Iterator[bytes]:
+        return iter(lambda: self.stream.read1(BLOCK_BYTES), b"")
 
 
-def _encoding(start: bytes, reading: ReadOptions) -> str:
-    return reading.encoding or ("utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-
-
-def _lines(stream: BufferedReader, reading: ReadOptions, name: str) -> Iterator[list[str]]:
-    decoder = codecs.getincrementaldecoder(_encoding(stream.peek(2), reading))()
-    begun: list[str] = []
-    done, after_return, block = 0, False, b"."
-    while block:
-        block = stream.read1(BLOCK_BYTES)
-        try:
-            text = decoder.decode(block, final=not block)
-        except UnicodeError as error:
-            line = done + 1 + block[: getattr(error, "start", 0)].count(b"\n")
-            raise DataError(
-                f"{name}, line {line:,}: this is not valid text.\nName its encoding with --encoding."
-            ) from None
-        *lines, rest = re.split("\r\n?|\n", text.removeprefix("\n") if after_return else text)
-        after_return = text.endswith("\r") or (after_return and not text)
-        if lines:
-            lines[0], begun = "".join([*begun, lines[0]]), []
-            done += len(lines)
-            yield lines
-        begun.append(rest)
-        if sum(map(len, begun)) > LONGEST_LINE:
-            raise DataError(
-                f"{name}, line {done + 1:,} is longer than {LONGEST_LINE >> 20} MB. Cut it into documents."
-            )
-    if last := "".join(begun):
-        yield [last]
+@contextmanager
+def _opened(path: Path, reading: ReadOptions, notes: list[str]) -> Iterator[DecodedText]:
+    piped = str(path) == "-"
+    with nullcontext(cast(BufferedReader, sys.stdin.buffer)) if piped else open(path, "rb") as stream:
+        name = "standard input" if piped else printable(str(path))
+        yield DecodedText(_LiveInput(name, stream), reading.encoding, notes)

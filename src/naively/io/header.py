@@ -67,7 +67,7 @@ class Header:
 
 
 def _rows_equal_to(cells: RawCells, texts: Sequence[str]) -> list[int]:
-    """Narrowed a column at a time, so that the first column usually settles it."""
+    """The positions of the rows whose cells are `texts`. Later columns are tested only where earlier ones match."""
     rows = None
     for name, text in zip(cells.frame.columns, texts, strict=True):
         column = cells.column(name) if rows is None else cells.column(name).gather(rows)
@@ -182,6 +182,7 @@ def _lacks_first_name(first: list[str], body: list[list[str]], hints: Hints) -> 
 
 
 def _count_titles(rows: list[list[str]], width: int, hints: Hints) -> int:
+    """The number of titles, comments and export details above the table."""
     if width == 1:
         return 0
     top = rows[:_MOST_TITLE_ROWS]
@@ -207,7 +208,7 @@ def _count_titles(rows: list[list[str]], width: int, hints: Hints) -> int:
 
 
 def _is_remark(row: list[str], following: list[str], below: list[list[str]]) -> bool:
-    """Whether a comment that happens to be as wide as the table is no header for all that."""
+    """Whether a line that starts like a comment, and is as wide as the table, is a comment and not the header."""
     if below and all(map(is_comment, below)):
         return False
     return is_comment(following) or _header_odds(following, below[1:]) > 3
@@ -225,6 +226,7 @@ def _known_names(row: Sequence[str], hints: Hints) -> int:
 
 
 def _is_header(first: list[str], body: list[list[str]], hints: Hints) -> bool:
+    """Whether `first` holds the model's names or the target's, or else is unlike the `body`."""
     if _known_names(first, hints) > min(len(first), len(hints.names), 500) / 2:
         return True
     odds = _header_odds(first, body)
@@ -238,7 +240,7 @@ def _is_header(first: list[str], body: list[list[str]], hints: Hints) -> bool:
 
 
 def _model_odds(first: list[str], hints: Hints) -> float:
-    """A model knows what its rows look like, which settles a file too short to speak for itself."""
+    """Log odds of a header from the model's names and values, for files too short to judge by their rows."""
     assert hints.expected is not None
     columns = hints.expected.columns
     if _known_names(first, hints):

@@ -34,7 +34,7 @@ def settle(table: FileTable, sample: RawCells, parsings: dict[str, Parsing]) -> 
 
 
 def of_weights(table: FileTable, sample: RawCells, name: str, settled: dict[str, Parsing]) -> Parsing:
-    """A column of numbers that is kept beside the `settled` ones, whatever it is among them."""
+    """The parsing of the column of row weights: numbers, with the decimal mark of the `settled` columns."""
     if name in settled and settled[name].type == "number":
         return settled[name]
     others = {other: parsing for other, parsing in settled.items() if parsing.type == "number"}
@@ -53,7 +53,7 @@ def _numbers(
         if not parsings[name].missing and cells.cast(pl.Float64, strict=False).count() == cells.count()
     }
     if len(plain) == len(texts) and given is None and table.separator != ";":
-        # Nothing here speaks of a decimal comma.
+        # No cell suggests a decimal comma.
         mark = "." if table.separator in (",", None) else None
         return {name: replace(parsings[name], decimal=mark, plain=True) for name in texts}
     texts = {name: trimmed(cells) for name, cells in texts.items()}

@@ -20,7 +20,7 @@ MOST_NOTED = 8
 
 
 @dataclass
-class Part:
+class FilePlan:
     """One file: its column for each name that is read or kept, and how its columns are parsed."""
 
     table: FileTable
@@ -36,6 +36,11 @@ class Part:
 
 
 class ReadPlan:
+    """The columns and their parsing, decided once from a sample: first the columns, and then their types.
+
+    With a model's `Expected` columns, names are matched to those and types come from them.
+    """
+
     def __init__(
         self,
         tables: Sequence[FileTable],
@@ -45,7 +50,7 @@ class ReadPlan:
         weight: str | None,
     ) -> None:
         keep = [*keep, weight] if weight else keep
-        self.parts = [Part(table, cells) for table, cells in zip(tables, sample.cells, strict=True)]
+        self.parts = [FilePlan(table, cells) for table, cells in zip(tables, sample.cells, strict=True)]
         self.notes: list[str] = []
         self.row_names: str | None = None
         self.target: str | None = None
@@ -68,6 +73,7 @@ class ReadPlan:
             )
 
     def _choose_label(self, keep: Sequence[str | int]) -> None:
+        """For sparse files, where the label is the only column that is parsed by name."""
         table = self._first.table
         self.names = table.names
         label = str(table.sparse_label)
@@ -156,14 +162,15 @@ class ReadPlan:
             part.kept[name] = own
 
     def _look_into_empty_columns(self) -> None:
+        """Search the whole file for values of the columns that are empty in the sample."""
         for part in self.parts:
             table, missing = part.table, self._options.missing
             empty = [name for name in table.names if not has_values(part.sample.column(name), missing)]
             if empty and table.source.repeatable and not table.typed and not table.declared:
                 part.sample = with_rare_values(table, part.sample, empty)
 
-    def _present(self, part: Part) -> list[str]:
-        """The file's columns, without those that only stray separators made."""
+    def _present(self, part: FilePlan) -> list[str]:
+        """The file's columns, without the empty, nameless ones that trailing separators make."""
         table = part.table
         names = list(table.names)
 
@@ -202,7 +209,7 @@ class ReadPlan:
             self._note_similar_labels(self.target)
 
     def _note_per_cent(self, layout: Layout | None) -> None:
-        """Without its sign, a fraction is as it should be, but 45 is a hundred times too much."""
+        """Warn where per cent signs differ from training. A bare 0.45 is right, but 45 is 100 times too much."""
         notes = {}
         for part in self.parts:
             for name, own in part.columns.items():
@@ -232,8 +239,8 @@ class ReadPlan:
         if len(pairs) > MOST_NOTED:
             self.notes.append(f"The same goes for {len(pairs) - MOST_NOTED:,} more.")
 
-    def _in_file(self, part: Part, name: str, parsing: Parsing) -> Parsing:
-        """A format that marks its own missing cells and strings is taken at its word."""
+    def _in_file(self, part: FilePlan, name: str, parsing: Parsing) -> Parsing:
+        """The parsing within one file: a typed format has its own missing values and notation."""
         table = part.table
         declared = table.declared.get(part.columns[name])
         if parsing.type == "string" and (table.typed or declared):

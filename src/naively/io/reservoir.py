@@ -1,4 +1,4 @@
-"""Draw a uniform sample of rows in one pass, parsing few rows beyond those that are drawn."""
+"""Reservoir sampling: a uniform sample of rows in one pass, parsing few rows beyond those that are drawn."""
 
 import itertools
 from collections import deque
@@ -13,8 +13,8 @@ from naively.io.converters import trimmed, without_missing
 from naively.io.limits import MEGABYTE
 from naively.io.table import Chunk, FileTable, RawCells, frame_of
 
-SURVEY_ROWS = 50_000
-_SURVEY_BYTES = 32 * MEGABYTE
+TYPE_SAMPLE_ROWS = 50_000
+_TYPE_SAMPLE_BYTES = 32 * MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,17 @@ class RowSample:
     whole: bool
 
 
-def survey_size(first: Chunk | None) -> int:
-    """As many rows as are cheap to hold."""
+def type_sample_size(first: Chunk | None) -> int:
+    """How many rows to infer types from: fewer if those of the first chunk are long."""
     if first is None or not len(first.lines):
-        return SURVEY_ROWS
-    return max(200, min(SURVEY_ROWS, _SURVEY_BYTES * len(first.lines) // max(1, first.size)))
+        return TYPE_SAMPLE_ROWS
+    return max(200, min(TYPE_SAMPLE_ROWS, _TYPE_SAMPLE_BYTES * len(first.lines) // max(1, first.size)))
 
 
 def draw(
     tables: Sequence[FileTable], chunks: Sequence[Iterable[Chunk]], size: int, seed: int | None
 ) -> RowSample:
-    """Give every row a random key and keep the `size` lowest, so the draw does not depend on the format."""
+    """Bottom-k sampling: each row gets a random key and the `size` lowest stay, whatever the format."""
     numbered = ((index, chunk) for index, run in enumerate(chunks) for chunk in run)
     first, rows = deque[tuple[int, Chunk]](), 0
     for index, chunk in numbered:
@@ -51,24 +51,24 @@ def draw(
 def _draw_lowest(
     tables: Sequence[FileTable], chunks: Iterable[tuple[int, Chunk]], size: int, seed: int | None
 ) -> RowSample:
-    random, pools = np.random.default_rng(seed), [_Pool(table) for table in tables]
-    bar, rows = 1.0, 0
+    random, reservoirs = np.random.default_rng(seed), [_Reservoir(table) for table in tables]
+    threshold, rows = 1.0, 0
     for index, chunk in chunks:
         rows += len(chunk.lines)
         keys = random.random(len(chunk.lines))
-        contenders = np.concatenate([keys[keys < bar], *(pool.keys for pool in pools)])
+        contenders = np.concatenate([keys[keys < threshold], *(reservoir.keys for reservoir in reservoirs)])
         if len(contenders) > size:
-            bar = min(bar, float(np.partition(contenders, size)[size]))
-        if len(chosen := np.flatnonzero(keys < bar)):
+            threshold = min(threshold, float(np.partition(contenders, size)[size]))
+        if len(chosen := np.flatnonzero(keys < threshold)):
             cells = chunk.load(chosen, ())
-            pools[index].add(cells, keys[np.searchsorted(chunk.lines, cells.lines)])
+            reservoirs[index].add(cells, keys[np.searchsorted(chunk.lines, cells.lines)])
         if len(contenders) > 2 * size:
-            for pool in pools:
-                pool.keep_below(bar)
-    return RowSample([pool.keep_below(bar) for pool in pools], rows, False)
+            for reservoir in reservoirs:
+                reservoir.keep_below(threshold)
+    return RowSample([reservoir.keep_below(threshold) for reservoir in reservoirs], rows, False)
 
 
-class _Pool:
+class _Reservoir:
     """One table's rows that may yet be drawn, and their keys."""
 
     def __init__(self, table: FileTable) -> None:
@@ -80,8 +80,8 @@ class _Pool:
         self._parts.append(_compact(cells) if self._table.typed else cells)
         self.keys = np.concatenate([self.keys, keys])
 
-    def keep_below(self, bar: float) -> RawCells:
-        rows = np.flatnonzero(self.keys < bar)
+    def keep_below(self, threshold: float) -> RawCells:
+        rows = np.flatnonzero(self.keys < threshold)
         self._parts, self.keys = [_compact(_joined(self._table, self._parts).take(rows))], self.keys[rows]
         return self._parts[0]
 

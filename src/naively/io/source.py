@@ -4,15 +4,15 @@ import itertools
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
-from naively.errors import DataError, SettingError, quoted
+from naively.errors import CellError, DataError, SettingError, quoted
 from naively.files import PathLike
-from naively.io.batch import Batch, joined
 from naively.io.charsets import NOT_UNICODE
 from naively.io.converters import Parsing, convert, misfit
 from naively.io.formats.delimited import Delimited
@@ -21,16 +21,76 @@ from naively.io.names import LAST
 from naively.io.options import WARNING, Expected, Layout, ReadOptions
 from naively.io.plan import MOST_NOTED, ReadPlan
 from naively.io.registry import open_tables
-from naively.io.reservoir import RowSample, draw, survey_size
-from naively.io.table import Chunk, Fault, FileTable, Hints, RawCells, frame_of
+from naively.io.reservoir import RowSample, draw, type_sample_size
+from naively.io.table import Chunk, Fault, FileTable, Hints, RawCells, Rows, frame_of
 from naively.io.threads import prefetched, refuse_if_forked
 
-__all__ = ["LAST", "Batch", "Paths", "Source", "open_data"]
+__all__ = ["LAST", "Batch", "Paths", "Source", "joined", "open_data"]
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 
-_SURVEY_SEED = 0
+_TYPE_SAMPLE_SEED = 0
 _MANY_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Typed rows, each with its file and line.
+
+    `features` is a Polars frame or, from a sparse format, a SciPy CSR array.
+    `labels` are text (or an enum of it, if asked for), null where a row has none.
+    `kept` has the columns asked for as they were written.
+    """
+
+    features: Any
+    labels: pl.Series | None
+    kept: pl.DataFrame
+    lines: Rows
+    # Row i is from `places[origins[i]]`, which reads like "sales.csv, line".
+    origins: Rows
+    places: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def where(self, row: int) -> str:
+        return f"{self.places[self.origins[row]]} {self.lines[row]:,}"
+
+    def restated(self, error: CellError) -> DataError:
+        """The error about one of these rows, with its file and line."""
+        return DataError(f"{self.where(error.row)}: {error.problem}\n{error.remedy}")
+
+    def filter(self, mask: ArrayLike | pl.Series) -> "Batch":
+        rows = np.flatnonzero(np.asarray(mask))
+        labels = None if self.labels is None else self.labels.gather(rows)
+        features, kept = _take(self.features, rows), _take(self.kept, rows)
+        return Batch(features, labels, kept, self.lines[rows], self.origins[rows], self.places)
+
+
+def _take(data: Any, rows: Rows) -> Any:
+    return pl.DataFrame(height=len(rows)) if isinstance(data, pl.DataFrame) and not data.width else data[rows]
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """Concatenate batches of one source."""
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    if isinstance(first.features, pl.DataFrame):
+        features = pl.concat([batch.features for batch in batches])
+    else:
+        from scipy import sparse
+
+        features = sparse.vstack([batch.features for batch in batches], format="csr")
+    labels = [batch.labels for batch in batches if batch.labels is not None]
+    return Batch(
+        features,
+        pl.concat(labels) if labels else None,
+        pl.concat([batch.kept for batch in batches]),
+        np.concatenate([batch.lines for batch in batches]),
+        np.concatenate([batch.origins for batch in batches]),
+        first.places,
+    )
 
 
 @contextmanager
@@ -61,9 +121,7 @@ def open_data(
     options = options or ReadOptions()
     names: list[str] = []
     if expected is not None:
-        names = [column.name for column in expected.columns] + [expected.target or ""][
-            : bool(expected.target)
-        ]
+        names = [*(column.name for column in expected.columns), *filter(None, [expected.target])]
         if options.missing is None and expected.layout is not None:
             options = replace(options, missing=expected.layout.missing)
     with ExitStack() as cleanup:
@@ -85,9 +143,9 @@ class Source:
     ) -> None:
         self._tables, self._cleanup, self._options = tables, cleanup, tables[0].hints.options
         self._places = [f"{table.source.name}, {table.unit}" for table in tables]
-        self._begun: dict[int, Iterator[Chunk]] = {}
-        self._survey = self._take_survey()
-        self._plan = plan = ReadPlan(tables, self._survey, as_text, keep, weight)
+        self._unread_pipes: dict[int, Iterator[Chunk]] = {}
+        self._type_sample = self._sample_for_types()
+        self._plan = plan = ReadPlan(tables, self._type_sample, as_text, keep, weight)
         self.names, self.target, self.sparse = plan.names, plan.target, plan.sparse
         self.parsing, self.row_names, self.documents = plan.parsing, plan.row_names, tables[0].documents
         self.unmatched, self.separator = plan.unmatched, tables[0].separator
@@ -96,7 +154,7 @@ class Source:
         """For each column that is both read and kept, its name among the kept ones."""
         sizes = [table.source.size for table in tables]
         self.size = None if None in sizes else sum(size or 0 for size in sizes)
-        self.rows = None if self._begun else self._survey.rows
+        self.rows = None if self._unread_pipes else self._type_sample.rows
         self.skipped = self._blank_rows = 0
         self._first_skipped = ""
         self.notes = self._guesses()
@@ -114,9 +172,9 @@ class Source:
 
     def sample(self, n: int, random_state: int | None = 0) -> Batch:
         """A uniform sample of `n` rows in file order, or all the rows if there are no more."""
-        drawn = self._survey
-        surveyed = n == self._survey_size and random_state == _SURVEY_SEED and not self._begun
-        if not surveyed and not (drawn.whole and n >= drawn.rows):
+        drawn = self._type_sample
+        at_hand = n == self._type_sample_size and random_state == _TYPE_SAMPLE_SEED and not self._unread_pipes
+        if not at_hand and not (drawn.whole and n >= drawn.rows):
             drawn = draw(self._tables, [self._chunks(i) for i in range(len(self._tables))], n, random_state)
         return joined([self._typed(index, cells)[0] for index, cells in enumerate(drawn.cells)])
 
@@ -131,7 +189,7 @@ class Source:
             table.may_code = coded and isinstance(table, Delimited)
         self.skipped = self._blank_rows = 0
         steps = self._steps()
-        if not self._survey.whole and not self._begun:
+        if not self._type_sample.whole and not self._unread_pipes:
             steps = prefetched(steps)
             self._cleanup.callback(steps.close)
         with closing(steps):
@@ -175,28 +233,29 @@ class Source:
             notes.append(f"Passed over {rows} with only blank cells, or with the header's.")
         return notes
 
-    def _take_survey(self) -> RowSample:
-        """Sample all that can be read twice. Of a pipe, look at the first rows and keep them for later."""
+    def _sample_for_types(self) -> RowSample:
+        """The sample that types are inferred from. A pipe gives only its first chunk, which is kept for later."""
         runs: list[Iterable[Chunk]] = []
-        self._survey_size = 0
+        self._type_sample_size = 0
         for index, table in enumerate(self._tables):
             chunks = table.chunks()
             if index and table.source.repeatable:
                 runs.append(chunks)
                 continue
             first = list(itertools.islice((chunk for chunk in chunks if len(chunk.lines)), 1))
-            self._survey_size = self._survey_size or survey_size(first[0] if first else None)
+            self._type_sample_size = self._type_sample_size or type_sample_size(first[0] if first else None)
             if table.source.repeatable:
                 if sum(len(chunk.lines) for chunk in first) > _MANY_ROWS:
                     chunks = self._cleanup.enter_context(closing(prefetched(chunks)))
                 runs.append(itertools.chain(first, chunks))
             else:
                 runs.append(first)
-                self._begun[index] = itertools.chain(first, chunks)
-        survey = draw(self._tables, runs, self._survey_size, _SURVEY_SEED)
-        return replace(survey, whole=survey.whole and not self._begun)
+                self._unread_pipes[index] = itertools.chain(first, chunks)
+        sample = draw(self._tables, runs, self._type_sample_size, _TYPE_SAMPLE_SEED)
+        return replace(sample, whole=sample.whole and not self._unread_pipes)
 
     def _guesses(self) -> list[str]:
+        """One line for each set of files with the same guesses, and then the remarks about columns."""
         alike: dict[str, list[str]] = {}
         for table in self._tables:
             if table.notes:
@@ -210,12 +269,13 @@ class Source:
 
     def _chunks(self, index: int) -> Iterator[Chunk]:
         table = self._tables[index]
-        if index not in self._begun:
+        if index not in self._unread_pipes:
             return table.chunks()
-        chunks, self._begun[index] = self._begun[index], table.chunks()
+        chunks, self._unread_pipes[index] = self._unread_pipes[index], table.chunks()
         return chunks
 
     def _steps(self) -> Generator[tuple[Batch, list[tuple[int, Fault]], int, int], None, None]:
+        """For each chunk: its batch, its faults by file, the blank rows left out, and the bytes read so far."""
         behind = 0
         for index, part in enumerate(self._plan.parts):
             source = part.table.source
@@ -265,7 +325,7 @@ class Source:
         return (batch if good.all() else batch.filter(good)), ordered
 
     def _cell_faults(self, cells: pl.Series, lines: list[int], parsing: Parsing) -> dict[int, Fault]:
-        """Only the first bad cell is ever shown, so the others share its words."""
+        """A fault for each line. Only the first is ever shown, so all get its message."""
         if not lines:
             return {}
         cell = str(cells[0]).strip()

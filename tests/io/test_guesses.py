@@ -191,6 +191,10 @@ def test_unicode_is_read_without_a_warning(cell, codec, save):
     assert read(save(text.encode(codec)), header=True)["name"].unique().to_list() == [cell]
 
 
+def test_padding_with_zero_bytes_changes_no_encoding(save):
+    assert read(save("town,k\nZürich\0,1\nGenève,2\n"))["town"].to_list() == ["Zürich", "Genève"]
+
+
 @pytest.mark.parametrize("ascii_rows", [0, 40_000])
 def test_python_warns_of_text_that_is_not_unicode(ascii_rows, save):
     data = b"town,k\n" + b"Bern,1\n" * ascii_rows + b"Z\xfcrich \x80\x9d,2\n"

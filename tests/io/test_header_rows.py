@@ -14,6 +14,7 @@ NAMES = ["id", "size", "kind", "y"]
     [
         "id,size,kind,y\n,Response,Response,Response\n",
         "id,size,kind,y\n,cm,,\n",
+        "id,size,kind,y\n,$,-,\n",
         "id,size,kind,y\nint,float,str,str\n",
         "id,size,kind,y\nid,How tall?,Which?,Why?\n" + ",".join(['{"ImportId":"Q"}'] * 4) + "\n",
         "id,size,,y\n,Open-Ended Response,kind,Response\n",

@@ -37,7 +37,9 @@ def detect_encoding(data: bytes) -> str:
         threshold=math.inf,
         preemptive_behaviour=False,
     )
-    encoding = min(matches, key=lambda match: match.encoding in _WESTERN and not unmarked).encoding
+    ranked = [match.encoding for match in matches]
+    # The ranking prefers Windows-1252 for short text that is rich in symbols, even if it is valid UTF-8.
+    encoding = min(ranked, key=lambda name: name in _WESTERN and "utf_8" in ranked)
     return WINDOWS if encoding in _WESTERN else encoding
 
 

@@ -91,7 +91,8 @@ def _is_heading(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
             return False
         elif cell not in values:
             new_value += 10 * (sum(count == 1 for count in values.values()) + 1) < values.total()
-    alone = sum(map(bool, row)) == wrong_type > 0 and gaps > 0
+    # A row of units may have just one, beside gaps where the rows of data have none.
+    alone = sum(cell.lower() not in MISSING_MARKS for cell in row) == wrong_type > 0 and gaps > 0
     return alone or wrong_type > 1 or (wrong_type + gaps > 0 and new_value + wrong_type > 1) or new_value > 2
 
 

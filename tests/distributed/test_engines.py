@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from naively import DataError, ModelError, NaiveBayes, SettingError, distributed
-from naively.distributed.engine import FAN_IN, frame_of
+from naively.distributed.api import frame_of
+from naively.distributed.engine import FAN_IN
 from naively.model.dataset import Examples
 from naively.stats.records import same_record
 from naively.tuning.tune import SAMPLE_ROWS

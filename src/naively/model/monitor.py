@@ -75,7 +75,8 @@ class InputMonitor:
     def _add_numbers(self, rows: Rows) -> None:
         profile = self._profile
         if len(profile.numbers):
-            sample = rows.take(np.arange(0, len(rows), -(-len(rows) // SAMPLED_ROWS)))
+            step = -(-len(rows) // SAMPLED_ROWS)
+            sample = rows if step == 1 else rows.take(np.arange(0, len(rows), step))
             x = np.asarray(sample.numbers(profile.numbers), np.float64)
             self._present += (~np.isnan(x)).sum(0)
             self._far += ((x < profile.low) | (x > profile.high)).sum(0)
@@ -141,7 +142,10 @@ class _Profile:
         weight, mean, variance = np.zeros((3, len(counts.keys), len(schema)))
         for family in model.families:
             statistic, columns = counts.statistics[family.key], family.columns
-            self.missing[columns] = family.missing(statistic, counts.weight).sum(0) / counts.weight.sum()
+            shares = family.missing(statistic, counts.weight) / counts.weight[:, None]
+            share = counts.weight @ shares / counts.weight.sum()
+            # A column that is mostly blank may be wholly so in a batch of one class.
+            self.missing[columns] = np.where(share < 0.5, share, shares.max(0))
             if moments := _moments(statistic, logs=family.name == "lognormal"):
                 weight[:, columns], mean[:, columns], variance[:, columns] = moments
         overall = (weight * mean).sum(0) / weight.sum(0)

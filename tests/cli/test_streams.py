@@ -26,9 +26,9 @@ def test_only_a_command_with_results_minds_a_closed_output(model, golf):
     assert run("learn", model, golf, preexec_fn=lambda: os.close(1)).returncode == 0
     assert naively.load(model).class_count_.sum() == 28
     done = run("show", model, preexec_fn=lambda: os.close(1))
-    assert (done.returncode, done.stderr.partition(".")[0]) == (
+    assert (done.returncode, done.stderr.partition(",")[0]) == (
         1,
-        "Error: standard input or output is closed",
+        "Error: standard output is closed",
     )
 
 

@@ -111,6 +111,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def _repair_streams() -> None:
     """Python sets a closed stream to None, and `print` to an unbuffered one overlooks a short write."""
+    if sys.stdin is None:
+        sys.stdin = open(os.devnull)  # noqa: SIM115
     if sys.stderr is None:
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     if sys.stdout is None:

@@ -69,7 +69,7 @@ def pipe_closed() -> int:
 def described(error: OSError) -> str:
     where = f"{printable(os.fsdecode(error.filename))}: " if isinstance(error.filename, str | bytes) else ""
     if error.errno == errno.EBADF and not where:
-        return "standard input or output is closed. Open it, or name a file."
+        return "standard output is closed, so the results have nowhere to go."
     remedy = {
         FileNotFoundError: "Check the name and the folder.",
         IsADirectoryError: "Name a file.",

@@ -44,3 +44,8 @@ def test_a_new_key_in_each_record_is_refused_but_many_shared_keys_are_not(save):
     with pytest.raises(DataError, match="3,000 different keys in 3,000 records"):
         read(save("".join(json.dumps({f"k{n}": 1}) + "\n" for n in range(3000))))
     assert read(save(2 * (json.dumps({f"k{n}": 1 for n in range(1300)}) + "\n"))).shape == (2, 1300)
+
+
+@pytest.mark.parametrize("text", ['# a, b\n{"a": 1}\n// c\n{"a": 2}\n', '```json\n[{"a": 1}, {"a": 2}]\n```'])
+def test_comments_and_fences_around_records_are_passed_over(text, save):
+    assert read(save(text)).to_dicts() == [{"a": 1}, {"a": 2}]

@@ -13,9 +13,12 @@ from naively.io.header import ROWS_TO_JUDGE, read_heading
 from naively.io.table import Chunk, Fault, FileTable, RawCells, record_chunk, text_cells
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
-_GAP = re.compile(r"[\s,]*")
-_JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*["}]|\s*\[\s*(?:\[|\]\s*$)')
-_ARRAY_OF_ROWS = re.compile(r"\s*\[\s*[\[{\]]")
+# Comment lines and Markdown fences are no JSON, but people leave them around records.
+_COMMENTS = ("#", "//", "```")
+_BLANK = rf"(?:\s|(?:{'|'.join(_COMMENTS)}).*\n)*+"
+_GAP = re.compile(rf"{_BLANK}(?:,{_BLANK})*+")
+_JSON_START = re.compile(_BLANK + r'(?:(?:\[\s*)?\{\s*["}]|\[\s*(?:\[|\]\s*$))')
+_ARRAY_OF_ROWS = re.compile(_BLANK + r"\[\s*[\[{\]]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"the record is nested more than {limits.JSON_DEPTH} levels deep."
 
@@ -134,7 +137,7 @@ class _Scanner:
             yield run, len(piece)
             if len(rest) > limits.RECORD_BYTES:
                 raise limits.record_too_long(f"{self._name}, line {self._line:,}")
-        yield self._scan(rest, final=True)[0], len(rest)
+        yield self._scan(rest + "\n", final=True)[0], len(rest)
         if self._inside:
             raise DataError(f"{self._name} ends before its array is closed.\nDownload or export it again.")
 
@@ -174,7 +177,8 @@ class _Scanner:
 def _may_be_unfinished(error: json.JSONDecodeError | RecursionError, text: str) -> bool:
     if isinstance(error, RecursionError):
         return False
-    return error.pos >= len(text) or error.msg.startswith("Unterminated string")
+    in_comment = text.startswith(_COMMENTS, error.pos) and text.find("\n", error.pos) < 0
+    return in_comment or error.pos >= len(text) or error.msg.startswith("Unterminated string")
 
 
 def _rows_within(document: Any) -> list[Any] | None:

@@ -25,6 +25,7 @@ VIEWS = [
     View(3, 4, rich=True, characters=True),
     View(rich=True, opening=True),
     View(2, 2, rich=True, stop_words=("a",)),
+    View(rich=True, visible_only=True),
 ]
 AWKWARD = "abAB1_ .,\0\n\x85éİßΣ\u0301\u200d天气あกั๑हिन्😀\ufe0f\ud800𠀀ﬁ"
 TEXTS = st.text(st.sampled_from(AWKWARD) | st.characters(), max_size=30) | st.none()
@@ -103,6 +104,6 @@ def test_case_and_normal_form_do_not_matter_in_tuned_mode(text):
 
 @given(st.text(st.sampled_from(AWKWARD + "\u1112\u1161\u11abｶﾞ") | st.characters()), st.booleans())
 def test_every_folded_character_has_an_origin(text, rich):
-    starts, ends = origins(text, rich)
+    starts, ends = origins(text, View(rich=rich))
     assert len(starts) == len(folded(text, rich))
     assert all(0 <= start < end <= len(text) for start, end in zip(starts, ends, strict=True))

@@ -129,7 +129,7 @@ def test_a_message_without_words(model, piped):
 
 def test_a_failed_run_changes_nothing(cli, model, tmp_path):
     before = model.read_bytes()
-    (tmp_path / "old.gz").write_bytes(gzip.compress(WANTED))
+    (tmp_path / "old.gz").write_bytes(gzip.compress(b"a tar archive" + bytes(500)))
     ran = cli("mail", "learn", model, "--spam", NEW, "--ham", tmp_path / "old.gz")
     assert (ran.status, "unpack" in ran.err, model.read_bytes()) == (3, True, before)
 
@@ -152,18 +152,6 @@ def test_only_mail_learn_changes_a_filter(cli, model):
     damaged.metadata.mail["ham"] = np.zeros(0, np.uint8)
     save_model(damaged, model)
     assert "not those of the messages" in cli("mail", "check", model, NEW).err
-
-
-def test_mailboxes(tmp_path):
-    names = ["box/cur/1", "box/new/2", "box/tmp/3", "box/index", "box/.Junk/cur/4", "deep/er/5", ".hidden"]
-    for name in names:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(HAM.read_bytes() if "box" in name else WANTED)
-    assert [Path(mail.source).name for mail in read(tmp_path)] == ["1", "2", "5"]
-    envelope = b"From a@example.org Mon Jan  5 10:00:00 2026\n"
-    first = envelope + WANTED + b"\nFrom now on\nNote: x\n\nFrom noon to 12:30\nwe eat\n\n"
-    (tmp_path / "mbox").write_bytes(first + envelope + WANTED)
-    assert [mail.raw for mail in read(tmp_path / "mbox")] == [first, envelope + WANTED]
 
 
 @pytest.mark.parametrize(
@@ -223,6 +211,32 @@ def test_output_that_cannot_be_written_is_status_3():
     assert ran.returncode == 3
 
 
+@pytest.mark.parametrize("action", ["filter", "check"])
+def test_a_short_write_is_status_3(model, tmp_path, action):
+    resource = pytest.importorskip("resource")
+    with open(tmp_path / "out", "wb") as out:
+        ran = subprocess.run(
+            [*COMMAND, "mail", action, model],
+            input=WANTED,
+            stdout=out,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)),
+            stderr=subprocess.PIPE,
+        )
+    assert (ran.returncode, ran.stderr[:6]) == (3, b"Error:")
+
+
+def test_a_filter_keeps_the_rules_that_it_was_made_with(cli, piped, tmp_path):
+    hidden, path = b"To: x\n\nwin\xe2\x81\xa2ner", tmp_path / "old.nb"
+    old = SpamFilter.empty()
+    old.rules = 1
+    old.learn([(evidence_of(hidden, 1), "ham")])
+    old.save(path)
+    assert "1 moved" in piped(hidden, "learn", path, "--spam", "-").err
+    assert "earlier release's rules" in cli("mail", "learn", path, "--ham", NEW).err
+    assert SpamFilter.load(path).rules == 1
+
+
 def test_one_message_loads_nothing_heavy(model):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "mail", "check", model, NEW]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -254,7 +268,7 @@ def test_the_documented_rules(agent, model, tmp_path):
 
 def test_an_archive_gets_no_verdict(cli, model, tmp_path):
     (tmp_path / "box").mkdir()
-    (archive := tmp_path / "box" / "old.gz").write_bytes(gzip.compress(b"Subject: hello\n\nhi\n", mtime=0))
+    (archive := tmp_path / "box" / "old.gz").write_bytes(gzip.compress(b"a tar archive" + bytes(500)))
     (tmp_path / "box" / "new.eml").write_bytes(b"Subject: hello\n\nhi\n")
     named, found = (cli("mail", "check", model, path) for path in (archive, archive.parent))
     assert (named.status, named.out) == (3, "")

@@ -1,10 +1,12 @@
 import base64
+from email.message import Message
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from naively.mail.evidence import evidence_of
+from naively.mail.mime import _Part
 
 MESSAGE = (
     b"From: a@example.org\nSubject: Lunch today\nMessage-ID: <1@example.org>\n\nSee you.\nFrom here on.\n"
@@ -40,6 +42,20 @@ def test_headers_subject_and_body_are_apart():
         ),
         ("Content-Type: multipart/mixed; boundary=absent", "café".encode()),
         ("Content-Type: text/html", b"<style>p {x: y}</style><p>c<!-- no -->a<b>f</b>&eacute;</p><script>no"),
+        ("Content-Type: text/html", "c&#x2062;a&InvisibleTimes;f\U000e0041&#65039;é".encode()),
+        ("Content-Type: text/plain", "c\u034fa\u200df&shy;\u3164é".encode()),
+        ("Content-Transfer-Encoding: (a (nested\\)) note) base64 (more)", base64.b64encode("café".encode())),
+        ("Content-Type: (x) text (y) / html; charset=macintosh (Mac)", b"<p>caf\x8e</p>"),
+        (
+            'Content-Type : multipart/mixed; boundary="(b)"',
+            b"--(b)\nContent-Type\t: text/html\n\ncaf&eacute;",
+        ),
+        ("Content-Type: text/html", b"<meta charset='x-mac-roman'>caf\x8e"),
+        (
+            "Content-Type: text/html; charset=us-ascii",
+            b'<META http-equiv=a content="text/html; charset=mac">caf\x8e',
+        ),
+        ("Content-Type: text/html; charset=latin1", b"<meta charset=macintosh>caf\xe9"),
         ("Subject: x", "ca\u200bfe\u0301".encode()),
     ],
 )
@@ -52,6 +68,55 @@ def test_a_body_is_decoded(headers, content):
 )
 def test_a_subject_is_decoded(subject):
     assert evidence_of(b"Subject: " + subject + b"\n\n").tokens[1] == ["café"]
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "word"),
+    [
+        ("x-sjis", "cp932", "髙橋"),
+        ("ks_c_5601-1989", "cp949", "똠방"),
+        ("x-gbk", "gb18030", "免㐀"),
+        ("windows-874", "cp874", "กข"),
+        ("iso-8859-8-i", "iso8859-8", "שלום"),
+        ("x-cp1251", "cp1251", "приз"),
+        ("iso-8859-9", "cp1254", "œuş"),
+        ("iso-2022-kr", "iso2022_kr", "무료"),
+        ("utf-7", "utf-7", "café"),
+    ],
+)
+def test_charset_labels(label, codec, word):
+    assert body(f"Content-Type: text/plain; charset={label}", word.encode(codec)) == [word]
+    subject = f"Subject: =?{label}?b?{base64.b64encode(word.encode(codec)).decode()}?="
+    assert evidence_of(subject.encode()).tokens[1] == [word]
+
+
+def test_raw_bytes_in_a_header_are_in_the_charset_of_the_body():
+    raw = "Subject: приз\nContent-Type: text/plain; charset=koi8-r\n\n".encode("koi8-r")
+    assert evidence_of(raw).tokens[1] == ["приз"]
+
+
+def test_a_persian_word_keeps_its_non_joiner():
+    assert body("To: x", "می\u200cروم".encode()) == ["می\u200cروم"]
+
+
+def test_the_first_rules_are_kept_for_the_filters_that_have_them():
+    raw = "To: x\nSubject : hi\n\nwin\u2062ner می\u200cروم".encode()
+    assert evidence_of(raw, 1).tokens == (
+        ["part:text/plain", "to:", "to:x"],
+        [],
+        ["hi", "ner", "subject", "win", "میروم"],
+    )
+
+
+@given(
+    st.lists(
+        st.sampled_from([";", '"', "\\", " ", "a", "=", "; name=", "; Name*=", "utf-8''%41"]), max_size=12
+    )
+)
+def test_parameters_are_those_of_the_standard_library(pieces):
+    ours, theirs = _Part(), Message()
+    ours["Content-Type"] = theirs["Content-Type"] = "text/plain" + "".join(pieces)
+    assert ours.get_param("name") == theirs.get_param("name")
 
 
 def test_scripts_without_spaces_and_with_marks():
@@ -81,6 +146,7 @@ def test_an_attachment_gives_only_its_kind():
         b"X-Naively: spam\nX-Spam-Status: Yes,\n score=9\nX-Bogosity: Spam\nX-Any-Filter: junk\nStatus: RO\n"
         + MESSAGE,
         MESSAGE.replace(b"\n", b"\r\n"),
+        MESSAGE.replace(b"Subject:", b"Subject :").replace(b"From:", b"From :"),
         b"From a@example.org Mon Jan  5 10:00:00 2026\n"
         + MESSAGE.replace(b"From here", b">From here")
         + b"\n",

@@ -6,16 +6,16 @@ The model's modules are imported late, so that `filter` passes mail on even if t
 import argparse
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from naively.cli.messages import described, pipe_closed, plain_warnings, say
-from naively.errors import DataError, ModelError, NaivelyError, SettingError, printable, quoted, warn
+from naively.errors import DataError, ModelError, NaivelyError, SettingError, printable, quoted
 from naively.kernels.dispatch import forcing
-from naively.mail.evidence import Evidence, evidence_of
-from naively.mail.mailboxes import STANDARD_INPUT, has_headers, is_binary, messages_in
-from naively.mail.stamp import stamp
+from naively.mail.mailboxes import STANDARD_INPUT, messages_in
+from naively.mail.mime import RULES_VERSION
+from naively.mail.stamp import stamp, write_whole
 from naively.render.numbers import counted
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ def _learn(options: argparse.Namespace) -> int:
     with locked(options.model):
         exists = os.path.exists(options.model)
         spam_filter = SpamFilter.load(options.model) if exists else SpamFilter.empty()
-        outcomes = spam_filter.learn(_labelled(given))
+        outcomes = spam_filter.learn_mailboxes(given)
         if not exists and not any(spam_filter.sizes):
             raise DataError("There are no messages to learn, so no model was made. Check the paths.")
         if outcomes.keys() - {"unchanged"}:
@@ -139,35 +139,9 @@ def _learn(options: argparse.Namespace) -> int:
     )
     if min(ham, spam) < FEWEST_MESSAGES:
         say(f'It answers "unsure" until it has {FEWEST_MESSAGES} of each.')
+    if spam_filter.rules < RULES_VERSION and outcomes["learned"]:
+        say("It reads mail by an earlier release's rules. For today's, learn your mail into a new file.")
     return 0
-
-
-def _labelled(given: dict[str | None, list[str]]) -> Iterator[tuple[Evidence, str | None]]:
-    def fail(error: OSError) -> NoReturn:
-        raise error
-
-    seen: dict[bytes, str | None] = {}
-    for label, paths in given.items():
-        for mail in (mail for path in paths for mail in messages_in(path, fail)):
-            if is_binary(mail.raw):
-                fault = f"{printable(mail.source)} is not mail"
-                if mail.source in paths:
-                    raise DataError(f"{fault}. If it is compressed, unpack it first. Nothing was learned.")
-                warn(f"{fault}, and is passed over.")
-                continue
-            if label and not has_headers(mail.raw):
-                fault = f"{printable(mail.source)} has no mail headers"
-                if mail.source in paths and mail.source != STANDARD_INPUT:
-                    raise DataError(
-                        f"{fault}. Name a message or a mailbox; for a table use `naively train`. Nothing was learned."
-                    )
-                warn(f"{fault}, but is learned as a message. If it is none, take it out with --forget.")
-            evidence = evidence_of(mail.raw)
-            if (other := seen.setdefault(evidence.digest, label)) != label:
-                warn(
-                    f"{printable(mail.source)} is also given as {other or 'forgotten'}. It counts as {label}."
-                )
-            yield evidence, label
 
 
 def _check(options: argparse.Namespace) -> int:
@@ -183,16 +157,9 @@ def _check(options: argparse.Namespace) -> int:
         spam_filter = _opened(options.model)
         for path in paths:
             for source, raw in messages_in(path, errors.append):
-                if is_binary(raw):
-                    fault = f"{printable(source)} is not mail"
-                    if source in (path, STANDARD_INPUT):
-                        errors.append(DataError(f"{fault}. If it is compressed, unpack it first."))
-                    else:
-                        warn(f"{fault}, and is passed over.")
-                    continue
                 name, probability = spam_filter.judge(raw, options.ham_cutoff, options.spam_cutoff)
                 line = f"{name}\t{probability!r}\t{printable(source)}\n"
-                sys.stdout.buffer.write(line.encode(sys.stdout.encoding, "backslashreplace"))
+                write_whole(sys.stdout.buffer, line.encode(sys.stdout.encoding, "backslashreplace"))
                 verdicts.append(name)
     sys.stdout.flush()
     for error in errors:

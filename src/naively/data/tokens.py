@@ -8,7 +8,8 @@ from typing import Any
 
 from naively.errors import ModelError, SettingError, quoted
 
-TOKENISER_VERSION = 1
+TOKENISER_VERSION = 2
+"""From version 2, tuned mode removes invisible characters. Plain mode's rules have not changed."""
 EVENT_MODELS = ("multinomial", "bernoulli", "complement")
 LONGEST_NGRAM = 8
 _ENGLISH = """
@@ -37,7 +38,7 @@ class TextOptions:
     """Words to leave out before n-grams are formed, or "english" for a list of function words."""
     vocabulary_limit: int = 4_000_000
     """The most tokens to keep of one sort (words, word pairs, ...). Past it the rarest are dropped."""
-    version: int = TOKENISER_VERSION
+    version: int = dataclasses.field(default=TOKENISER_VERSION, compare=False)
     """The tokenising rules that a model was counted with."""
 
     def __post_init__(self) -> None:
@@ -51,10 +52,10 @@ class TextOptions:
                 f"vocabulary_limit is {quoted(self.vocabulary_limit)}.\n"
                 "Pass a whole number of tokens from 1 to 1,000,000,000."
             )
-        if self.version != TOKENISER_VERSION:
+        if self.version not in range(1, TOKENISER_VERSION + 1):
             raise ModelError(
                 f"The text was tokenised by the rules of version {quoted(self.version)}, and this release "
-                f"knows version {TOKENISER_VERSION}.\nUpgrade naively, or train the model again."
+                f"knows those up to {TOKENISER_VERSION}.\nUpgrade naively, or train the model again."
             )
         object.__setattr__(self, "vocabulary_limit", int(self.vocabulary_limit))
         object.__setattr__(self, "ngram_range", _checked_range(self.ngram_range))

@@ -165,6 +165,9 @@ class TextViews(TokenAccumulator):
 
     @cached_property
     def views(self) -> dict[str, View]:
-        words = View(rich=True, stop_words=tuple(self.options.stop_words), once=True)
+        options = self.options
+        words = View(
+            rich=True, stop_words=tuple(options.stop_words), once=True, visible_only=options.version > 1
+        )
         pairs, characters = words._replace(low=2, high=2), words._replace(low=3, high=4, characters=True)
         return dict(zip(self.SORTS, (words, pairs, characters, words._replace(opening=True)), strict=True))

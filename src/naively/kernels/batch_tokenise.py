@@ -10,6 +10,7 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.errors import DataError
+from naively.kernels.invisible import visible
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import PADDING, Spans, decoded, encoded, pointers
 from naively.kernels.text_choice import text_pays
@@ -54,9 +55,9 @@ def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]
         for view in views:
             yield Spans.of([tokens_of(document, view) for document in documents])
         return
-    lines: dict[tuple[bool, tuple[str, ...]], _Line] = {}
+    lines: dict[tuple[bool, bool, tuple[str, ...]], _Line] = {}
     for view in views:
-        rules = view.rich, view.stop_words
+        rules = view.visible_only, view.rich, view.stop_words
         if rules not in lines:
             lines[rules] = _Line(cast(list[str], texts), *rules)
         yield lines[rules].tokens(view)
@@ -65,8 +66,8 @@ def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]
 class _Line:
     """The units of a batch under one set of rules, from which each view takes its tokens."""
 
-    def __init__(self, texts: list[str], rich: bool, stop_words: tuple[str, ...]) -> None:
-        self._units, self._spaceless = _units(texts, rich)
+    def __init__(self, texts: list[str], visible_only: bool, rich: bool, stop_words: tuple[str, ...]) -> None:
+        self._units, self._spaceless = _units(list(map(visible, texts)) if visible_only else texts, rich)
         self._joined: Spans | None = None
         self._stop = _stop_lexicon(stop_words, rich) if stop_words else None
         if self._stop is not None:

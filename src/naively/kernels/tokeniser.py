@@ -1,4 +1,4 @@
-"""The tokenising rules, in Python. `cutting.py` applies the same rules to whole batches of bytes.
+"""The tokenising rules, in Python. `batch_tokenise.py` applies the same rules to whole batches of bytes.
 
 A document is folded, cut into *units* (words, single characters of a script without spaces and,
 under the rich rules, punctuation marks), and written out again with one space between units. Every
@@ -11,6 +11,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
+
+from naively.kernels.invisible import visible, visible_positions
 
 Document: TypeAlias = str | Sequence[str] | None
 """Raw text, a user's own tokens, or a missing cell."""
@@ -47,6 +49,8 @@ class View(NamedTuple):
     """Count a token once a document, however often it occurs."""
     clipped: bool = False
     """A long document has the character n-grams of its first `CLIPPED` characters, instead of none."""
+    visible_only: bool = False
+    """Remove invisible characters first."""
 
     @property
     def pairs_characters(self) -> bool:
@@ -101,7 +105,7 @@ class _Unit(NamedTuple):
 
 def _units(document: str | Sequence[str], view: View) -> list[_Unit]:
     if isinstance(document, str):
-        text = folded(document, view.rich)
+        text = folded(visible(document) if view.visible_only else document, view.rich)
         found = _UNITS[view.rich].finditer(text.translate(_KINDS))
         units = [_Unit(text[m.start() : m.end()], *m.span(), m[0][0] == SPACELESS) for m in found]
     else:
@@ -167,8 +171,17 @@ def tokens_of(document: Document, view: View) -> list[str]:
     return [token for token, _, _ in located_tokens(document, view)]
 
 
-def origins(text: str, rich: bool) -> tuple[Sequence[int], Sequence[int]]:
+def origins(text: str, view: View) -> tuple[Sequence[int], Sequence[int]]:
     """For each character of the folded text, where its source starts and ends in `text`."""
+    shown = visible(text) if view.visible_only else text
+    starts, ends = _origins_of_folding(shown, view.rich)
+    if shown == text:
+        return starts, ends
+    positions = visible_positions(text)
+    return [positions[start] for start in starts], [positions[end - 1] + 1 for end in ends]
+
+
+def _origins_of_folding(text: str, rich: bool) -> tuple[Sequence[int], Sequence[int]]:
     if text.isascii():
         return range(len(text)), range(1, len(text) + 1)
     starts: list[int] = []

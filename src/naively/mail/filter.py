@@ -1,18 +1,20 @@
 """The spam filter: a plain model of three text columns, and the digests of the messages in it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 
 from naively.data.schema import ColumnSpec, Schema
 from naively.data.tokens import TextOptions
-from naively.errors import ModelError, printable
+from naively.errors import DataError, ModelError, printable, warn
 from naively.families.text import PLAIN_VIEW
 from naively.files import PathLike
-from naively.mail.evidence import COLUMNS, DIGEST_BYTES, RULES_VERSION, Evidence, evidence_of
+from naively.mail.evidence import COLUMNS, DIGEST_BYTES, Evidence, evidence_of
+from naively.mail.mailboxes import STANDARD_INPUT, has_headers, messages_in
+from naively.mail.mime import RULES_VERSION
 from naively.mail.score import SpamScorer
 from naively.model.dataset import Examples
 from naively.model.metadata import Metadata
@@ -41,9 +43,9 @@ class Verdict(NamedTuple):
 
 
 class SpamFilter:
-    def __init__(self, model: Model, labels: dict[bytes, str]) -> None:
-        """`labels` gives the class of each digest."""
-        self._model, self._labels = model, labels
+    def __init__(self, model: Model, labels: dict[bytes, str], rules: int = RULES_VERSION) -> None:
+        """`labels` gives the class of each digest, and `rules` the version by which mail is read."""
+        self._model, self._labels, self.rules = model, labels, rules
 
     @classmethod
     def empty(cls) -> Self:
@@ -60,13 +62,13 @@ class SpamFilter:
         record = model.metadata.mail
         if not isinstance(record, dict) or model.schema.names != list(COLUMNS):
             raise ModelError(f"{name} is not a mail filter. Give a file that `naively mail learn` wrote.")
-        if record.get("rules") != RULES_VERSION:
+        if record.get("rules") not in range(1, RULES_VERSION + 1):
             raise ModelError(f"{name} was made by a release that reads mail by other rules.\n{_AGAIN}")
         labels = {digest: label for label in LABELS for digest in _digests(record.get(label))}
         if Counter(labels.values()) != dict(zip(model.counts.keys, model.counts.weight, strict=True)):
             raise ModelError(f"The counts in {name} are not those of the messages that it lists.\n{_AGAIN}")
         model.metadata = Metadata()
-        return cls(model, labels)
+        return cls(model, labels, record["rules"])
 
     def save(self, path: PathLike) -> None:
         digests = {
@@ -75,7 +77,7 @@ class SpamFilter:
             )
             for label in LABELS
         }
-        self._model.metadata = Metadata(mail={"rules": RULES_VERSION, **digests}, sealed=SEAL)
+        self._model.metadata = Metadata(mail={"rules": self.rules, **digests}, sealed=SEAL)
         try:
             save_model(self._model, path)
         finally:
@@ -86,6 +88,10 @@ class SpamFilter:
         """The number of messages of each of `LABELS`."""
         weights = dict(zip(self._model.counts.keys, self._model.counts.weight, strict=True))
         return [int(weights.get(label, 0)) for label in LABELS]
+
+    def learn_mailboxes(self, paths: Mapping[str | None, Sequence[str]]) -> Counter[Outcome]:
+        """Learn the messages at the paths of each class. Of two classes for one message the later holds."""
+        return self.learn(_labelled(paths, self.rules))
 
     def learn(self, messages: Iterable[tuple[Evidence, str | None]]) -> Counter[Outcome]:
         """Put each message in its class, wherever it was before. One whose class is None is forgotten."""
@@ -126,10 +132,28 @@ class SpamFilter:
     def judge(self, raw: bytes, ham_cutoff: float, spam_cutoff: float) -> Verdict:
         fewest = min(self.sizes)
         # Scoring leaves one message out of each class, which must leave another.
-        probability = self._scorer.probability(evidence_of(raw).tokens) if fewest > 1 else 0.5
+        probability = self._scorer.probability(evidence_of(raw, self.rules).tokens) if fewest > 1 else 0.5
         if fewest < FEWEST_MESSAGES or ham_cutoff < probability < spam_cutoff:
             return Verdict("unsure", probability)
         return Verdict("ham" if probability <= ham_cutoff else "spam", probability)
+
+
+def _labelled(given: Mapping[str | None, Sequence[str]], rules: int) -> Iterator[tuple[Evidence, str | None]]:
+    def fail(error: Exception) -> NoReturn:
+        raise DataError(f"{error} Nothing was learned.") if isinstance(error, DataError) else error
+
+    seen: dict[bytes, str | None] = {}
+    for label, paths in given.items():
+        for source, raw in (mail for path in paths for mail in messages_in(path, fail)):
+            if label and not has_headers(raw):
+                fault = f"{printable(source)} has no mail headers"
+                if source in paths and source != STANDARD_INPUT:
+                    fail(DataError(f"{fault}. Name a message or a mailbox; for a table use `naively train`."))
+                warn(f"{fault}, but is learned as a message. If it is none, take it out with --forget.")
+            evidence = evidence_of(raw, rules)
+            if (other := seen.setdefault(evidence.digest, label)) != label:
+                warn(f"{printable(source)} is also given as {other or 'forgotten'}. It counts as {label}.")
+            yield evidence, label
 
 
 def _digests(stored: object) -> list[bytes]:

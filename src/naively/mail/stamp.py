@@ -1,7 +1,8 @@
 """Copy a message with the verdict header added. This works on bytes and never parses MIME."""
 
+import errno
+import os
 import re
-import shutil
 from collections.abc import Callable
 from typing import BinaryIO
 
@@ -27,9 +28,19 @@ def stamp(source: BinaryIO, sink: BinaryIO, verdict_of: Callable[[bytes], str]) 
     while place < len(lines) and lines[place].startswith(_FOLDED) and lines[place].endswith(b"\n"):
         place += 1
     lines.insert(place, HEADER + b": " + verdict.encode() + ending)
-    sink.writelines([envelope, *lines, body])
-    shutil.copyfileobj(source, sink)
+    write_whole(sink, b"".join([envelope, *lines, body]))
+    while rest := source.read(READ_BYTES):
+        write_whole(sink, rest)
     sink.flush()
+
+
+def write_whole(sink: BinaryIO, data: bytes) -> None:
+    """An unbuffered stream may take only a part, and raises its error at the next write."""
+    rest = memoryview(data)
+    while rest:
+        if not (written := sink.write(rest)):
+            raise BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+        rest = rest[written:]
 
 
 def _header_lines(line: bytes, source: BinaryIO, ending: bytes) -> list[bytes]:

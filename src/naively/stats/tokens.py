@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from naively.arrays import Ints
-from naively.errors import warn
+from naively.errors import ModelError, warn
 from naively.kernels.bags import Bags, index_documents
 from naively.kernels.batch_tokenise import runs_of
 from naively.kernels.lexicon import Lexicon
@@ -80,6 +80,11 @@ class TokenCounts(Statistic):
 
     def check_room(self, other: Self) -> None:
         """The limit never refuses a batch, but passing it is announced before anything changes."""
+        if self.views != other.views:
+            raise ModelError(
+                "The models' text was tokenised by the rules of different releases.\n"
+                "Train each part like the first (model.empty_like(), or train --like MODEL), or merge with --plain."
+            )
         pairs = ((ours, other.vocabularies[name]) for name, ours in self.vocabularies.items())
         if not self.pruned and not other.pruned and any(ours.overflows(theirs) for ours, theirs in pairs):
             self._warn_of_pruning()

@@ -68,7 +68,7 @@ def evidence_of(table: TextTable, document: Document) -> TextEvidence:
 def _finite_evidence(table: TextTable, document: Document) -> TextEvidence:
     tokens: dict[tuple[str, str], TokenEvidence] = {}
     unknown: list[str] = []
-    sources = origins(document, table.readings[0].view.rich) if isinstance(document, str) else None
+    sources = origins(document, table.readings[0].view) if isinstance(document, str) else None
     for reading, found in zip(table.readings, table.find([document]), strict=True):
         spans = defaultdict(list)
         for text, start, end in located_tokens(document, reading.view):

@@ -10,6 +10,7 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
+import naively
 from naively.evaluation.metrics import Metrics
 from naively.model.trainer import Trainer
 from naively.tuning.splitter import Ranks, Splitter
@@ -142,3 +143,11 @@ def test_a_pipe_and_no_heavy_imports(cli, golf):
     )
     assert done.stdout == cli("evaluate", golf).out != ""
     assert not {"sklearn", "pandas", "scipy", "matplotlib"} & set(done.stderr.split())
+
+
+def test_python_gives_the_figures_that_the_command_does(cli, model, golf):
+    table = pd.read_csv(golf)
+    figures = naively.load(model).evaluate(table, table["Play Golf"], costs={"No": 5}).to_json()
+    printed = json.loads(cli("evaluate", golf, "--model", model, "--cost", "No=5", "--json").out)
+    assert printed == {"target": "Play Golf", "folds": None} | figures
+    assert figures["cost"]["mean"] == pytest.approx(5 / 14)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from numbers import Integral
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -34,6 +34,9 @@ from naively.model.scorer import Scorer
 from naively.model.trainer import Trainer
 from naively.settings import Settings
 from naively.stats.counts import Label
+
+if TYPE_CHECKING:
+    from naively.evaluation.results import Evaluation
 
 Result = TypeVar("Result")
 
@@ -248,6 +251,20 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         sides = truth.like(self._model.counts.keys), answered
         keys = [np.array(side.keys, object)[side.classes.codes] for side in sides]
         return float(np.average(keys[0] == keys[1], weights=truth.classes.weights))
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, costs: Any = None) -> "Evaluation":
+        """The figures of `naively evaluate` for these rows, such as `accuracy`, `log_loss` and `auc`.
+
+        With `costs`, as in `decide`, the answers are those of least expected cost.
+
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.evaluate({"sky": ["sun", "rain"]}, ["go", "go"]).accuracy
+        0.5
+        """
+        from naively.evaluation.metrics import evaluate
+
+        with self._threads():
+            return evaluate(self._fitted, X, y, sample_weight, costs)
 
     def summary(self, *columns: str) -> str:
         """The classes, what each column is taken for and is worth, and the tables, as text to print.

@@ -8,15 +8,16 @@ import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
 from naively.data.labels import read_weights
-from naively.data.rows import Rows
-from naively.errors import DataError, ModelError
+from naively.data.rows import Rows, match
+from naively.errors import DataError, ModelError, warn
 from naively.evaluation.confusion import Confusion
 from naively.evaluation.results import Calibration, Decided, Evaluation, MeanCost
 from naively.evaluation.roc import Ranking
 from naively.evaluation.truth import Truth
 from naively.kernels.threads import spans
-from naively.model.answers import UNSURE, decide
+from naively.model.answers import UNSURE, cost_matrix, decide
 from naively.model.model import Model
+from naively.model.monitor import check_input
 
 THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 CALIBRATION_BINS = 10
@@ -110,3 +111,16 @@ class Metrics:
             return None
         always = self._confusion.actual @ self._costs / rows
         return MeanCost(self._cost / rows, float(always.min()), self.truth.keys[always.argmin()])
+
+
+def evaluate(model: Model, x: Any, y: Any, sample_weight: Any = None, costs: Any = None) -> Evaluation:
+    """Score rows that are in memory. A warning tells of any that were left out."""
+    rows = match(x, model.schema)
+    with model.lock:
+        metrics = Metrics(model.counts.keys, costs=cost_matrix(costs, model.counts.keys))
+        metrics.score(model, rows, y, sample_weight)
+    check_input(model, rows)
+    result = metrics.result()
+    if notes := result.notes():
+        warn(" ".join(notes))
+    return result

@@ -6,6 +6,7 @@ A `python` block is run; a comment line that starts with `# ->` must appear in w
 
 import doctest
 import importlib
+import inspect
 import os
 import re
 import shutil
@@ -15,6 +16,9 @@ from pathlib import Path
 
 import pytest
 
+import naively
+import naively.distributed
+import naively.plots
 from naively.families import family
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -89,3 +93,22 @@ def test_the_readme_lists_every_page():
 def test_examples_in_docstrings_run(name, beside_examples):
     result = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
     assert (result.failed, result.attempted > 0) == (0, True)
+
+
+def public_functions():
+    """Each public function, and each public method that the package itself defines for a public class."""
+    for module in naively, naively.plots, naively.distributed:
+        for name in module.__all__:
+            value = getattr(module, name)
+            if not inspect.isclass(value):
+                yield f"{module.__name__}.{name}", value
+                continue
+            for member, code in inspect.getmembers(value, inspect.isroutine):
+                if member[0] != "_" and (getattr(code, "__module__", None) or "").startswith("naively."):
+                    yield f"{name}.{member}", code
+
+
+def test_every_public_function_has_an_example():
+    functions = dict(public_functions())
+    assert {"naively.load", "NaiveBayes.fit", "GaussianNB.to_sql"} <= functions.keys()
+    assert [name for name, code in functions.items() if ">>> " not in (inspect.getdoc(code) or "")] == []

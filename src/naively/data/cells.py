@@ -1,7 +1,8 @@
 """One column behind one interface: `cells_of` wraps a NumPy array, a list or a series.
 
 Series are read through narwhals, which is imported late. Only factorizing strings is done each
-library's own way, since that is where a mixed frame's time goes.
+library's own way, since that is where a mixed frame's time goes. Polars' expressions (`fill_null`,
+`filter`, `str` and `dt`) run on its thread pool, which hangs in a forked child, so none is used here.
 """
 
 from abc import ABC, abstractmethod
@@ -243,6 +244,13 @@ class StringCells(Cells):
     def holes(self) -> Flags:
         if self._library == "pandas":
             return super().holes()
+        if self._library == "polars":
+            # Only a string that starts within the ranges of Unicode's spaces needs a closer look.
+            strings, holes = self._native, self._native.is_null().to_numpy().copy()
+            maybe = ((strings < "!") | ((strings >= "\x85") & (strings < "\u3001"))) & strings.is_not_null()
+            if len(rows := np.flatnonzero(maybe.to_numpy())):
+                holes[rows] = CategoricalCells(*self.take(rows).factorize()).holes()
+            return np.asarray(holes, bool)
         import narwhals as nw
 
         series = nw.from_native(self._native, series_only=True)
@@ -307,17 +315,22 @@ def _of_series(native: Any) -> Cells:
 
 
 def _common_polars_cells(series: Any) -> Cells | None:
-    """The two types that every batch of a large file has, taken the short way."""
+    """The types that every batch of a large file has, taken the short way. Times come out in UTC."""
     import polars as pl
 
     dtype = series.dtype
     if isinstance(dtype, pl.Enum):
-        distinct, codes = dtype.categories.to_list(), series.to_physical()
-        if codes.null_count():
-            # The type of an enum's codes always has room for one more.
-            distinct, codes = [*distinct, None], codes.fill_null(len(distinct))
-        return CategoricalCells(codes.to_numpy().astype(np.int32), distinct)
-    return cells_of(series.to_numpy()) if dtype == pl.Float64 else None
+        distinct, codes = dtype.categories.to_list(), _enum_codes(series)
+        if series.null_count():
+            distinct, codes = [*distinct, None], np.where(codes < 0, np.int32(len(distinct)), codes)
+        return CategoricalCells(codes, distinct)
+    return cells_of(series.to_numpy()) if dtype in (pl.Float64, pl.Datetime) else None
+
+
+def _enum_codes(series: Any) -> Ints:
+    """The int32 codes of a Polars enum, with -1 for null, which NumPy is handed as NaN."""
+    codes = series.to_physical().to_numpy()
+    return np.asarray(np.fmax(codes, -1) if series.null_count() else codes).astype(np.int32)
 
 
 def _arrow_or_native(series: "nw.Series[Any]") -> Any:
@@ -353,11 +366,11 @@ def _polars_codes(series: Any) -> tuple[Ints, list[Any]]:
     # Most columns show all their values early, which saves a pass to find them.
     distinct = series.head(4096).drop_nulls().unique()
     coded = series.cast(pl.Enum(distinct), strict=False)
+    codes, values = _enum_codes(coded), distinct.to_list()
     if coded.null_count() > series.null_count():
-        late = coded.is_null() & series.is_not_null()
-        more = series.filter(late).unique()
-        codes = coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
-        late_codes = series.filter(late).cast(pl.Enum(more)).to_physical().cast(pl.Int32).to_numpy()
-        codes[late.to_numpy()] = late_codes + len(distinct)
-        return codes, distinct.to_list() + more.to_list()
-    return coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), distinct.to_list()
+        late = np.flatnonzero((codes < 0) & ~series.is_null().to_numpy())
+        rest = series[late]
+        more = rest.unique()
+        codes[late] = _enum_codes(rest.cast(pl.Enum(more))) + len(values)
+        values += more.to_list()
+    return codes, values

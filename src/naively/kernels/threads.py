@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 _pool: ThreadPoolExecutor | None = None
 _pool_lock = threading.Lock()
+compiling = threading.RLock()
+"""Held while Numba compiles. A fork waits for it, or the child would inherit Numba's locks for ever."""
 
 
 @contextmanager
@@ -110,3 +112,8 @@ def _drop_pool() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_drop_pool)
+    # Hooks run before a fork in reverse order. Registered this early, ours takes its lock after those
+    # of higher layers, which is the order in which a working thread takes them.
+    os.register_at_fork(
+        before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release
+    )

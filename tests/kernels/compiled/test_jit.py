@@ -29,7 +29,7 @@ from naively.kernels.compiled import jit
 started = threading.Event()
 
 def compile_slowly():
-    with jit._compiling:
+    with jit.compiling:
         started.set()
         time.sleep(0.2)
 

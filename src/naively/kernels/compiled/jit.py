@@ -5,9 +5,7 @@ does not notice a change in another file. So every signature is compiled as a fu
 under a name that also carries a digest of the shared code in `lanes.py`.
 """
 
-import os
 import re
-import threading
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +15,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from naively.kernels.threads import compiling
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not `fastmath=True`, under which tests for NaN and infinity are compiled away.
@@ -24,12 +24,6 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 _REORDER = {"reassoc", "contract"}
 _ARGUMENT = re.compile(r"(const )?(\w+)(?:\[([^\]]*)\])?")
 _SHARED_CODE = zlib.crc32(Path(__file__).with_name("lanes.py").read_bytes())
-_compiling = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    # A child forked in the middle of a compilation would inherit Numba's locks, held for ever.
-    os.register_at_fork(
-        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
-    )
 
 
 class CompiledKernel:
@@ -50,7 +44,7 @@ class CompiledKernel:
         dtypes = tuple([arguments[i].dtype for i in self._generic]) if self._generic else ()
         variant = self._variants.get(dtypes)
         if variant is None:
-            with _compiling:
+            with compiling:
                 variant = self._variants[dtypes] = self._variants.get(dtypes) or self.compile(*dtypes)
         return variant(*arguments)
 

@@ -91,21 +91,28 @@ def test_the_readme_lists_every_page():
 
 @pytest.mark.parametrize("name", WITH_DOCTESTS)
 def test_examples_in_docstrings_run(name, beside_examples):
+    if name.startswith("naively.distributed"):
+        pytest.importorskip("dask.dataframe", reason='needs Dask: pip install ".[dask]"')
     result = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
     assert (result.failed, result.attempted > 0) == (0, True)
 
 
 def public_functions():
-    """Each public function, and each public method that the package itself defines for a public class."""
+    """Each public function, and the methods of each public class."""
     for module in naively, naively.plots, naively.distributed:
         for name in module.__all__:
             value = getattr(module, name)
             if not inspect.isclass(value):
                 yield f"{module.__name__}.{name}", value
-                continue
-            for member, code in inspect.getmembers(value, inspect.isroutine):
-                if member[0] != "_" and (getattr(code, "__module__", None) or "").startswith("naively."):
-                    yield f"{name}.{member}", code
+            elif value is not naively.TextOptions:  # Its fields are public, and its methods are not.
+                yield from public_methods(value)
+
+
+def public_methods(cls):
+    """Those that the package defines, and not scikit-learn."""
+    for name, code in inspect.getmembers(cls, inspect.isroutine):
+        if name[0] != "_" and (getattr(code, "__module__", None) or "").startswith("naively."):
+            yield f"{cls.__name__}.{name}", code
 
 
 def test_every_public_function_has_an_example():

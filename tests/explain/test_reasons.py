@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from naively import DataError, NaiveBayes, SettingError
-from naively.data.alignment import match
+from naively.data.rows import match
 from naively.explain import reasons
 from naively.explain.phrases import Wording, are_whole
 from naively.render.numbers import figure, from_log, percent, times

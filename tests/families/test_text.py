@@ -203,7 +203,7 @@ def test_a_damaged_record_is_refused(name, change):
 def test_a_small_job_loads_nothing_heavy():
     script = """
 import sys
-from naively.data.row import Row
+from naively.data.rows import Row
 from naively.model.dataset import Examples
 from naively.model.trainer import Trainer
 from naively.settings import Settings

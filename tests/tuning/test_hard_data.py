@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from naively import NaiveBayes
-from naively.data.alignment import match
+from naively.data.rows import match
 from naively.errors import NaivelyWarning
 from naively.model.dataset import Examples
 from naively.model.trainer import Trainer

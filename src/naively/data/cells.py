@@ -251,10 +251,9 @@ class StringCells(Cells):
             if len(rows := np.flatnonzero(maybe.to_numpy())):
                 holes[rows] = CategoricalCells(*self.take(rows).factorize()).holes()
             return np.asarray(holes, bool)
-        import narwhals as nw
+        from pyarrow import compute
 
-        series = nw.from_native(self._native, series_only=True)
-        return np.asarray((series.fill_null("").str.strip_chars() == "").to_numpy(), bool)
+        return np.asarray(compute.equal(compute.utf8_trim_whitespace(self._native), "").fill_null(True), bool)
 
 
 def _factorize_hashable(values: Sequence[Any]) -> tuple[Ints, dict[Any, int]]:

@@ -16,8 +16,6 @@ from naively.data.keys import is_missing, listed
 from naively.errors import DataError
 from naively.kernels.sparse import Sparse
 
-__all__ = ["Data", "as_data", "cells_of"]
-
 _FLOAT = np.dtype(np.float64)
 _FORMS = "Pass a frame, an array, a sparse matrix, a list of rows, a list of dicts or a list of strings."
 

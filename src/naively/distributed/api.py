@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from naively.arrays import Ints
-from naively.data.alignment import match
 from naively.data.inference import sample_positions
 from naively.data.keys import listed, suggestion
-from naively.data.rows import ABSENT
+from naively.data.rows import ABSENT, match
 from naively.distributed.engine import Frame
 from naively.distributed.work import Counting, FrameColumns, Predicting
 from naively.errors import DataError, ModelError, SettingError, quoted, warn
@@ -39,6 +38,11 @@ def fit(
     `like`, the columns, settings and tuning are that model's, and the two merge exactly.
 
     Only a sample of at most 50,000 rows, and the counts, come to this machine.
+
+    >>> import dask.dataframe as dd
+    >>> frame = dd.from_dict({"size": [0, 2, 4, 6], "kind": list("aabb")}, npartitions=2)
+    >>> fit(frame, "kind", mode="plain").class_count_.tolist()
+    [2.0, 2.0]
     """
     # Workers import this module too, and should not pay for scikit-learn.
     from naively.estimators.bayes import NaiveBayes
@@ -77,6 +81,11 @@ def predict(
     `costs` and `min_confidence` are those of `NaiveBayes.decide`; with a least confidence, predictions are
     text, and null where the model is unsure. `reasons` adds `reason_1` and so on, which argue for the class
     that was chosen. It answers as the model does now, whatever the model learns before the frame is computed.
+
+    >>> import dask.dataframe as dd
+    >>> frame = dd.from_dict({"size": [0, 2, 4, 6], "kind": list("aabb")}, npartitions=2)
+    >>> predict(fit(frame, "kind", mode="plain"), frame).compute()["prediction"].tolist()
+    ['a', 'a', 'b', 'b']
     """
     whole, fixed = frame_of(frame), _model_of(model).copy()
     if not fixed.counts.keys:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array, Floats
-from naively.data.alignment import match
-from naively.data.frames import cells_of
+from naively.data.cells import cells_of
+from naively.data.rows import match
 from naively.errors import CellError, DataError, NaivelyError
 from naively.kernels.threads import limited
 from naively.model.answers import Answers

@@ -10,11 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from naively.arrays import Array, Floats
-from naively.data.alignment import match
 from naively.data.keys import listed
 from naively.data.labels import label_cells, read_labels
-from naively.data.row import Row
-from naively.data.rows import Rows
+from naively.data.rows import Row, Rows, match
 from naively.data.tokens import TextOptions
 from naively.errors import DataError, ModelError, SettingError, quoted
 from naively.estimators.dropin import decision_scores

@@ -23,6 +23,13 @@ class Exporting:
 
         It returns the columns named in `keep`, then `prediction` and a `p_<label>` for each class.
         Names are taken as they are written, so give a table's `schema` apart from its name.
+
+        >>> import sqlite3
+        >>> from naively import GaussianNB
+        >>> query = GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).to_sql("new")
+        >>> database = sqlite3.connect(":memory:").executescript("CREATE TABLE new AS SELECT 5 AS x1")
+        >>> database.execute(query).fetchone()[0]
+        'b'
         """
         from naively.export.sql import to_sql
 
@@ -32,6 +39,11 @@ class Exporting:
         """An `onnx.ModelProto` with one input a column, and the outputs `prediction` and `probabilities`.
 
         Categories are strings, with "" for missing. All else is float64, with NaN for missing.
+
+        >>> from naively import GaussianNB
+        >>> graph = GaussianNB().fit([[0], [2], [4], [6]], list("aabb")).to_onnx().graph
+        >>> [output.name for output in graph.output]
+        ['prediction', 'probabilities']
         """
         from naively.export.onnx import to_onnx
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from naively.arrays import Floats
-from naively.data.alignment import match
 from naively.data.keys import key_of, suggestion, twin_among
-from naively.data.rows import Rows
+from naively.data.rows import Rows, match
 from naively.data.texts import documents_of
 from naively.errors import DataError, ModelError, SettingError, quoted
 from naively.explain.phrases import target_name, term_name

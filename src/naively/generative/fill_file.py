@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from naively.data.frames import cells_of
+from naively.data.cells import cells_of
 from naively.data.keys import key_of
 from naively.errors import DataError
 from naively.generative.impute import Patch, filled_frame, patched, patches

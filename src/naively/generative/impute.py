@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from naively.arrays import Floats, Ints, is_sparse
-from naively.data.alignment import match
 from naively.data.cell_parser import FLAGS, from_days
-from naively.data.cells import Cells
-from naively.data.frames import cells_of
+from naively.data.cells import Cells, cells_of
 from naively.data.keys import is_empty, key_of
 from naively.data.labels import label_cells
-from naively.data.rows import Rows
+from naively.data.rows import Rows, match
 from naively.errors import CellError, DataError
 from naively.explain.explanation import class_position
 from naively.explain.phrases import are_whole

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.data.alignment import match
 from naively.data.cell_parser import from_days
 from naively.data.keys import folded, is_empty, key_of, suggestion
-from naively.data.rows import Rows
+from naively.data.rows import Rows, match
 from naively.data.schema import IGNORE
 from naively.errors import CellError, DataError, SettingError, quoted, warn
 from naively.explain.explanation import class_position, whole_number

@@ -12,9 +12,8 @@ from typing import NamedTuple, cast
 
 import polars as pl
 
-from naively.data.alignment import match
 from naively.data.keys import folded
-from naively.data.rows import Rows
+from naively.data.rows import Rows, match
 from naively.errors import SettingError, printable, quoted
 from naively.io import limits
 from naively.io.charsets import DecodedText, decode_document

@@ -7,8 +7,7 @@ import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.data.keys import is_empty
-from naively.data.row import Row
-from naively.data.rows import Rows
+from naively.data.rows import Row, Rows
 from naively.data.schema import Schema
 from naively.errors import warn
 from naively.kernels import posterior

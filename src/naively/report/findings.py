@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.data.alignment import match
-from naively.data.rows import Rows
+from naively.data.rows import Rows, match
 from naively.errors import DataError
 from naively.evaluation.metrics import Metrics, Watcher
 from naively.evaluation.results import Evaluation

@@ -14,8 +14,7 @@ import numpy as np
 
 from naively.arrays import Floats, Ints
 from naively.data.keys import by_folded, folded
-from naively.data.row import Row
-from naively.data.rows import Rows
+from naively.data.rows import Row, Rows
 from naively.kernels.codes import find_bins
 
 

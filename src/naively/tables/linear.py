@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints, Matrix
-from naively.data.row import Row
-from naively.data.rows import Rows
+from naively.data.rows import Row, Rows
 from naively.kernels.class_counts import ANY_NUMBER
 from naively.kernels.scores import add_sparse_linear, pack
 from naively.kernels.sparse import Sparse

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
-from naively.data.row import Row
-from naively.data.rows import Rows
+from naively.data.rows import Row, Rows
 from naively.kernels.scores import SLACK, add_lookups, pack
 from naively.tables.axes import Axis
 from naively.tables.table import Table, TermColumns

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
-from naively.data.row import Row
-from naively.data.rows import Rows
+from naively.data.rows import Row, Rows
 from naively.kernels.scores import add_quadratic
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import spans

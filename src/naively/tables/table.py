@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 from typing import TypeAlias
 
 from naively.arrays import Flags, Floats
-from naively.data.row import Row
-from naively.data.rows import Rows
+from naively.data.rows import Row, Rows
 
 TermColumns: TypeAlias = tuple[int, ...]
 """The schema position of one column, or of a pair. Several tables may add to the same term."""

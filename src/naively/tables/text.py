@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Flags, Floats
-from naively.data.row import Row
-from naively.data.rows import Rows
+from naively.data.rows import Row, Rows
 from naively.data.texts import documents_of
 from naively.kernels.batch_tokenise import cut, runs_of
 from naively.kernels.spans import pointers

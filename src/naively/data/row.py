@@ -1,5 +1,0 @@
-"""Moved to `rows`."""
-
-from naively.data.rows import Row
-
-__all__ = ["Row"]

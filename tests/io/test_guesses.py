@@ -202,9 +202,14 @@ def test_python_warns_of_text_that_is_not_unicode(ascii_rows, save):
         assert read(save(data))["town"][-1] == "Zürich €\x9d"
 
 
-def test_millions_of_blank_lines_are_refused(save):
-    with pytest.raises(DataError, match="a million lines or more are blank"):
-        read(save(gzip.compress(b"a,b\n1,2\n" + b"\n \n" * 5_000_000)))
+@pytest.mark.parametrize("line", [b"\n", b" \r\n", b",\n"])
+def test_millions_of_blank_lines_are_refused(line, save):
+    with pytest.raises(DataError, match="over 2,000,000 blank lines"):
+        read(save(gzip.compress(b"a,b\n" + b"1,2\n" * 50 + line * 5_000_000, 1)))
+
+
+def test_many_empty_lines_above_a_table_hide_no_separator(save):
+    assert read(save("\n" * 600 + "a,b\n1,x\n")).rows() == [(1, "x")]
 
 
 def test_other_encodings_are_named_and_mixed_ones_refused(save):

@@ -18,7 +18,9 @@ NOT_UNICODE = "not UTF-8, so taken as Windows-1252 (--encoding)"
 # Python's cp1252 refuses five bytes that Windows passes through, as Latin-1 does.
 _WESTERN = [WINDOWS, "latin_1"]
 _WINDOWS_1252 = "".join(bytes([byte]).decode(WINDOWS, "ignore") or chr(byte) for byte in range(256))
-_MOST_BLANK_LINES = 1_000_000
+# Twice the rows of a spreadsheet, all of which an export may write as blank cells.
+_MOST_BLANK_LINES = 2_000_000
+_BLANKS = b' \t\n,;|"'
 
 
 def detect_encoding(data: bytes) -> str:
@@ -58,6 +60,11 @@ def decode_document(data: bytes, encoding: str | None, name: str, notes: list[st
 
 def _from_windows(data: bytes) -> str:
     return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
+
+
+def _is_nearly_blank(piece: bytes, lines: int) -> bool:
+    """Whether most lines hold only spaces and separators. A sparse sample clears other text cheaply."""
+    return all(step * len(piece[::step].translate(None, _BLANKS)) < lines / 4 for step in (997, 1))
 
 
 class ByteSource(Protocol):
@@ -127,7 +134,7 @@ class DecodedText:
             yield piece.decode()
 
     def _pieces(self, chunks: Iterable[bytes], whole: bool, ends: bytes = b"\n") -> Iterator[bytes]:
-        rest, line = b"", 1
+        rest, line, blank_lines = b"", 1, 0
         for chunk in self._transcoded(chunks, whole):
             # A carriage return at the very end may be half of a pair.
             end = max(map(chunk.rfind, ends)) + 1 or chunk.rfind(b"\r", 0, -1) + 1
@@ -138,9 +145,10 @@ class DecodedText:
                 continue
             piece = self._tidied(rest + memoryview(chunk)[:end] if rest or end < len(chunk) else chunk, line)
             lines = count_bytes(piece, b"\n")
-            if lines > _MOST_BLANK_LINES and len(piece.translate(None, b" \t\n")) < lines / 4:
+            blank_lines += lines if _is_nearly_blank(piece, lines) else 0
+            if blank_lines > _MOST_BLANK_LINES:
                 raise DataError(
-                    f"{self.source.name}, from line {line:,}: about a million lines or more are blank.\n"
+                    f"{self.source.name} has over {_MOST_BLANK_LINES:,} blank lines.\n"
                     "Remove them, or check the export that made the file."
                 )
             rest, line = chunk[end:], line + lines

@@ -21,7 +21,7 @@ _LINES_TO_JUDGE = 500
 
 def guess_dialect(head: str, hints: Hints, declared: str | None) -> CsvDialect:
     options = hints.options
-    text = "".join(line + "\n" for line in head.split("\n", _LINES_TO_JUDGE)[:-1])
+    text = "".join(line + "\n" for line in head.lstrip("\n").split("\n", _LINES_TO_JUDGE)[:-1])
     quote = _guess_quote(text) if options.quote is None else options.quote
     separator = options.separator or declared or _guess_separator(text, quote, hints)
     if options.quote is None and separator == "\t" and _has_stray_quotes(head):

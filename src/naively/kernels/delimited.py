@@ -15,7 +15,7 @@ from naively.kernels.threads import spans
 
 GROUP = "delimited"
 CACHED_BYTES = 1 << 19
-SECONDS_PER_BYTE = 6e-9
+SECONDS_PER_BYTE = 2.5e-9
 MOST_STRINGS = 1024
 
 

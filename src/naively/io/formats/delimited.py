@@ -103,7 +103,7 @@ class Delimited(FileTable):
             if name not in self._sliced and (self.may_code or name in numbers)
         }
         large = len(block.lines) >= _FEWEST_ROWS_TO_CODE
-        if not (as_number and large and compiled_pays(GROUP, len(block.data) * SECONDS_PER_BYTE)):
+        if not (as_number and large and compiled_pays(GROUP, 0)):
             return {}
         separator, quote = self._dialect.separator, self._dialect.quote
         found = read_columns(block.data, block.ends, separator, quote, list(map(as_number.get, self.names)))
@@ -120,6 +120,8 @@ def _strings(data: bytes, ends: Ints, places: list[int], quote: str) -> Iterator
     """The columns at these places as strings, without their quotes and with null for an empty cell."""
     array, rows = np.frombuffer(data, np.uint8), len(ends)
     has_quotes = bool(quote) and quote.encode() in data
+    # Polars would copy a plain literal for each run of rows.
+    text = pl.lit(pl.Series([data])).first()
     row_starts = np.append(-1, ends[:-1, -1])
     # A call to Polars costs more than a short column does, so wide tables go many columns at a time.
     for part in spans(len(places), max(1, _CELLS_AT_ONCE // rows)):
@@ -127,7 +129,7 @@ def _strings(data: bytes, ends: Ints, places: list[int], quote: str) -> Iterator
         sizes = ends.T[places[part]].ravel() - starts
         wrapped = array[starts] == ord(quote) if has_quotes else False
         frame = pl.DataFrame({"start": starts + wrapped, "size": sizes - 2 * wrapped, "filled": sizes > 0})
-        cell = pl.lit(data).bin.slice(pl.col("start"), pl.col("size")).cast(pl.String)
+        cell = text.bin.slice(pl.col("start"), pl.col("size")).cast(pl.String)
         if has_quotes:
             cell = cell.str.replace_all(2 * quote, quote, literal=True)
         cells = frame.select(pl.when("filled").then(cell)).to_series()

@@ -16,7 +16,9 @@ from naively.kernels.text_choice import text_pays
 from naively.kernels.threads import each, shares
 
 INTERCEPT_VARIANCE = 0.1
-_GROUP = "margins"
+VECTOR = 16
+"""Three scores or more are trained this many at a time."""
+_GROUP = "linear svm"
 
 
 class Features(NamedTuple):
@@ -64,20 +66,27 @@ def descend(
     `slack` may fall further short.
     """
     width = variances.shape[1]
-    # Many scores are trained eight at a time, as vectors of doubles.
     narrow = width < 3
-    shape = len(variances), 2, width if narrow else -(-width // 8) * 8
-    state = np.zeros(shape, np.float32 if narrow else np.float64)
-    state[:, 1, :width] = variances
+    padded = width if narrow else -(-width // VECTOR) * VECTOR
+    padded_variances, weights = _aligned_zeros(len(variances), padded), _aligned_zeros(len(variances), padded)
+    padded_variances[:, :width] = variances
     intercepts, duals = np.zeros(width, np.float32), np.zeros((len(codes), width), np.float32)
-    rest = np.ascontiguousarray(codes, np.int32), slack.astype(np.float32), visits, state, intercepts, duals
+    rows = np.ascontiguousarray(codes, np.int32), slack.astype(np.float32), visits
+    state = padded_variances, weights, intercepts, duals
     if text_pays(len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-8), _GROUP):
         from naively.kernels.compiled import linear_svm
 
-        (linear_svm.descend_narrow if narrow else linear_svm.descend_wide)(*features, *rest)
+        (linear_svm.descend_narrow if narrow else linear_svm.descend_wide)(*features, *rows, *state)
     else:
-        _descend_in_numpy(features, *rest)
-    return state[:, 0, :width].astype(np.float32), intercepts
+        _descend_in_numpy(features, *rows, *state)
+    return weights[:, :width], intercepts
+
+
+def _aligned_zeros(rows: int, width: int) -> Array:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    flat = np.zeros(rows * width + VECTOR, np.float32)
+    start = -flat.ctypes.data // 4 % VECTOR
+    return flat[start : start + rows * width].reshape(rows, width)
 
 
 def _descend_in_numpy(
@@ -85,19 +94,27 @@ def _descend_in_numpy(
     codes: Array,
     slack: Array,
     visits: Ints,
-    state: Array,
+    variances: Array,
+    weights: Array,
     intercepts: Array,
     duals: Array,
 ) -> None:
-    weights, variances = state[:, 0, : len(intercepts)], state[:, 1, : len(intercepts)]
-    signs = np.where(codes[:, None] == np.arange(len(intercepts)), np.float32(1), np.float32(-1))
-    lengths = np.diff(features.edges)
+    width, lengths = len(intercepts), np.diff(features.edges)
+    signs = np.where(codes[:, None] == np.arange(width), np.float32(1), np.float32(-1))
+    rows: dict[int, tuple[Array, Array, Array]] = {}
     for row in visits.tolist():
-        tokens = features.tokens[features.edges[row, 0] : features.edges[row, -1]]
-        values = features.scales[row].repeat(lengths[row])
-        moves = variances[tokens] * values[:, None]
-        shortfall = 1 - signs[row] * (values @ weights[tokens] + intercepts) - slack[row] * duals[row]
-        change = np.maximum(shortfall / (values @ moves + INTERCEPT_VARIANCE + slack[row]), -duals[row])
-        duals[row] += change
-        weights[tokens] += moves * (change * signs[row])
-        intercepts += INTERCEPT_VARIANCE * change * signs[row]
+        if row not in rows:
+            tokens = features.tokens[features.edges[row, 0] : features.edges[row, -1]]
+            values = features.scales[row].repeat(lengths[row])
+            reach = (values * values @ variances.take(tokens, 0))[:width]
+            rows[row] = tokens, values, reach + (INTERCEPT_VARIANCE + slack[row])
+        (tokens, values, reach), sign, dual = rows[row], signs[row], duals[row]
+        present = weights.take(tokens, 0)
+        shortfall = 1 - sign * ((values @ present)[:width] + intercepts) - slack[row] * dual
+        step = np.maximum(shortfall / reach, -dual)
+        dual += step
+        step *= sign
+        intercepts += INTERCEPT_VARIANCE * step
+        if len(moving := step.nonzero()[0]):
+            cells = moving[:, None] + tokens * np.intp(weights.shape[1])
+            weights.ravel()[cells] += variances.take(cells) * (step[moving, None] * values)

@@ -1,14 +1,40 @@
-"""Dual coordinate descent. See `kernels/linear_svm.py`. `state[token]` holds weights, then variances."""
+"""Dual coordinate descent. See `kernels/linear_svm.py`."""
+
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import WIDTH, load, splat, store
-from naively.kernels.linear_svm import INTERCEPT_VARIANCE
+from naively.kernels.linear_svm import INTERCEPT_VARIANCE, VECTOR
 
 u8 = np.uint64
-_ROWS = "const i8[:, ::1], const i4[::1], const f4[:, ::1], const i4[::1], const f4[::1], const i8[::1]"
+_DESCEND = (
+    "const i8[:, ::1], const i4[::1], const f4[:, ::1], const i4[::1], const f4[::1], const i8[::1], "
+    "const f4[:, ::1], f4[:, ::1], f4[::1], f4[:, ::1]"
+)
+
+
+def _define_add_product(_: Any, out: Any, i: Any, a: Any, j: Any, b: Any, k: Any) -> Any:
+    """`out[i:] += a[j:] * b[k:]` for one vector of float32, with the arrays taken as flat."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), VECTOR)
+        arrays = (context.make_array(signature.args[n])(context, builder, arguments[n]) for n in (0, 2, 4))
+        places = [
+            builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
+            for array, start in zip(arrays, arguments[1::2], strict=True)
+        ]
+        total, left, right = (builder.load(place, align=4, typ=vector) for place in places)
+        builder.store(builder.fadd(total, builder.fmul(left, right)), places[0], align=4)
+
+    return types.void(out, types.int64, a, types.int64, b, types.int64), generate
+
+
+_add_product = intrinsic(_define_add_product)
 
 
 @kernel("const i8[::1], const i4[::1], const i4[::1], const i8[:], i8[:], i4[::1]")
@@ -29,7 +55,7 @@ def _step(own: bool, score: float, reach: float, slack: float, intercept: float,
     return sign * max(shortfall / (reach + INTERCEPT_VARIANCE + slack), -dual)
 
 
-@kernel(f"{_ROWS}, f4[:, :, ::1], f4[::1], f4[:, ::1]")
+@kernel(_DESCEND)
 def descend_narrow(
     edges: Array,
     tokens: Array,
@@ -37,7 +63,8 @@ def descend_narrow(
     codes: Array,
     slack: Array,
     visits: Array,
-    state: Array,
+    variances: Array,
+    weights: Array,
     intercepts: Array,
     duals: Array,
 ) -> None:
@@ -47,8 +74,8 @@ def descend_narrow(
             for view in range(scales.shape[1]):
                 weight = variance = np.float32(0)
                 for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-                    weight += state[np.uint32(tokens[i]), 0, c]
-                    variance += state[np.uint32(tokens[i]), 1, c]
+                    weight += weights[np.uint32(tokens[i]), c]
+                    variance += variances[np.uint32(tokens[i]), c]
                 score += scales[row, view] * weight
                 reach += scales[row, view] ** 2 * variance
             step = _step(codes[row] == c, score, reach, slack[row], intercepts[c], duals[row, c])
@@ -57,10 +84,10 @@ def descend_narrow(
             for view in range(scales.shape[1] if step != 0 else 0):
                 move = np.float32(step * scales[row, view])
                 for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-                    state[np.uint32(tokens[i]), 0, c] += move * state[np.uint32(tokens[i]), 1, c]
+                    weights[np.uint32(tokens[i]), c] += move * variances[np.uint32(tokens[i]), c]
 
 
-@kernel(f"{_ROWS}, f8[:, :, ::1], f4[::1], f4[:, ::1]")
+@kernel(_DESCEND)
 def descend_wide(
     edges: Array,
     tokens: Array,
@@ -68,36 +95,41 @@ def descend_wide(
     codes: Array,
     slack: Array,
     visits: Array,
-    state: Array,
+    variances: Array,
+    weights: Array,
     intercepts: Array,
     duals: Array,
 ) -> None:
-    """The last axis of `state` is padded to whole vectors."""
-    padded = state.shape[2]
-    scores, reaches, steps = np.empty(WIDTH), np.empty(WIDTH), np.zeros(WIDTH)
+    """Rows of `variances` and `weights` are whole vectors. A row's reach is summed at its first visit."""
+    padded = weights.shape[1]
+    reaches, visited = np.zeros((len(codes), padded), np.float32), np.zeros(len(codes), np.bool_)
+    scores, steps = np.zeros(padded, np.float32), np.zeros(padded, np.float32)
+    factor, moving = np.zeros(2 * VECTOR, np.float32), np.zeros(padded, np.bool_)
     for row in visits:
-        for first in range(0, len(intercepts), WIDTH):
-            score = reach = splat(0.0)
-            for view in range(scales.shape[1]):
-                weight = variance = splat(0.0)
+        for c in range(padded):
+            scores[c], moving[c] = 0, False
+        for view in range(scales.shape[1]):
+            for lane in range(VECTOR):
+                factor[lane], factor[VECTOR + lane] = scales[row, view], scales[row, view] ** 2
+            for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
+                at = padded * tokens[i]
+                for first in range(0, padded, VECTOR):
+                    _add_product(scores, first, weights, at + first, factor, 0)
+                    if not visited[row]:
+                        _add_product(reaches, padded * row + first, variances, at + first, factor, VECTOR)
+        visited[row] = True
+        for c in range(len(intercepts)):
+            step = _step(
+                codes[row] == c, scores[c], reaches[row, c], slack[row], intercepts[c], duals[row, c]
+            )
+            intercepts[c] += INTERCEPT_VARIANCE * step
+            duals[row, c] += step if codes[row] == c else -step
+            steps[c] = step
+            moving[c // VECTOR] |= step != 0
+        for first in range(0, padded, VECTOR):
+            for view in range(scales.shape[1] if moving[first // VECTOR] else 0):
+                for lane in range(VECTOR):
+                    factor[lane] = steps[first + lane] * scales[row, view]
                 for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-                    at = 2 * padded * tokens[i] + first
-                    weight, variance = weight + load(state, at), variance + load(state, at + padded)
-                scale = splat(np.float64(scales[row, view]))
-                score, reach = score + scale * weight, reach + scale * scale * variance
-            store(scores, 0, score)
-            store(reaches, 0, reach)
-            moves = False
-            for lane in range(min(WIDTH, len(intercepts) - first)):
-                c = first + lane
-                steps[lane] = _step(
-                    codes[row] == c, scores[lane], reaches[lane], slack[row], intercepts[c], duals[row, c]
-                )
-                intercepts[c] += INTERCEPT_VARIANCE * steps[lane]
-                duals[row, c] += steps[lane] if codes[row] == c else -steps[lane]
-                moves |= steps[lane] != 0
-            for view in range(scales.shape[1] if moves else 0):
-                move = splat(np.float64(scales[row, view])) * load(steps, 0)
-                for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-                    at = 2 * padded * tokens[i] + first
-                    store(state, at, load(state, at) + move * load(state, at + padded))
+                    at = padded * tokens[i] + first
+                    _add_product(weights, at, variances, at, factor, 0)

@@ -1,7 +1,7 @@
-"""A correction for each common token and class, trained to mend what the counts get wrong.
+"""Corrections to the counts: a linear SVM on naive Bayes features (NBSVM; Wang and Manning, 2012).
 
-Counts judge each token alone. The corrections are a linear classifier whose weights are held near
-zero unless the counts say that the token tells the class apart (Wang and Manning, 2012).
+Counts take each token alone. The SVM takes them together, and its weights are held near zero unless
+the token's log-count ratio says that it tells the class apart.
 """
 
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class SampleView(NamedTuple):
     opening: bool
 
 
-class Trained(NamedTuple):
+class SvmFit(NamedTuple):
     """For each view a table of its chosen tokens by classes, and an intercept for each class."""
 
     tables: list[Array]
@@ -44,7 +44,7 @@ class Trained(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Corrector:
+class SvmTrainer:
     """The sample in terms of the tokens that get a correction: the commonest of those met twice."""
 
     chosen: Sequence[Ints]
@@ -55,7 +55,7 @@ class Corrector:
     seed: int
 
     @classmethod
-    def of(cls, views: Sequence[SampleView], classes: Classes, seed: int) -> "Corrector":
+    def of(cls, views: Sequence[SampleView], classes: Classes, seed: int) -> "SvmTrainer":
         """Counts, and the weights of `classes`, are in units of a typical document."""
         overall = [np.bincount(view.cells.tokens, view.cells.counts, len(view.lexicon)) for view in views]
         every, room = np.concatenate(overall), MOST_WEIGHTS // classes.count
@@ -70,7 +70,7 @@ class Corrector:
             chosen, shares / shares.sum(), Features.of([view.bags for view in views], numbers), classes, seed
         )
 
-    def train(self, cells: Sequence[TokenCells], rows: Ints) -> Trained:
+    def train(self, cells: Sequence[TokenCells], rows: Ints) -> SvmFit:
         """On these rows, whose counts are `cells`."""
         # Of two classes' scores, one is the other's negative.
         width = 1 if self.classes.count == 2 else self.classes.count
@@ -85,7 +85,7 @@ class Corrector:
         if width == 1:
             table, intercepts = np.hstack([table, -table]), np.hstack([intercepts, -intercepts])
         tables = np.split(table, np.cumsum([len(tokens) for tokens in self.chosen])[:-1])
-        return Trained(tables, intercepts.astype(np.float64))
+        return SvmFit(tables, intercepts.astype(np.float64))
 
     def _variances(self, view: int, cells: TokenCells, rows: Ints, weights: Floats, width: int) -> Array:
         """The squared log of each token's rate in the class over its rate in the others."""
@@ -107,10 +107,10 @@ class Corrector:
         variances *= np.float32(length / max(typical, 1e-9) * self.shares[view])
         return variances
 
-    def scores(self, trained: Trained, rows: Ints) -> Floats:
+    def scores(self, fit: SvmFit, rows: Ints) -> Floats:
         """Views by rows by classes, without the intercepts."""
         scores = np.zeros((len(self.chosen), len(rows), self.classes.count))
-        weights = DenseWeights(np.concatenate(trained.tables, dtype=np.float64))
+        weights = DenseWeights(np.concatenate(fit.tables, dtype=np.float64))
         edges, tokens, scales = self.features
         for view in range(len(self.chosen)):
             lengths = edges[rows, view + 1] - edges[rows, view]

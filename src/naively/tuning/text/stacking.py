@@ -1,124 +1,135 @@
-"""Signed weights for the terms of a text column, by Newton's method on the held-out log loss."""
+"""Stacking for text: transforms of the token counts, and a signed weight for each from out-of-fold scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.stats.cells import TokenCells
 from naively.tables.text import Tempering
+from naively.tuning.solver import Penalty, Solution, solve
+from naively.tuning.splitter import Split
 
-PULL = 5.0
-"""How hard each weight, in units of its term's spread, is held to an equal and modest share."""
+SMOOTHINGS = (0.03, 0.3, 3.0)
+OTHER_TRANSFORMS = 5
+RIDGE = 5.0
+"""How hard each weight, in units of its scores' spread, is held to an equal and modest share."""
 BIASES = 2
-"""The last terms do not depend on the text: the corrections' intercept, and the log of the class's share."""
+"""The last scores do not depend on the text: the SVM's intercept, and the log prior."""
 POWERS = (0.3, 0.6, 0.9)
 _LEAST_GAIN = 2.0
-_MOST_STEPS = 25
 
 
-class Recipe(NamedTuple):
-    """A weight for each term of the text and each of the `BIASES`, and how the text's sum is tempered."""
+class CountTransforms(NamedTuple):
+    """The ways in which tuned mode turns a count into a weight. Each gives 0 for a count of 0."""
+
+    smoothings: tuple[float, ...]
+    unit: float
+    """The weight of a typical document, so that copies and large weights do not undo the smoothing."""
+
+    @property
+    def size(self) -> int:
+        return len(self.smoothings) + OTHER_TRANSFORMS
+
+    def values(self, cells: TokenCells, totals: Floats) -> Iterator[Floats]:
+        """Each transform of each cell. The cells are all those of their tokens; `totals` is by class."""
+        tokens, counts = cells.tokens, cells.counts / self.unit
+        # What the count would be if every class had as much text as the average one.
+        even = counts * (totals.sum() / max(1, np.count_nonzero(totals)) / totals[cells.classes])
+        for smoothing in self.smoothings:
+            yield np.log1p(even / smoothing)
+        overall = np.bincount(tokens, counts)[tokens]
+        trust, commonness = 1 / (overall + 2), np.log1p(overall)
+        share = even / np.bincount(tokens, even)[tokens]
+        yield share * overall * trust
+        # A token that keeps to few classes counts for more, by its Herfindahl index.
+        concentration = np.bincount(tokens, share * share)[tokens]
+        yield share * commonness * concentration
+        yield np.log1p(even / SMOOTHINGS[1]) * concentration
+        yield counts * trust
+        yield (counts / overall) ** 2 * commonness
+
+    def weighted_sum(self, cells: TokenCells, totals: Floats, weights: Floats) -> Floats:
+        """Of the transforms in each cell, or one such sum for each column of `weights`."""
+        total = np.zeros((*weights.shape[1:], len(cells)))
+        for weight, values in zip(weights, self.values(cells, totals), strict=True):
+            total += np.multiply.outer(weight, values)
+        return total
+
+
+class TextWeights(NamedTuple):
+    """The stacking weights of a text column, and how their sum is tempered."""
 
     weights: Floats
+    """For each view and transform, and last for the SVM."""
     biases: Floats
     tempering: Tempering
 
 
-class Choices(NamedTuple):
-    """Each document's choice among the classes, or among some candidates for its class."""
+class CandidateScores(NamedTuple):
+    """Documents' scores for every class, or for a sample of the classes (as in sampled softmax)."""
 
-    evidence: Array
-    """Terms by documents by candidates."""
+    scores: Array
+    """Terms by candidates by documents. The terms are those of `TextWeights`, weights and then biases."""
     stands_for: Floats
     """How many classes each candidate stands for."""
     truth: Ints
     weights: Floats
 
+    @classmethod
+    def joined(cls, parts: Sequence["CandidateScores"]) -> "CandidateScores":
+        scores, stands_for, truth, weights = zip(*parts, strict=True)
+        return cls(np.concatenate(scores, 2), stands_for[0], np.concatenate(truth), np.concatenate(weights))
 
-def joined(parts: Sequence[Choices]) -> Choices:
-    evidence, stands_for, truth, weights = zip(*parts, strict=True)
-    return Choices(np.concatenate(evidence, 1), stands_for[0], np.concatenate(truth), np.concatenate(weights))
 
-
-def fit_recipe(choices: Choices, documents: int) -> Recipe:
-    """The choices after the first `documents` (single views, and learned documents) shape only the weights."""
-    weights, _ = _fit(choices, documents)
-    evidence, stands_for, truth, sizes = choices
-    choices = Choices(evidence[:, :documents], stands_for, truth[:documents], sizes[:documents])
+def fit_weights(data: CandidateScores, documents: int, with_svm: bool) -> TextWeights:
+    """Rows after the first `documents` (single views, training documents) shape only the weights."""
+    shares = (data.stands_for / data.stands_for.sum()).astype(np.float32)
+    centred = data.scores[:, :, :documents] - (shares @ data.scores[:, :, :documents])[:, None]
+    spread = np.sqrt(np.einsum("tcr,tcr->tc", centred, centred) @ shares / documents)
+    scales = np.where(spread > 1e-6, 1 / np.maximum(spread, 1e-6), 0)
+    # Classes of nearly one size say nothing about what size does, so the biases are not magnified.
+    scales[-BIASES:] = 1
+    scales[-BIASES - 1 : -1] *= with_svm
+    centre = np.append(np.full(len(scales) - BIASES, 1 / len(scales)), np.zeros(BIASES))
+    weights = _solved(data.scores, scales, data, centre, centre).weights * scales
     by_term, biases = weights[:-BIASES], weights[-BIASES:]
-    scores = np.tensordot(by_term.astype(np.float32), choices.evidence[:-BIASES], 1)
-    leads = scores.max(1) - scores @ (choices.stands_for / choices.stands_for.sum())
-    typical = max(float(np.median(leads)), 1e-6)
+    text = np.tensordot(by_term.astype(np.float32), centred[:-BIASES], 1)
+    return _tempered(by_term, biases, text, centred[-BIASES:], scales[-BIASES - 1 :] != 0, data)
 
-    def tempered(power: float) -> tuple[Floats, float]:
-        factors = Tempering(typical, power).of_leads(leads)[:, None]
-        evidence = np.concatenate([[scores * factors], choices.evidence[-BIASES:]], dtype=np.float32)
-        return _fit(choices._replace(evidence=evidence), documents, np.append(1, biases))
 
-    best, least = Recipe(by_term, biases, Tempering(typical, 0.0)), tempered(0)[1] - _LEAST_GAIN
+def _tempered(
+    by_term: Floats, biases: Floats, text: Array, others: Array, used: Array, data: CandidateScores
+) -> TextWeights:
+    """Raise the tempering's power for as long as the log loss falls. `text` is the centred weighted sum."""
+    leads = text.max(0)
+    typical, centre = max(float(np.median(leads)), 1e-6), np.append(1, biases)
+
+    def refit(power: float, start: Floats) -> Solution:
+        scores = np.concatenate(
+            [[text * Tempering(typical, power).of_leads(leads)], others], dtype=np.float32
+        )
+        return _solved(scores, np.append(1, used[1:]), data, centre, start)
+
+    best, solution = TextWeights(by_term, biases, Tempering(typical, 0.0)), refit(0, centre)
+    least = solution.cost - _LEAST_GAIN
     for power in POWERS:
-        again, cost = tempered(power)
-        if cost >= least or again[0] <= 0:
+        solution = refit(power, solution.weights)
+        factor = solution.weights[0]
+        if solution.cost >= least or factor <= 0:
             break
-        best, least = Recipe(by_term * again[0], again[1:], Tempering(typical * again[0], power)), cost
+        best = TextWeights(by_term * factor, solution.weights[1:], Tempering(typical * factor, power))
+        least = solution.cost
     return best
 
 
-def _fit(choices: Choices, documents: int, centre: Floats | None = None) -> tuple[Floats, float]:
-    """The weights and their cost. They are held near `centre`, if that is given."""
-    raw = choices.evidence
-    evidence = raw - np.einsum("trc->tr", raw)[:, :, None] / raw.shape[2]
-    scales = np.ones(len(raw))
-    if centre is None:
-        whole = evidence[:, :documents]
-        spread = np.sqrt(np.einsum("trc,trc->t", whole, whole) / whole[0].size)
-        # Classes of nearly one size say nothing about what size does, so the biases are not magnified.
-        scales[:-BIASES] = np.where(spread > 1e-6, 1 / np.maximum(spread, 1e-6), 0)[:-BIASES]
-        evidence *= scales.astype(np.float32)[:, None, None]
-        centre = np.append(np.full(len(raw) - BIASES, 1 / len(raw)), np.zeros(BIASES))
-    loss = _Loss(choices._replace(evidence=evidence), raw[-1] + np.log(choices.stands_for), centre)
-    point = centre
-    cost, probabilities = loss.at(point)
-    for _ in range(_MOST_STEPS):
-        step, gain = loss.newton_step(point, probabilities)
-        for length in 2.0 ** -np.arange(10):
-            tried = loss.at(point - length * step)
-            if tried[0] < cost:
-                point, (cost, probabilities) = point - length * step, tried
-                break
-        else:
-            break
-        if gain < 0.2:
-            break
-    return point * scales, cost
-
-
-class _Loss(NamedTuple):
-    choices: Choices
-    prior: Floats
-    centre: Floats
-
-    def at(self, point: Floats) -> tuple[float, Array]:
-        """The cost, and each candidate's probability."""
-        evidence, _, truth, weights = self.choices
-        scores = np.tensordot(point.astype(np.float32), evidence, 1) + self.prior
-        scores -= scores.max(1, keepdims=True)
-        odds = np.exp(scores)
-        totals = np.einsum("rc->r", odds)
-        losses = np.log(totals) - scores[np.arange(len(scores)), truth]
-        cost = losses @ weights + PULL * ((point - self.centre) ** 2).sum() / 2
-        return float(cost), (odds / totals[:, None]).astype(np.float32)
-
-    def newton_step(self, point: Floats, probabilities: Array) -> tuple[Floats, float]:
-        """The step, and twice the fall in cost that it promises."""
-        evidence, _, truth, weights = self.choices
-        expected = np.einsum("trc,rc->tr", evidence, probabilities)
-        gradient = (expected - evidence[:, np.arange(len(truth)), truth]) @ weights
-        gradient += PULL * (point - self.centre)
-        # Most classes of a document are out of the running, and bend the loss too little to matter.
-        rows, classes = np.nonzero(probabilities > 1e-4)
-        roots = np.sqrt(probabilities[rows, classes] * weights[rows])
-        deviations = (evidence[:, rows, classes] - expected[:, rows]) * roots
-        step = np.linalg.solve(deviations @ deviations.T + PULL * np.eye(len(point)), gradient)
-        return step.astype(np.float64), float(step @ gradient)
+def _solved(scores: Array, scales: Array, data: CandidateScores, centre: Floats, start: Floats) -> Solution:
+    """Ridge-penalised weights for the scaled scores of the first rows of `data`."""
+    _, candidates, rows = scores.shape
+    contrasts = scores[:, 1:] - scores[:, :1]
+    contrasts *= scales.astype(np.float32)[:, None, None]
+    split = Split.of(data.truth[:rows], candidates, data.weights[:rows])
+    offset = scores[-1] + np.log(data.stands_for, dtype=np.float32)[:, None]
+    penalty = Penalty.ridge(RIDGE, centre)
+    return solve(contrasts, split, penalty, start, offset=offset, signed=True, fit_bias=False)

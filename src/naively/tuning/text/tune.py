@@ -1,7 +1,6 @@
-"""Tune a text column on a sample of its rows."""
+"""Tune a text column on a sample of its rows: deal folds, score them out of fold, and fit stacking weights."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,22 +14,35 @@ from naively.families.text import TextViews
 from naively.kernels.bags import Bags, index_documents
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.threads import each
+from naively.kernels.token_weights import DenseWeights
 from naively.settings import Settings
 from naively.stats.base import Classes, Statistic
 from naively.stats.cells import TokenCells
 from naively.stats.tally import Tally
 from naively.stats.tokens import TokenCounts
-from naively.tuning.text.corrections import MOST_CLASSES, Corrector, SampleView, Trained
-from naively.tuning.text.folds import FOLDS, Fold, copies_of, deal_folds, recur
-from naively.tuning.text.stacking import BIASES, Choices, Recipe, fit_recipe, joined
-from naively.tuning.text.terms import SMOOTHINGS, Terms
+from naively.tuning.splitter import deal_folds
+from naively.tuning.text.corrections import MOST_CLASSES, SampleView, SvmFit, SvmTrainer
+from naively.tuning.text.out_of_fold import MANY_CLASSES, TextFold, TextSample
+from naively.tuning.text.stacking import (
+    SMOOTHINGS,
+    CandidateScores,
+    CountTransforms,
+    TextWeights,
+    fit_weights,
+)
 from naively.tuning.text.tuning import Correction, TextTuning
 
+FOLDS = 5
 FEWEST_DOCUMENTS = 30
-ENOUGH_HELD = 3000
-"""No more folds are judged once this many documents have been held out."""
-LEARNED_ROWS, LEARNED_WEIGHT = 60, 30.0
-"""So many documents are also judged as they were learned, and together count for so many held-out ones."""
+ENOUGH_VALIDATION = 3000
+"""No more folds are scored once they hold this many documents, or half as many past `MANY_CLASSES`."""
+DISPUTED = 0.15
+"""Copies keep their label. Where this share of the documents has a twin with another, repeats are real."""
+TRAINING_ROWS, TRAINING_WEIGHT = 60, 30.0
+"""So many documents are also scored in sample, and together count for so many out-of-fold ones.
+
+Where out-of-fold scores show little, signed weights may turn a word against the only class that had it.
+These rows forbid that. Any sound weights get them right by far, and so are not moved by them."""
 REPEAT_WEIGHT = 0.25
 """They count for more as more of the documents are repeats, since then some to come will be too."""
 LEAST_VIEW_SHARE = 0.2
@@ -50,7 +62,7 @@ class TunedText(NamedTuple):
 def tune_text(
     rows: Rows, column: int, labelled: Labelled, settings: Settings, every_row: bool
 ) -> TunedText | None:
-    """None if there are too few distinct documents to judge by. `held_out` needs `every_row`."""
+    """None if there are too few distinct documents to validate on. `held_out` needs `every_row`."""
     documents, classes, seed = documents_of(rows, column), labelled.classes, settings.random_state
     weights = np.ones(len(classes)) if classes.weights is None else classes.weights
     if classes.count < 2 or min(len(documents), weights.sum()) < FEWEST_DOCUMENTS:
@@ -58,36 +70,65 @@ def tune_text(
     counter = TextViews(rows.schema, column)
     indexed = dict(zip(counter.views, index_documents(documents, list(counter.views.values())), strict=True))
     lexicon, words = indexed["words"]
-    filled, copies = words.lengths > 0, copies_of(words, len(lexicon))
+    filled, copies = words.lengths > 0, _copies_of(words, len(lexicon))
     distinct, weight = len(np.unique(copies[filled])), float(weights[filled].sum())
     if min(distinct, weight) < FEWEST_DOCUMENTS:
         return None
     limit = counter.options.vocabulary_limit
     counts = TokenCounts.of_indexed(documents, list(indexed.values()), classes, counter.views, limit)
     indexed = {name: found for name, found in indexed.items() if _is_read(name, found[1], filled, counts)}
-    terms = Terms(SMOOTHINGS if settings.alpha is None else (max(settings.alpha, 1e-3),), weight / distinct)
-    sample = _Sample.of(
-        counts, indexed, Classes(classes.codes, classes.count, weights / terms.unit), terms, seed
+    smoothings = SMOOTHINGS if settings.alpha is None else (max(settings.alpha, 1e-3),)
+    transforms = CountTransforms(smoothings, weight / distinct)
+    classes = Classes(classes.codes, classes.count, weights / transforms.unit)
+    sample = _sample_of(counts, indexed, classes, transforms, seed)
+    groups = np.arange(len(copies)) if _repeats_are_real(copies[filled], classes.codes[filled]) else copies
+    dealt = deal_folds(classes.codes, FOLDS, seed, groups)
+    enough = ENOUGH_VALIDATION // 2 if classes.count > MANY_CLASSES else ENOUGH_VALIDATION
+    scored = min(FOLDS, -(-enough * FOLDS // distinct))
+    jobs = [(np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(filled))[:TRAINING_ROWS]), False)]
+    jobs += [(np.flatnonzero(dealt == fold), True) for fold in range(FOLDS if every_row else scored)]
+    whole, *folds = each(lambda job: TextFold(sample, *job), jobs)
+    (in_sample, *_), *by_fold = each(
+        lambda fold: fold.candidate_scores(filled, seed), [whole, *folds[:scored]]
     )
-    if recur(copies[filled], classes.codes[filled]):
-        copies = np.arange(len(copies))
-    dealt, judged = deal_folds(copies, classes.codes, seed), min(FOLDS, -(-ENOUGH_HELD * FOLDS // distinct))
-    folds, trained = sample.train([np.flatnonzero(dealt == i) for i in range(FOLDS if every_row else judged)])
-    by_fold = [fold.choices(filled, seed) for fold in folds[:judged]]
-    held = sum(len(whole.truth) for whole, *_ in by_fold)
-    if 2 * held < FEWEST_DOCUMENTS:
+    validated = sum(len(parts[0].truth) for parts in by_fold)
+    if 2 * validated < FEWEST_DOCUMENTS:
         return None
     repeats = 1 - distinct / np.count_nonzero(filled)
-    learned = sample.learned(
-        filled, trained, LEARNED_WEIGHT + REPEAT_WEIGHT * repeats * min(held, distinct), seed
+    worth = TRAINING_WEIGHT + REPEAT_WEIGHT * repeats * min(validated, distinct)
+    in_sample = in_sample._replace(weights=in_sample.weights * worth / max(in_sample.weights.sum(), 1e-300))
+    data = CandidateScores.joined(
+        [*(part for parts in zip(*by_fold, strict=True) for part in parts), in_sample]
     )
-    choices = joined([part for parts in zip(*by_fold, strict=True) for part in parts] + [learned])
-    alone, corrected = _recipes(choices, held, trained is not None)
+    fitted = each(
+        lambda with_svm: fit_weights(data, validated, with_svm), [False, True][: 1 + bool(whole.svm)]
+    )
     _warn_of_unused(counter.options)
-    intercepts = np.zeros(classes.count) if trained is None else trained.intercepts
-    corrections = sample.corrections(trained)
-    tuning = TextTuning(list(indexed), terms, alone, corrected, labelled.keys, corrections, intercepts)
-    return TunedText(tuning, {counter.key: counts}, _held_out(folds, corrected) if every_row else None)
+    intercepts = np.zeros(classes.count) if whole.svm is None else whole.svm.intercepts
+    corrections = _corrections(sample, whole.svm)
+    tuning = TextTuning(
+        list(indexed), transforms, fitted[0], fitted[-1], labelled.keys, corrections, intercepts
+    )
+    out_of_fold = _out_of_fold(folds, fitted[-1], classes) if every_row else None
+    return TunedText(tuning, {counter.key: counts}, out_of_fold)
+
+
+def _copies_of(words: Bags, size: int) -> Ints:
+    """A number for each document, shared by those that have the same set of words."""
+    # Whole numbers add exactly in any order, up to 8,000 words; longer copies have them in one order.
+    marks = np.random.default_rng(0).integers(2**40, size=(size, 1)).astype(np.float64)
+    digests = np.zeros((len(words.lengths), 1))
+    DenseWeights(marks).add_to(digests, words, np.ones(len(digests)))
+    return np.unique(digests[:, 0], return_inverse=True)[1]
+
+
+def _repeats_are_real(copies: Ints, codes: Ints) -> bool:
+    """Whether most documents are repeats that were observed apart, as they must be if their labels differ."""
+    sizes = np.bincount(copies)
+    if 2 * np.count_nonzero(sizes) >= len(copies):
+        return False
+    labels = np.bincount(np.unique(np.column_stack([copies, codes]), axis=0)[:, 0])
+    return bool(np.average(labels > 1, weights=sizes) > DISPUTED)
 
 
 def _warn_of_unused(options: TextOptions) -> None:
@@ -106,87 +147,41 @@ def _is_read(name: str, bags: Bags, filled: Flags, counts: TokenCounts) -> bool:
     return bool(np.count_nonzero(bags.lengths) >= LEAST_VIEW_SHARE * np.count_nonzero(filled))
 
 
-def _recipes(choices: Choices, held: int, corrected: bool) -> tuple[Recipe, Recipe]:
-    """For the counts alone, and for the counts beside the corrections."""
-    uncorrected = choices.evidence.copy()
-    uncorrected[-BIASES - 1 : -1] = 0
-    recipes = each(
-        lambda part: fit_recipe(part, held),
-        [choices._replace(evidence=uncorrected), choices][: 1 + corrected],
-    )
-    return recipes[0], recipes[-1]
+def _sample_of(
+    counts: TokenCounts,
+    indexed: dict[str, tuple[Lexicon, Bags]],
+    classes: Classes,
+    transforms: CountTransforms,
+    seed: int,
+) -> TextSample:
+    views = []
+    for name, (lexicon, bags) in indexed.items():
+        kept = counts.vocabularies[name]
+        if kept.pruned:
+            bags = Bags(bags.rows, kept.lexicon.find(lexicon.spans())[bags.tokens])
+        cells = kept.cells()
+        if transforms.unit != 1:
+            cells = TokenCells(cells.keys, Tally(cells.counts / transforms.unit))
+        views.append(SampleView(kept.lexicon, bags, cells, counts.views[name].opening))
+    svm = SvmTrainer.of(views, classes, seed) if classes.count <= MOST_CLASSES else None
+    return TextSample(views, classes, transforms._replace(unit=1.0), svm)
 
 
-def _held_out(folds: list[Fold], recipe: Recipe) -> Floats:
-    out = np.zeros((len(folds[0].classes), folds[0].classes.count))
+def _corrections(sample: TextSample, fit: SvmFit | None) -> list[Correction]:
+    if fit is None or sample.svm is None:
+        return []
+    found = []
+    for view, tokens, table in zip(sample.views, sample.svm.chosen, fit.tables, strict=True):
+        moved = np.flatnonzero(table.any(1))
+        found.append(Correction(view.lexicon.take(tokens[moved]), table.take(moved, 0)))
+    return found
 
-    def score(fold: Fold) -> None:
-        out[fold.held] = fold.scores(recipe)
+
+def _out_of_fold(folds: list[TextFold], stacking: TextWeights, classes: Classes) -> Floats:
+    out = np.zeros((len(classes), classes.count))
+
+    def score(fold: TextFold) -> None:
+        out[fold.rows] = fold.scores(stacking)
 
     each(score, folds)
     return out
-
-
-@dataclass(frozen=True)
-class _Sample:
-    """The views in use. Weights and counts here are in units of a typical document."""
-
-    views: list[SampleView]
-    classes: Classes
-    terms: Terms
-    corrector: Corrector | None
-
-    @classmethod
-    def of(
-        cls,
-        counts: TokenCounts,
-        indexed: dict[str, tuple[Lexicon, Bags]],
-        classes: Classes,
-        terms: Terms,
-        seed: int,
-    ) -> Self:
-        views = []
-        for name, (lexicon, bags) in indexed.items():
-            kept = counts.vocabularies[name]
-            if kept.pruned:
-                bags = Bags(bags.rows, kept.lexicon.find(lexicon.spans())[bags.tokens])
-            cells = kept.cells()
-            if terms.unit != 1:
-                cells = TokenCells(cells.keys, Tally(cells.counts / terms.unit))
-            views.append(SampleView(kept.lexicon, bags, cells, counts.views[name].opening))
-        corrector = Corrector.of(views, classes, seed) if classes.count <= MOST_CLASSES else None
-        return cls(views, classes, terms._replace(unit=1.0), corrector)
-
-    def train(self, helds: list[Ints]) -> tuple[list[Fold], Trained | None]:
-        """A fold for each set of held rows, and the corrections of the whole sample, side by side."""
-
-        def work(held: Ints | None) -> Fold | Trained | None:
-            if held is not None:
-                return Fold.of(held, self.views, self.classes, self.terms, self.corrector)
-            if self.corrector is None:
-                return None
-            return self.corrector.train([view.cells for view in self.views], np.arange(len(self.classes)))
-
-        *folds, whole = each(work, [*helds, None])
-        return [fold for fold in folds if isinstance(fold, Fold)], whole if isinstance(
-            whole, Trained
-        ) else None
-
-    def learned(self, filled: Flags, trained: Trained | None, weight: float, seed: int) -> Choices:
-        """Where held-out documents show little, signed weights may turn a word against the only class that had it.
-
-        These choices forbid that. Any sound weights get them right by far, and so are not moved by them.
-        """
-        rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(filled))[:LEARNED_ROWS])
-        fold = Fold.learned(rows, self.views, self.classes, self.terms, self.corrector, trained)
-        whole = fold.choices(filled, seed)[0]
-        return whole._replace(weights=whole.weights * weight / max(whole.weights.sum(), 1e-300))
-
-    def corrections(self, trained: Trained | None) -> list[Correction]:
-        if trained is None or self.corrector is None:
-            return []
-        found = []
-        for view, tokens, table in zip(self.views, self.corrector.chosen, trained.tables, strict=True):
-            moved = np.flatnonzero(np.einsum("tc->t", np.abs(table)))
-            found.append(Correction(view.lexicon.take(tokens[moved]), table.take(moved, 0)))
-        return found

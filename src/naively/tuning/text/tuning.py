@@ -18,8 +18,7 @@ from naively.stats.tokens import TokenCounts
 from naively.stats.vocabulary import Vocabulary, lexicon_in, lexicon_record
 from naively.tables.text import Tempering, TextTable
 from naively.tables.token_table import TokenTable, Weigh
-from naively.tuning.text.stacking import BIASES, Recipe
-from naively.tuning.text.terms import Terms
+from naively.tuning.text.stacking import BIASES, CountTransforms, TextWeights
 
 _LARGEST = 1e30
 
@@ -39,23 +38,23 @@ class Correction(NamedTuple):
 
 @dataclass(frozen=True)
 class TextTuning:
-    """There are two recipes: for the counts alone, and for the counts beside the corrections.
+    """There are two sets of stacking weights: for the counts alone, and for the counts beside the corrections.
 
-    Each weighs every term of every view, and then the corrections. A class that the sample lacked
-    has no corrections, so it is scored by the first recipe while the others keep the second.
+    Each weighs every transform of every view, and then the corrections. A class that the sample lacked
+    has no corrections, so it is scored by the first set while the others keep the second.
     """
 
     views: list[str]
-    terms: Terms
-    alone: Recipe
-    corrected: Recipe
+    transforms: CountTransforms
+    alone: TextWeights
+    corrected: TextWeights
     keys: list[str]
     corrections: list[Correction]
     """One a view, or none at all."""
     intercepts: Floats
 
-    def _in_use(self, counts: Counts) -> tuple[Recipe, Ints | None]:
-        """The recipe for these counts and, if the corrections apply, each class's place in them or -1."""
+    def _in_use(self, counts: Counts) -> tuple[TextWeights, Ints | None]:
+        """The weights for these counts and, if the corrections apply, each class's place in them or -1."""
         places = {key: place for place, key in enumerate(self.keys)}
         classes = np.array([places.get(key, -1) for key in counts.keys])
         if not self.corrections or np.count_nonzero(classes >= 0) < min(2, len(classes)):
@@ -64,23 +63,23 @@ class TextTuning:
 
     def bias_of(self, counts: Counts) -> Floats:
         """What to add to the log prior where the text is the only evidence."""
-        recipe, classes = self._in_use(counts)
+        stacking, classes = self._in_use(counts)
         shares = np.log(counts.weight / counts.weight.sum())
-        bias: Floats = recipe.biases[1] * shares
+        bias: Floats = stacking.biases[1] * shares
         if classes is None:
             return bias
-        bias += recipe.biases[0] * self.intercepts[classes]
+        bias += stacking.biases[0] * self.intercepts[classes]
         old = classes >= 0
         bias[~old] = bias[old].mean() + self.alone.biases[1] * (shares[~old] - shares[old].mean())
         return bias
 
     def table(self, schema: Schema, column: int, counts: Counts, scale: float = 1.0) -> TextTable:
         statistic = counts.get(TextViews(schema, column).key, TokenCounts)
-        recipe, classes = self._in_use(counts)
-        weights, readings = scale * recipe.weights, []
+        stacking, classes = self._in_use(counts)
+        weights, readings = scale * stacking.weights, []
         by_view = np.split(weights[:-1], len(self.views))
-        # Scaled so that a typical document's lead is the same under both recipes.
-        stretch = scale * recipe.tempering.typical / self.alone.tempering.typical
+        # Scaled so that a typical document's lead is the same under both sets of weights.
+        stretch = scale * stacking.tempering.typical / self.alone.tempering.typical
         stand_ins = np.split(stretch * self.alone.weights[:-1], len(self.views))
         for place, name in enumerate(self.views):
             vocabulary, view = statistic.vocabularies[name].snapshot(), statistic.views[name]
@@ -95,7 +94,7 @@ class TextTuning:
             # Weights learned on short documents rely on characters, so a long one must not lose them.
             view = view._replace(clipped=view.characters and "opening" not in self.views)
             readings.append(TokenTable(TextViews.SORTS[name], view, vocabulary, weigh))
-        typical, power = recipe.tempering
+        typical, power = stacking.tempering
         return TextTable(
             column, readings, tempering=Tempering(typical * scale, power) if power and scale > 0 else None
         )
@@ -105,14 +104,14 @@ class TextTuning:
 
         def weigh(cells: TokenCells, tokens: Spans) -> Weights:
             nothing = np.empty((len(tokens.starts), 0)), np.empty((0, len(totals)))
-            return weights_of(*nothing, cells.keys, self.terms.folded(cells, totals, by_term))
+            return weights_of(*nothing, cells.keys, self.transforms.weighted_sum(cells, totals, by_term))
 
         return weigh
 
     def _mixed_weigher(
         self, vocabulary: Vocabulary, both: Floats, correction: Correction, classes: Ints, weight: float
     ) -> Weigh:
-        """For old and new classes together. `both` is terms by recipes: the corrected, then the other.
+        """For old and new classes together. `both` is transforms by the two sets of weights.
 
         A new class stands as far from the average old one as the counts alone put it. Corrections know
         nothing of it, so they give way to the counts alone in the tokens that it has made its own.
@@ -120,7 +119,7 @@ class TextTuning:
         totals, new = vocabulary.class_totals(), classes < 0
 
         def weigh(cells: TokenCells, tokens: Spans) -> Weights:
-            ours, theirs = self.terms.folded(cells, totals, both)
+            ours, theirs = self.transforms.weighted_sum(cells, totals, both)
             size, is_new, rates = len(tokens.starts), new[cells.classes], cells.counts / totals[cells.classes]
             overall = np.maximum(np.bincount(cells.tokens, rates, size), 1e-300)
             trust = (1 - np.bincount(cells.tokens, rates * is_new, size) / overall) ** 2
@@ -136,10 +135,10 @@ class TextTuning:
     def to_record(self) -> Record:
         return {
             "views": self.views,
-            "smoothings": np.array(self.terms.smoothings),
-            "unit": self.terms.unit,
-            "alone": _recipe_record(self.alone),
-            "corrected": _recipe_record(self.corrected),
+            "smoothings": np.array(self.transforms.smoothings),
+            "unit": self.transforms.unit,
+            "alone": _stacking_record(self.alone),
+            "corrected": _stacking_record(self.corrected),
             "keys": self.keys,
             "corrections": [
                 lexicon_record(lexicon) | {"table": table} for lexicon, table in self.corrections
@@ -155,9 +154,11 @@ class TextTuning:
         )
         unit = value_in(record, "unit", float)
         require(0 < unit < np.inf, "a text tuning has no rows")
-        terms = Terms(tuple(array_in(record, "smoothings", (None,), least=1e-6).tolist()), unit)
-        size = len(views) * terms.size + 1
-        alone, corrected = _recipe_in(record["alone"], size), _recipe_in(record["corrected"], size)
+        transforms = CountTransforms(
+            tuple(array_in(record, "smoothings", (None,), least=1e-6).tolist()), unit
+        )
+        size = len(views) * transforms.size + 1
+        alone, corrected = _stacking_in(record["alone"], size), _stacking_in(record["corrected"], size)
         corrections = []
         for stored in value_in(record, "corrections", list):
             lexicon = lexicon_in(stored)
@@ -166,19 +167,19 @@ class TextTuning:
             )
         require(len(corrections) in (0, len(views)), "a text tuning lacks corrections for a view")
         intercepts = array_in(record, "intercepts", (len(keys),), np.float64, -_LARGEST, _LARGEST)
-        return cls(views, terms, alone, corrected, keys, corrections, intercepts)
+        return cls(views, transforms, alone, corrected, keys, corrections, intercepts)
 
 
-def _recipe_record(recipe: Recipe) -> Record:
-    return {"weights": recipe.weights, "biases": recipe.biases, "tempering": np.array(recipe.tempering)}
+def _stacking_record(stacking: TextWeights) -> Record:
+    return {"weights": stacking.weights, "biases": stacking.biases, "tempering": np.array(stacking.tempering)}
 
 
-def _recipe_in(record: Record, size: int) -> Recipe:
+def _stacking_in(record: Record, size: int) -> TextWeights:
     weights = array_in(record, "weights", (size,), np.float64, -_LARGEST, _LARGEST)
     biases = array_in(record, "biases", (BIASES,), np.float64, -_LARGEST, _LARGEST)
     tempering = Tempering(*array_in(record, "tempering", (2,), np.float64, 0, _LARGEST).tolist())
     require(tempering.typical > 0 and tempering.power < 1, "a text tuning's tempering is out of range")
-    return Recipe(weights, biases, tempering)
+    return TextWeights(weights, biases, tempering)
 
 
 def _corrected(weigh: Weigh, correction: Correction, classes: Ints, weight: float) -> Weigh:

@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose
 
 import naively
 from naively import NaiveBayes, NaivelyWarning
+from naively.data.labels import read_labels
+from naively.data.rows import match
 from naively.kernels import token_weights
 from naively.kernels.dispatch import forcing
 from naively.settings import Settings
@@ -205,10 +207,24 @@ def test_options_that_only_plain_mode_reads_are_not_passed_over_in_silence():
 
 def test_held_out_scores_are_as_good_as_those_of_new_documents(model):
     (texts, labels), (new, truth) = corpus(1000), corpus(1000, seed=1)
-    rows, labelled = model._fitted.batch(texts, labels)
+    rows, labelled = match(texts, model._fitted.schema), read_labels(labels, None, 1000)[0]
     tuned = tune_text(rows, 0, labelled, Settings(), every_row=True)
     expected = NaiveBayes().fit(texts, labels).score(new, truth)
     assert (tuned.held_out.argmax(1) == labels).mean() == pytest.approx(expected, abs=0.04)
+
+
+def test_a_group_cannot_vouch_for_itself(model):
+    generator = np.random.default_rng(0)
+    authors = np.repeat(np.arange(100), 5)
+    texts, labels = (
+        [f"author{a} note{n}" for n, a in enumerate(authors)],
+        generator.integers(2, size=100)[authors],
+    )
+    rows, labelled = match(texts, model._fitted.schema), read_labels(labels, None, 500)[0]
+    leaky, grouped = (tune_text(rows, 0, labelled, Settings(), True, groups) for groups in (None, authors))
+    assert (leaky.held_out.argmax(1) == labels).mean() > 0.95
+    assert (grouped.held_out.argmax(1) == labels).mean() < 0.7
+    assert tune_text(rows, 0, labelled, Settings(), True, np.zeros(500, int)) is None
 
 
 @pytest.mark.parametrize(

@@ -60,9 +60,17 @@ class TunedText(NamedTuple):
 
 
 def tune_text(
-    rows: Rows, column: int, labelled: Labelled, settings: Settings, every_row: bool
+    rows: Rows,
+    column: int,
+    labelled: Labelled,
+    settings: Settings,
+    every_row: bool,
+    groups: Ints | None = None,
 ) -> TunedText | None:
-    """None if there are too few distinct documents to validate on. `held_out` needs `every_row`."""
+    """None if there are too few distinct documents to validate on. `held_out` needs `every_row`.
+
+    Rows that share one of `groups` stay in one fold, as copies do.
+    """
     documents, classes, seed = documents_of(rows, column), labelled.classes, settings.random_state
     weights = np.ones(len(classes)) if classes.weights is None else classes.weights
     if classes.count < 2 or min(len(documents), weights.sum()) < FEWEST_DOCUMENTS:
@@ -81,12 +89,21 @@ def tune_text(
     transforms = CountTransforms(smoothings, weight / distinct)
     classes = Classes(classes.codes, classes.count, weights / transforms.unit)
     sample = _sample_of(counts, indexed, classes, transforms, seed)
-    groups = np.arange(len(copies)) if _repeats_are_real(copies[filled], classes.codes[filled]) else copies
+    if not _repeats_are_real(copies[filled], classes.codes[filled]):
+        groups = (
+            copies
+            if groups is None
+            else _linked(groups, np.where(filled, copies, -1 - np.arange(len(copies))))
+        )
     dealt = deal_folds(classes.codes, FOLDS, seed, groups)
     enough = ENOUGH_VALIDATION // 2 if classes.count > MANY_CLASSES else ENOUGH_VALIDATION
     scored = min(FOLDS, -(-enough * FOLDS // distinct))
+    if dealt.min() == dealt.max():
+        return None
     jobs = [(np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(filled))[:TRAINING_ROWS]), False)]
-    jobs += [(np.flatnonzero(dealt == fold), True) for fold in range(FOLDS if every_row else scored)]
+    jobs += [
+        (np.flatnonzero(dealt == fold), True) for fold in np.unique(dealt)[: FOLDS if every_row else scored]
+    ]
     whole, *folds = each(lambda job: TextFold(sample, *job), jobs)
     (in_sample, *_), *by_fold = each(
         lambda fold: fold.candidate_scores(filled, seed), [whole, *folds[:scored]]
@@ -120,6 +137,16 @@ def _copies_of(words: Bags, size: int) -> Ints:
     digests = np.zeros((len(words.lengths), 1))
     DenseWeights(marks).add_to(digests, words, np.ones(len(digests)))
     return np.unique(digests[:, 0], return_inverse=True)[1]
+
+
+def _linked(groups: Ints, copies: Ints) -> Ints:
+    """A number for each row, shared by those that a chain of groups and copies connects."""
+    from scipy.sparse import coo_array, csgraph
+
+    left, right = (np.unique(numbers, return_inverse=True)[1] for numbers in (groups, copies))
+    links = coo_array((np.ones(len(left)), (left, len(left) + right)), shape=(2 * len(left),) * 2)
+    components: Ints = csgraph.connected_components(links, directed=False)[1]
+    return components[left]
 
 
 def _repeats_are_real(copies: Ints, codes: Ints) -> bool:

@@ -254,3 +254,9 @@ def test_with_costs_the_reasons_argue_for_the_decision(golfer, day):
     assert why.top_reasons(3, costs={"No": 5}).row(0) == declined
     with pytest.raises(SettingError, match="no such class"):
         why.top_reasons(costs={"Maybe": 5})
+
+
+def test_a_term_of_three_columns_names_them_all(golfer, day):
+    inner = golfer._fitted
+    [phrase] = Wording(inner).phrases((0, 1, 2), match([day], inner.schema))
+    assert phrase == "Outlook is Rainy and Temperature is Hot and Humidity is Normal"

@@ -260,7 +260,7 @@ class Explanation:
     def _chart(self, row: int, n: int, toward: Any = None, against: Any = None) -> chart.Chart:
         first, second = self.contest(row, toward, against)
         reasons, n = self.reasons(row, None, toward, against), whole_number("n", n)
-        pairs = {term_name(self._scorer.schema, term) for term in self.term_columns if len(term) == 2}
+        pairs = {term_name(self._scorer.schema, term) for term in self.term_columns if len(term) > 1}
         return chart.Chart(
             self.target,
             (self._keys[first], self._keys[second]),

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -80,8 +80,8 @@ class Wording:
 
     def phrases(self, term: TermColumns, rows: Rows, which: Ints | slice = slice(None)) -> Array:
         """What some rows have in a term's columns. The work is done once for each distinct value."""
-        first, *others = [self._phrases(column, self.bins_of(term, column), rows, which) for column in term]
-        return first + " and " + others[0] if others else first
+        parts = [self._phrases(column, self.bins_of(term, column), rows, which) for column in term]
+        return reduce(lambda left, right: left + " and " + right, parts)
 
     def cell_phrases(self, column: int, numbers: Floats) -> Array:
         name = self._schema.name(column)

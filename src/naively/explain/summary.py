@@ -13,6 +13,7 @@ from naively.data.schema import IGNORE
 from naively.errors import DataError, quoted
 from naively.explain.importance import entropy, information
 from naively.explain.phrases import Wording, term_name
+from naively.families.family import known_families
 from naively.families.text import PLAIN_VIEW
 from naively.model.model import Model
 from naively.render.document import Document
@@ -100,7 +101,7 @@ def term_summaries(model: Model) -> list[RankedTerm]:
 
 
 def _name(model: Model, columns: TermColumns, shape: str) -> str:
-    if len(columns) == 1 or shape == "pair":
+    if len(columns) == 1 or (len(columns) <= 3 and shape not in known_families()):
         return " & ".join(model.schema.name(column) for column in columns)
     return f"{len(columns):,} columns together"
 

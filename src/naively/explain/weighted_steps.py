@@ -65,6 +65,8 @@ class WeightedSteps:
             rows = counts.reshape(len(counts), -1).sum(1)
             step = self._counted(phrase, np.moveaxis(counts, 0, -1)[tuple(slots)], rows, weight, total)
             yield step._replace(notes=[*step.notes, *[_PAIR] * (len(term) > 1)])
+        elif left and len(term) > 1:
+            yield self._lumped(phrase, total)
         elif left:
             yield self._likelihood(phrase, term[0], weight, total)
         yield from (step for _, step in lines)
@@ -154,11 +156,13 @@ class WeightedSteps:
             yield step._replace(notes=[*step.notes, _WORD])
             total = total - shares[phrase]
         if np.abs(total).max() > 1e-9:
-            factor = sheet.factor(total)
-            lines = [["", "total", "factor"], *zip(sheet.names, self._signed(total), factor, strict=True)]
-            yield Step(
-                [Grid(lines, caption=f"the other words and their spellings{place}")], [factor], [_TOTAL]
-            )
+            yield self._lumped(f"the other words and their spellings{place}", total)
+
+    def _lumped(self, caption: str, total: Floats) -> Step:
+        """What has no counts of its own to show."""
+        factor = self._sheet.factor(total)
+        lines = [["", "total", "factor"], *zip(self._sheet.names, self._signed(total), factor, strict=True)]
+        return Step([Grid(lines, caption=caption)], [factor], [_TOTAL])
 
     def _signed(self, values: Floats) -> list[str]:
         return [f"{value:+z.3f}" for value in values[self._sheet.shown].tolist()]

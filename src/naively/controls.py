@@ -35,13 +35,7 @@ class Controls:
 
     @classmethod
     def of(cls, schema: Schema, monotonic_cst: Any, bins: Any, interactions: Any) -> Self:
-        if isinstance(monotonic_cst, list):
-            if len(monotonic_cst) != len(schema):
-                raise SettingError(
-                    f"monotonic_cst has {len(monotonic_cst)} signs, but there are {len(schema)} columns. "
-                    'Give each sign with its column, as in {"age": 1}.'
-                )
-            monotonic_cst = dict(zip(schema.names, monotonic_cst, strict=True))
+        """From settings that have been through `by_name`."""
         signs = {name: sign for name, sign in (monotonic_cst or {}).items() if sign}
         rising = {_column(schema, name, "monotonic_cst", ordered=True): sign for name, sign in signs.items()}
         named = dict(bins) if isinstance(bins, dict) else {EVERY: bins}
@@ -55,9 +49,13 @@ class Controls:
             cut[_column(schema, name, "bins", ordered=edges)] = np.array(given) if edges else given
         if not isinstance(interactions, list):
             return cls(rising, cut, None)
-        terms = [tuple(sorted(_column(schema, name, "interactions") for name in term)) for term in interactions]
+        terms = [
+            tuple(sorted(_column(schema, name, "interactions") for name in term)) for term in interactions
+        ]
         if any(len(set(term)) < len(term) for term in terms):
-            raise SettingError("A term of interactions names one column twice. Name two or three different ones.")
+            raise SettingError(
+                "A term of interactions names one column twice. Name two or three different ones."
+            )
         return cls(rising, cut, list(dict.fromkeys(terms)))
 
     def __bool__(self) -> bool:
@@ -81,13 +79,32 @@ class Controls:
         return signs
 
 
+def by_name(schema: Schema, setting: str, given: Any) -> Any:
+    """A checked setting with the schema's own names in place of positions and loose spellings."""
+
+    def name_of(name: Any) -> str:
+        column = schema.find(str(name))
+        if column is None and isinstance(name, Integral) and 0 <= int(name) < len(schema):
+            column = int(name)
+        if column is None and (name, setting) != (EVERY, "bins"):
+            hint = suggestion(str(name), schema.names)
+            raise SettingError(f"{setting} names {quoted(name)}, but there is no such column. {hint}")
+        return EVERY if column is None else schema.name(column)
+
+    if isinstance(given, list) and setting == "monotonic_cst":
+        if len(given) != len(schema):
+            raise SettingError(
+                f"monotonic_cst has {len(given)} signs, but there are {len(schema)} columns. "
+                'Give each sign with its column, as in {"age": 1}.'
+            )
+        return dict(zip(schema.names, given, strict=True))
+    if isinstance(given, list):
+        return [[*map(name_of, term)] for term in given]
+    return {name_of(name): value for name, value in given.items()} if isinstance(given, dict) else given
+
+
 def _column(schema: Schema, name: str, setting: str, ordered: bool = False) -> int:
-    column = schema.find(name)
-    if column is None and name.isdecimal() and int(name) < len(schema):
-        column = int(name)
-    if column is None:
-        hint = suggestion(name, schema.names)
-        raise SettingError(f"{setting} names {quoted(name)}, but there is no such column. {hint}")
+    column = schema.positions[name]
     spec, subject = schema.spec(column), f"{setting} names {quoted(schema.name(column))}"
     if spec.family == "categorical" and ordered:
         raise SettingError(f"{subject}, whose categories have no order. Give it as numbers, or leave it out.")
@@ -97,7 +114,7 @@ def _column(schema: Schema, name: str, setting: str, ordered: bool = False) -> i
     return column
 
 
-def checked_monotonic(given: Any) -> dict[str, int | str] | list[int | str] | None:
+def checked_monotonic(given: Any) -> dict[Any, int | str] | list[int | str] | None:
     def checked(sign: Any) -> int | str:
         if isinstance(sign, str) and (key := key_of(sign)):
             return key
@@ -109,16 +126,16 @@ def checked_monotonic(given: Any) -> dict[str, int | str] | list[int | str] | No
         return int(float(sign))
 
     if hasattr(given, "items"):
-        return {str(name): checked(sign) for name, sign in given.items()} or None
-    if given is not None and not _is_list(given):
+        return {name: checked(sign) for name, sign in given.items()} or None
+    if given is not None and not is_list(given):
         checked([given])
     return None if given is None else [*map(checked, given)]
 
 
-def checked_bins(given: Any) -> int | dict[str, int | list[float]] | None:
+def checked_bins(given: Any) -> int | dict[Any, int | list[float]] | None:
     if not isinstance(given, Mapping):
         return None if given is None else _most_bins(given)
-    found = {str(name): _edges(x) if _is_list(x) and name != EVERY else _most_bins(x) for name, x in given.items()}
+    found = {name: _edges(x) if is_list(x) and name != EVERY else _most_bins(x) for name, x in given.items()}
     return found or None
 
 
@@ -144,10 +161,10 @@ def _edges(given: Iterable[Any]) -> list[float]:
     return edges
 
 
-def checked_terms(given: Iterable[Any]) -> list[list[str]]:
+def checked_terms(given: Iterable[Any]) -> list[list[Any]]:
     """A term is its columns, or its name as reasons give it: "age & duration"."""
     terms = [term.split(" & ") if isinstance(term, str) else term for term in given]
-    terms = [[*map(str, term)] if _is_list(term) else [term] for term in terms]
+    terms = [[*term] if is_list(term) else [term] for term in terms]
     if wrong := [term for term in terms if len(term) not in (2, 3)]:
         raise SettingError(
             f"interactions has the term {listed(wrong[0])}. Give each term two or three columns: "
@@ -158,5 +175,5 @@ def checked_terms(given: Iterable[Any]) -> list[list[str]]:
     return terms
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)

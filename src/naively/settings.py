@@ -9,13 +9,16 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from naively.arrays import Floats
+from naively.controls import Controls, by_name, checked_bins, checked_monotonic, checked_terms, is_list
 from naively.data.keys import key_of, listed, suggestion
+from naively.data.schema import Schema
 from naively.data.tokens import TextOptions
 from naively.errors import SettingError, quoted
 from naively.families.family import known_families
 from naively.stats.records import Record
 
 PLAIN_ALPHA = 1.0
+CONTROLS = ("monotonic_cst", "bins", "interactions")
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,15 @@ class Settings:
     alpha: float | None = None
     priors: Any = None
     """None, "uniform", a dict from class key to probability, or a list in the order of the classes."""
-    interactions: int | Literal["auto"] = "auto"
+    interactions: Any = "auto"
+    """The word "auto", the most terms of several columns, or a list of each term's columns."""
     random_state: int = 0
     families: str | Mapping[Any, str] | None = field(default=None, compare=False)
     text: TextOptions = field(default_factory=TextOptions, compare=False)
+    monotonic_cst: Any = None
+    """None, or a dict from column to 1, -1, 0 or the key of the class that rises with it."""
+    bins: Any = None
+    """None, the most bins of every column, or a dict from column to its most bins or its edges."""
 
     def __post_init__(self) -> None:
         if self.mode not in ("tuned", "plain"):
@@ -40,11 +48,37 @@ class Settings:
                     f"alpha is {quoted(self.alpha)}. Pass a number, 0 or more and below 1e100; 1 is Laplace's rule."
                 )
             object.__setattr__(self, "alpha", float(self.alpha))
-        if self.interactions != "auto":
-            object.__setattr__(self, "interactions", _whole("interactions", self.interactions, ', or "auto"'))
+        object.__setattr__(self, "monotonic_cst", checked_monotonic(self.monotonic_cst))
+        object.__setattr__(self, "bins", checked_bins(self.bins))
+        if is_list(self.interactions):
+            object.__setattr__(self, "interactions", checked_terms(self.interactions) or 0)
+        elif self.interactions != "auto":
+            object.__setattr__(
+                self,
+                "interactions",
+                _whole("interactions", self.interactions, ', "auto", or a list of terms'),
+            )
         object.__setattr__(self, "random_state", _whole("random_state", self.random_state))
         object.__setattr__(self, "priors", _checked_priors(self.priors))
         _check_families(self.families)
+        if self.mode == "plain" and (self.monotonic_cst or self.bins or isinstance(self.interactions, list)):
+            raise SettingError(
+                "Monotonic columns, bins and named interactions need tuned mode. "
+                'Leave them out, or leave out "plain".'
+            )
+
+    def naming_columns(self, schema: Schema) -> Self:
+        """With the controls' columns checked, and spelt as the schema spells them."""
+        named = replace(self, **{name: by_name(schema, name, getattr(self, name)) for name in CONTROLS})
+        named.controls(schema)
+        return named
+
+    def controls(self, schema: Schema) -> Controls:
+        return Controls.of(schema, self.monotonic_cst, self.bins, self.interactions)
+
+    def as_plain(self) -> Self:
+        interactions = "auto" if isinstance(self.interactions, list) else self.interactions
+        return replace(self, mode="plain", monotonic_cst=None, bins=None, interactions=interactions)
 
     @property
     def plain_alpha(self) -> float:
@@ -82,11 +116,13 @@ class Settings:
     def to_record(self) -> Record:
         return {
             name: getattr(self, name) for name in ("mode", "alpha", "priors", "interactions", "random_state")
-        }
+        } | {name: value for name in CONTROLS if (value := getattr(self, name)) is not None}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(**{name: record[name] for name in cls().to_record()})
+        return cls(
+            **{name: record[name] for name in cls().to_record()} | {x: record.get(x) for x in CONTROLS}
+        )
 
 
 def _whole(name: str, value: Any, other: str = "") -> int:

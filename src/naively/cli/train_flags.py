@@ -6,7 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from naively.cli.options import Target, Weight, assignments, bundling, numbers
+from naively.controls import EVERY
+from naively.data.keys import is_numeral
+from naively.data.schema import IGNORE
 from naively.data.tokens import TextOptions
+from naively.errors import SettingError, quoted
 from naively.settings import Settings
 
 
@@ -39,9 +43,33 @@ _FLAGS: dict[str, tuple[Any, Any]] = {
         None,
     ),
     "interactions": (
-        _flag(int | None, "--interactions", "N", "The most column pairs; 0 is strictly naive."),
+        _flag(
+            list[str] | None,
+            "--interactions",
+            "N",
+            'The most terms of several columns; 0 is strictly naive. Or each term by name: "age & duration".',
+        ),
         None,
     ),
+    "rising": (
+        _flag(
+            list[str] | None,
+            "--rising",
+            "COLUMN=CLASS",
+            "This class only grows likelier as the column grows.",
+        ),
+        None,
+    ),
+    "bins": (
+        _flag(
+            list[str] | None,
+            "--bins",
+            "COLUMN=N",
+            "The most bins, or the edges: age=5, age=25,35,50 or age=25, for one edge. N alone is for every column.",
+        ),
+        None,
+    ),
+    "ignore": (_flag(list[str] | None, "--ignore", "COLUMN", "Leave this column out. Repeatable."), None),
     "text_model": (
         _flag(str | None, "--text-model", "NAME", "Plain text: multinomial, bernoulli or complement."),
         None,
@@ -62,15 +90,16 @@ class Training:
 
 
 def _training(flags: dict[str, Any]) -> Training:
-    family, prior, words = flags["family"], flags["prior"], flags["stop_words"]
-    one_family = family and len(family) == 1 and "=" not in family[0]
+    prior, words = flags["prior"], flags["stop_words"]
     settings = Settings(
         mode="plain" if flags["plain"] else "tuned",
         alpha=flags["alpha"],
         priors="uniform" if prior == ["uniform"] else numbers("--prior", prior, "LABEL=0.3") or None,
-        interactions="auto" if flags["interactions"] is None else flags["interactions"],
+        interactions=_interactions(flags["interactions"] or ["auto"]),
+        monotonic_cst=_rising(flags["rising"] or []),
+        bins=_bins(flags["bins"] or []),
         random_state=flags["seed"] or 0,
-        families=family[0] if one_family else assignments("--family", family, "COLUMN=FAMILY"),
+        families=_families(flags["family"] or [], flags["ignore"] or []),
         text=TextOptions(
             event_model=flags["text_model"] or "multinomial",
             ngram_range=(1, 1 if flags["ngrams"] is None else flags["ngrams"]),
@@ -80,6 +109,39 @@ def _training(flags: dict[str, Any]) -> Training:
     shaping = [name for name, (_, default) in _FLAGS.items() if flags[name] is not default]
     given = [f"--{name.replace('_', '-')}" for name in shaping if name not in ("target", "weight")]
     return Training(settings, flags["target"], flags["weight"], given)
+
+
+def _families(texts: list[str], ignored: list[str]) -> str | dict[str, str]:
+    if len(texts) == 1 and "=" not in texts[0]:
+        if ignored:
+            raise SettingError(
+                "--family alone is for every column. With --ignore, use --family COLUMN=FAMILY."
+            )
+        return texts[0]
+    return assignments("--family", texts, "COLUMN=FAMILY") | dict.fromkeys(ignored, IGNORE)
+
+
+def _interactions(texts: list[str]) -> Any:
+    if texts[-1] == "auto" or texts[-1].removeprefix("-").isdecimal():
+        return "auto" if texts[-1] == "auto" else int(texts[-1])
+    return [text.split(" & " if " & " in text else "&" if "&" in text else ",") for text in texts]
+
+
+def _rising(texts: list[str]) -> dict[str, str]:
+    """The class may hold an equals sign, as `<=50K` does."""
+    if wrong := [text for text in texts if not all(text.partition("="))]:
+        raise SettingError(f"--rising {quoted(wrong[0])} is not of the form COLUMN=CLASS.")
+    return dict(text.partition("=")[::2] for text in texts)
+
+
+def _bins(texts: list[str]) -> Any:
+    def read(text: str) -> Any:
+        edges = [float(x) if is_numeral(x) else x for x in map(str.strip, text.split(",")) if x]
+        return int(text) if text.isdecimal() else edges
+
+    named = assignments("--bins", (text if "=" in text else f"{EVERY}={text}" for text in texts), "COLUMN=N")
+    found = {name: read(text) for name, text in named.items()}
+    return found[EVERY] if found.keys() == {EVERY} else found
 
 
 with_training = bundling("training", _FLAGS, _training)

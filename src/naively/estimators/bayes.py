@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
@@ -58,8 +59,13 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         Additive smoothing. By default 1 in plain mode, and chosen from the data in tuned mode.
     priors : "uniform" or dict, optional
         The probability of each label before any evidence. By default its share of the rows.
-    interactions : int or "auto"
-        The most column pairs that tuned mode may add. With 0 the model is strictly naive.
+    interactions : int, "auto" or list
+        The most terms of several columns that tuned mode may add, or the only ones, as in
+        `[("age", "duration")]`. With 0 the model is strictly naive.
+    monotonic_cst : dict, optional
+        For two classes: 1 for a column with which `classes_[1]` only grows likelier, -1 for the reverse.
+    bins : int or dict, optional
+        The most bins of every number column, or a dict from column to its most bins or its edges.
     text : TextOptions or dict, optional
         How text columns are cut into tokens and modelled.
     n_jobs : int, optional
@@ -83,7 +89,9 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         families: str | Mapping[Any, str] | None = None,
         alpha: float | None = None,
         priors: Any = None,
-        interactions: int | Literal["auto"] = "auto",
+        interactions: Any = "auto",
+        monotonic_cst: Any = None,
+        bins: int | Mapping[Any, Any] | None = None,
         text: TextOptions | Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -93,6 +101,8 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         self.alpha = alpha
         self.priors = priors
         self.interactions = interactions
+        self.monotonic_cst = monotonic_cst
+        self.bins = bins
         self.text = text
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -345,7 +355,8 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
     def __setstate__(self, state: dict[str, Any]) -> None:
         if isinstance(record := state.get("_model"), dict):
             state = state | {"_model": from_record(record)}
-        super().__setstate__(state)
+        # A pickle from an earlier release lacks the newer parameters.
+        super().__setstate__(vars(NaiveBayes()) | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -390,7 +401,8 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = int(np.random.default_rng().integers(2**31) if seed is None else seed.randint(2**31))
         text = TextOptions.of(self.text)
-        return Settings(self.mode, self.alpha, self.priors, self.interactions, seed, self.families, text)
+        settings = Settings(self.mode, self.alpha, self.priors, self.interactions, seed, self.families, text)
+        return replace(settings, monotonic_cst=self.monotonic_cst, bins=self.bins)
 
     def _threads(self) -> Any:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):

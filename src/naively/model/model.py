@@ -42,7 +42,7 @@ STALE_NEW_CLASSES = 0.25
 class Model:
     def __init__(self, settings: Settings, schema: Schema, tuning: Tuning | None = None) -> None:
         """An empty model."""
-        self.settings, self.schema, self.tuning = settings, schema, tuning
+        self.settings, self.schema, self.tuning = settings.naming_columns(schema), schema, tuning
         self.counts = Counts.empty()
         self.target: str | None = None
         self.tuned_on: dict[str, float] = {}
@@ -77,7 +77,7 @@ class Model:
     def as_plain(self) -> "Model":
         """A copy in plain mode: the same counts, without the tuning."""
         model = self.copy()
-        model.settings, model.tuning, model.tuned_on = replace(self.settings, mode="plain"), None, {}
+        model.settings, model.tuning, model.tuned_on = self.settings.as_plain(), None, {}
         wanted = {family.key for family in self.families}
         model.counts.statistics = {key: s for key, s in model.counts.statistics.items() if key in wanted}
         return model

@@ -9,13 +9,11 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from naively import NaiveBayes
-from naively.data.rows import match
 from naively.errors import NaivelyWarning
 from naively.model.dataset import Examples
 from naively.model.trainer import Trainer
 from naively.settings import Settings
 from naively.tuning.binning import quantile_edges
-from naively.tuning.drift import missing_warning
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::naively.errors.NaivelyWarning"),
@@ -111,21 +109,6 @@ class TestDrift:
         model = Trainer(Examples(x[:1000], y[:1000])).fit(Settings())
         Trainer(Examples(x[1000:], y[1000:])).learn(model)
         assert model.staleness() is None
-
-
-def test_a_newly_missing_column_that_others_lean_on_is_named(rng):
-    y, shared = np.arange(1000) % 2, 5 * rng.normal(size=1000)
-    x = pd.DataFrame({"gross": shared + rng.normal(3 * y), "tare": shared, "noise": rng.normal(size=1000)})
-
-    def warning(train, rows):
-        model = Trainer(Examples(train, y)).fit(Settings())
-        return missing_warning(model.tuning.relied_on(model.counts), match(rows, model.schema))
-
-    assert 'column "tare"' in warning(x, x.assign(tare=np.nan))
-    assert warning(x, x.assign(noise=np.nan)) is None
-    assert warning(x.assign(tare=x.tare.mask(x.index < 100)), x.assign(tare=np.nan)) is None
-    all_holed = x.mask(np.arange(1000)[:, None] == np.arange(3))
-    assert warning(all_holed, all_holed) is None
 
 
 @pytest.mark.parametrize("spike", [0.0, 0.7])

@@ -8,13 +8,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from naively.kernels.cells import gather, pair_gains, scatter
-from naively.tuning.binning import Binned, neighbourhood, quantile_edges
-from naively.tuning.corrections import PENALTY, SLOPE_VARIANCE, Descent
-from naively.tuning.discriminant import LEAST_VARIANCE, DiscriminantTerm, Spread
-from naively.tuning.lifts import TableTerm, lift
+from naively.kernels.cells import gather, joint_gains, scatter
+from naively.tables.axes import BinAxis, CategoryAxis
+from naively.tuning.binning import Binned, quantile_edges, smoothing_kernels, step_edges
+from naively.tuning.columns import Standardised
+from naively.tuning.corrections import PENALTY, SLOPE_VARIANCE, Descent, SlopeFeatures
+from naively.tuning.loo_evidence import CountTables, Grid, likelihood_ratio
 from naively.tuning.solver import BIAS_PULL, Penalty, solve
 from naively.tuning.splitter import Split, stratified_order
+from naively.tuning.terms.discriminant import LEAST_VARIANCE, RIDGES, DiscriminantCandidate
 
 
 def split_of(classes, weights=None):
@@ -22,8 +24,14 @@ def split_of(classes, weights=None):
     return Split(np.asarray(classes), max(classes) + 1, weights, np.zeros_like(weights))
 
 
-def binned(codes, ordered=0):
-    return Binned(codes, np.bincount(codes).astype(float), ordered)
+def grid_of(codes, ordered=False):
+    size = codes.max() + 1
+    axis = BinAxis(0, np.arange(1.0, size)) if ordered else CategoryAxis(0, [*map(str, range(size))])
+    return Grid([(Binned(axis, codes, np.bincount(codes, minlength=size + 2).astype(float)),)])
+
+
+def discriminant_of(values, classes):
+    return DiscriminantCandidate(Standardised(None, None, None, values, None), split_of(classes), 1.0)
 
 
 @pytest.mark.parametrize("classes", [1, 5])
@@ -36,7 +44,7 @@ def test_kernels_match_plain_loops(form, classes):
     assert_allclose(gather(cells, table), table @ member.T, atol=1e-5)
     assert_allclose(scatter(cells, values, 40), values @ member, atol=1e-5)
 
-    gains, chance = pair_gains(codes, 4, values, np.abs(values), 2.0)
+    gains, chance = joint_gains(codes, None, values, np.abs(values), 2.0)
     joint = (codes[2] * 4 + codes[7])[:, None] == np.arange(16)
     total, spread = values @ joint, np.abs(values) @ joint
     assert gains[2, 7] == pytest.approx(((total**2 - spread) / (spread + 2)).sum(), abs=1e-4)
@@ -50,7 +58,7 @@ def test_a_spike_has_a_bin_of_its_own_and_leaves_the_others_to_the_rest():
     bins = np.searchsorted(edges, values, "right")
     assert len(edges) >= 28
     assert np.count_nonzero(bins == bins[0]) < 9040
-    kernel = neighbourhood(np.bincount(bins).astype(float), len(edges) + 1, 0.05)
+    kernel = smoothing_kernels(1.0 * np.bincount(bins)[None], np.array([len(edges) + 1]), np.array([0.05]))[0]
     assert kernel[bins[0], bins[0] + 1] < 1e-9
 
 
@@ -60,10 +68,16 @@ def test_edges_are_short_numbers_between_the_values():
     assert np.searchsorted(quantile_edges(close, 8), close, "right").tolist() == [0, 1]
 
 
-def test_lift_by_hand():
+def test_an_edge_is_put_where_the_class_changes_abruptly():
+    values = np.arange(2000.0)
+    assert step_edges(values, 1 * (values > 1234), 2).tolist() == [1234.5]
+    assert not len(step_edges(values, np.random.default_rng(0).integers(0, 2, 2000), 2))
+
+
+def test_the_likelihood_ratio_by_hand():
     """Three of a class's four rows lie in a cell that holds half of ten rows."""
-    assert lift(3, 4, 5, 10, 1) == pytest.approx((3.5 / 5 + 0.1) / 0.6)
-    assert lift(0, 4, 0, 10, 1) == lift(0, 0, 5, 10, 1) == 1
+    assert likelihood_ratio(3, 4, 5, 10, 1) == pytest.approx((3.5 / 5 + 0.1) / 0.6)
+    assert likelihood_ratio(0, 4, 0, 10, 1) == likelihood_ratio(0, 0, 5, 10, 1) == 1
 
 
 @pytest.mark.parametrize("rows", [12, 400])
@@ -72,21 +86,21 @@ def test_a_rows_evidence_leaves_out_one_unit_of_it(rows):
     classes, codes = np.arange(rows) % 3, rng.integers(0, 4, rows)
     weights = rng.choice([0.5, 1, 3], rows)
     split = split_of(classes, weights)
-    term = TableTerm.fit((binned(codes),), split, shrink=2.0)
+    term = CountTables.fit(grid_of(codes), split, shrink=2.0)
     for row in range(6):
         left = weights.copy()
         left[row] -= min(1, left[row])
         here = codes == codes[row]
         counts, totals = np.bincount(classes[here], left[here], 3), np.bincount(classes, left)
-        expected = np.log(lift(counts, totals, weights[here].sum(), weights.sum(), 2.0))
-        assert_allclose(term.evidence(split)[:, row], expected[1:] - expected[0], atol=1e-5)
+        expected = np.log(likelihood_ratio(counts, totals, weights[here].sum(), weights.sum(), 2.0))
+        assert_allclose(term.evidence(rows)[0, :, row], expected[1:] - expected[0], atol=1e-5)
 
 
 def test_smoothing_follows_the_data():
     rng = np.random.default_rng(2)
     codes = rng.integers(0, 40, 1000)
     smooth, jagged = (rng.random(1000) < codes / 40) * 1, codes % 2
-    widths = [TableTerm.fit((binned(codes, 40),), split_of(y)).smoothing.bandwidth for y in (smooth, jagged)]
+    widths = [CountTables.fit(grid_of(codes, True), split_of(y)).bandwidths[0, 0] for y in (smooth, jagged)]
     assert widths[0] >= 0.05
     assert widths[1] == 0
 
@@ -95,9 +109,8 @@ def test_the_discriminant_leaves_each_row_out_of_means_and_scatter():
     rng = np.random.default_rng(3)
     classes = np.arange(30) % 3
     x = (rng.normal(size=(30, 6)) @ rng.normal(size=(6, 6)) / 2 + classes[:, None]).astype("f4")
-    split, ridge = split_of(classes), 0.1
-    spread = Spread.of(x.T, None, split)
-    found = DiscriminantTerm(spread, ridge).evidence(split)
+    spread, ridge = discriminant_of(x.T, classes), RIDGES[0]
+    found = spread.evidence(30)[0]
 
     def scatter_of(rows):
         means = np.array([x[rows & (classes == c)].mean(0) for c in range(3)])
@@ -110,7 +123,7 @@ def test_the_discriminant_leaves_each_row_out_of_means_and_scatter():
         sizes = np.bincount(np.delete(classes, row))[:, None]
         gaps = x[row] - means * sizes / (sizes + spread.central_rows)
         scores = -(1 + ridge) / 2 * np.sum(gaps @ np.linalg.inv(covariance + floor) * gaps, 1)
-        assert_allclose(found[:, row], scores[1:] - scores[0], atol=2e-3)
+        assert_allclose(found[:, row], scores[1:] - scores[0], rtol=2e-5, atol=2e-3)
 
 
 def test_class_means_shrink_by_the_ratio_of_the_variances_within_and_between_classes():
@@ -118,7 +131,7 @@ def test_class_means_shrink_by_the_ratio_of_the_variances_within_and_between_cla
     classes = np.arange(400) % 100
     x = rng.normal(size=(400, 50)) + 0.5 * rng.normal(size=(100, 50))[classes]
     standardised = ((x - x.mean(0)) / x.std(0)).T.astype("f4")
-    assert Spread.of(standardised, None, split_of(classes)).central_rows == pytest.approx(4, rel=0.15)
+    assert discriminant_of(standardised, classes).central_rows == pytest.approx(4, rel=0.15)
 
 
 def test_weights_reach_the_least_that_a_general_optimiser_finds():
@@ -147,11 +160,11 @@ def test_slope_corrections_end_at_penalised_logistic_regression():
     rng = np.random.default_rng(5)
     x = rng.normal(size=(200, 4)).astype("f4")
     classes = (x[:, :3] + rng.normal(size=(200, 3))).argmax(1)
-    descent = Descent([], x.T.copy(), split_of(classes), np.zeros((3, 200), "f4"))
+    descent = Descent([SlopeFeatures(x.T.copy())], split_of(classes), np.zeros((3, 200), "f4"))
     *_, last = (step for step, _ in zip(descent, range(60), strict=False))
     peer = LogisticRegression(C=SLOPE_VARIANCE / PENALTY, fit_intercept=False, tol=1e-8)
     peer.fit(np.column_stack([x, np.ones(200)]), classes)
-    _, slopes, bias = descent.parts(last)
+    [slopes], bias = descent.corrections(last)
     assert_allclose(np.column_stack([slopes, bias]), peer.coef_, atol=5e-3)
 
 

@@ -23,7 +23,7 @@ from naively.model.trainer import Trainer
 from naively.settings import Settings
 from naively.stats.counts import Counts
 from naively.stats.tokens import TokenCounts
-from naively.tuning.tune import Tuning
+from naively.tuning.tuning import Tuning
 
 if TYPE_CHECKING:
     from naively.estimators.bayes import NaiveBayes

@@ -26,7 +26,7 @@ from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.table import TermColumns
 from naively.tables.text_evidence import telling_words
-from naively.tuning.grids import Grids
+from naively.tuning.accumulators import Grids
 from naively.tuning.summaries import GIVES_AWAY
 
 MOST_VALUES_COMPARED = 10_000
@@ -110,7 +110,7 @@ def _tuned_terms(model: Model) -> list[RankedTerm]:
     assert model.tuning is not None
     return [
         RankedTerm(t.columns, _name(model, t.columns, t.shape), t.shape, t.weight, t.importance, t.gives_away)
-        for t in model.tuning.terms
+        for t in model.tuning.summaries
     ]
 
 

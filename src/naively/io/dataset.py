@@ -21,7 +21,7 @@ from naively.model.labels import typed_labels
 from naively.model.model import Model
 from naively.render.numbers import counted
 from naively.stats.counts import Counts
-from naively.tuning.tune import Tuning
+from naively.tuning.tuning import Tuning
 
 
 class FileExamples(Examples):

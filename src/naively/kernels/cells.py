@@ -6,11 +6,13 @@ and have one row a class.
 Tuning makes choices on these sums, so they come out the same in both forms and on any number of threads.
 """
 
+from functools import partial
+
 import numpy as np
 
 from naively.arrays import Array, Ints
 from naively.kernels.dispatch import compiled_pays
-from naively.kernels.threads import each, shares, spans
+from naively.kernels.threads import each, limited, shares, spans
 
 CELLS_PER_THREAD = 400_000
 BLOCK_CELLS = 1 << 22
@@ -44,38 +46,36 @@ def scatter(cells: Ints, values: Array, size: int) -> Array:
     return np.array(sums, np.float32)
 
 
-def pair_gains(
-    codes: Ints, size: int, errors: Array, variances: Array, damping: float
-) -> tuple[Array, Array]:
-    """How much of the errors each two columns' joint table explains, and that figure's variance by chance.
+def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array, damping: float) -> Array:
+    """How much of the errors each joint table explains, and that figure's variance by chance: (2, left, right).
 
-    `codes[column, row]` is an int32 below `size`. A cell and class whose errors sum to G and whose
-    variances sum to V gains (G² - V) / (V + damping). The diagonal holds each column alone, and
-    nothing below it is filled.
+    `left[column, row]` and `right[column, row]` are int32 codes. A cell and class whose errors sum to G and
+    whose variances sum to V gains (G² - V) / (V + damping). Without `right`, `left` is tried against itself,
+    the diagonal holds each column alone, and nothing below it is filled.
     """
-    width = len(codes)
-    if compiled_pays("cells", width**2 * errors.size * size**2 * 4e-11):
+    alone, right = right is None, left if right is None else right
+    sizes = left.max(1).astype(np.int64) + 1, right.max(1).astype(np.int64) + 1
+    if compiled_pays("cells", int(sizes[0].sum() * sizes[1].sum()) * errors.size * 4e-11):
         from naively.kernels.compiled import cells as compiled
 
-        gains, chance = np.zeros((2, width, width))
-        by_row = np.ascontiguousarray(np.concatenate([errors, variances]).T)
-        each(
-            lambda first: compiled.pair_gains(codes, first, size, by_row, damping, gains, chance),
-            range(width),
+        out, by_row = (
+            np.zeros((len(left), 2, len(right))),
+            np.ascontiguousarray(np.concatenate([errors, variances]).T),
         )
-        return gains.astype(np.float32), chance.astype(np.float32)
-    slots, places = np.unique(codes + size * np.arange(width)[:, None], return_inverse=True)
-    places = places.reshape(codes.shape)
-    gains, chance = np.zeros((2, len(slots), len(slots)))
+        work = partial(compiled.joint_gains, right, sizes[1], by_row, damping)
+        with limited(None if right.size * len(left) * len(errors) > 8 * CELLS_PER_THREAD else 1):
+            each(lambda i: work(left[i], sizes[0][i], i * alone, out[i]), range(len(left)))
+        return out.swapaxes(0, 1).astype(np.float32)
+    starts = [np.cumsum(part) - part for part in sizes]
+    out = np.zeros((2, sizes[0].sum(), sizes[1].sum()))
     for error, variance in zip(errors, variances, strict=True):
-        total, spread = np.zeros((2, len(slots), len(slots)))
-        for rows in spans(len(error), BLOCK_CELLS // len(slots)):
-            member = np.zeros((len(slots), rows.stop - rows.start))
-            np.put_along_axis(member, places[:, rows], 1, 0)
-            total += (member * error[rows]) @ member.T
-            spread += (member * variance[rows]) @ member.T
-        gains += (total**2 - spread) / (spread + damping)
-        chance += 2 * (spread / (spread + damping)) ** 2
-    owner = (slots // size == np.arange(width)[:, None]).astype(np.float64)
-    gains, chance = (np.triu(owner @ sums @ owner.T) for sums in (gains, chance))
-    return gains.astype(np.float32), chance.astype(np.float32)
+        total, spread = np.zeros_like(out)
+        for rows in spans(len(error), BLOCK_CELLS // max(out.shape)):
+            first, second = (np.zeros((slots, rows.stop - rows.start)) for slots in out.shape[1:])
+            np.put_along_axis(first, left[:, rows] + starts[0][:, None], 1, 0)
+            np.put_along_axis(second, right[:, rows] + starts[1][:, None], 1, 0)
+            total += first @ (second * error[rows]).T
+            spread += first @ (second * variance[rows]).T
+        out += (total**2 - spread) / (spread + damping), 2 * (spread / (spread + damping)) ** 2
+    out = np.add.reduceat(np.add.reduceat(out, starts[0], 1), starts[1], 2).astype(np.float32)
+    return np.triu(out) if alone else out

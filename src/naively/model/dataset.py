@@ -19,7 +19,7 @@ from naively.model.labels import label_type_of
 from naively.model.model import Model
 from naively.settings import Settings
 from naively.stats.counts import Counts
-from naively.tuning.tune import Tuning
+from naively.tuning.tuning import Tuning
 
 
 class Dataset(ABC):

@@ -30,8 +30,8 @@ from naively.stats.base import NotLearnedError, Statistic
 from naively.stats.categories import Categories
 from naively.stats.counts import Counts, Label, StatisticError, label_order
 from naively.tables.table import Table
-from naively.tuning.drift import named
-from naively.tuning.tune import Tuning, standing_accumulators
+from naively.tuning.staleness import named
+from naively.tuning.tuning import Tuning, standing_accumulators
 
 STALE_FACTOR = 3
 """Tuning is stale once the model holds this many times more rows than when it was tuned."""
@@ -224,11 +224,9 @@ class Model:
             raise ModelError("The model holds no rows, so it cannot answer. Let it learn some first.")
         with np.errstate(divide="ignore"):
             base = np.log(self.prior())
-        labels = label_array(self.counts.labels)
-        if self.tuning is None:
-            return Scorer(self.schema, labels, base, self.plain_tables())
-        bias, tables = self.tuning.tables(self.schema, self.counts, self.settings)
-        return Scorer(self.schema, labels, base + bias, tables, self.tuning.relied_on(self.counts))
+        tuning = self.tuning or Tuning.textbook(self.families, self.settings.plain_alpha)
+        bias, tables = tuning.tables(self.schema, self.counts)
+        return Scorer(self.schema, label_array(self.counts.labels), base + bias, tables)
 
 
 def _check_left(family: Family[Any], statistic: Statistic, class_weight: Floats, before: Floats) -> None:

@@ -12,7 +12,7 @@ from naively.settings import Settings
 from naively.stats.counts import Counts, label_order
 from naively.stats.records import Record, require, value_in
 from naively.stats.tally import Tally
-from naively.tuning.tune import Tuning
+from naively.tuning.tuning import Tuning
 
 
 def to_record(model: Model) -> Record:

@@ -6,16 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
-from naively.data.keys import is_empty
 from naively.data.rows import Row, Rows
 from naively.data.schema import Schema
-from naively.errors import warn
 from naively.kernels import posterior
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, spans
 from naively.tables.lookup import Lookup, LookupStack
 from naively.tables.table import Table
-from naively.tuning.drift import missing_warning
 
 # An array's blocks stay in the cache. A frame's are larger, since slicing each column has its cost.
 SCORES_PER_ARRAY_BLOCK = 1 << 17
@@ -30,17 +27,8 @@ class Scorer:
     It never changes, so any number of threads may use it while the model goes on learning.
     """
 
-    def __init__(
-        self,
-        schema: Schema,
-        labels: Array,
-        base: Floats,
-        tables: Sequence[Table],
-        relied_on: Ints | None = None,
-    ) -> None:
-        """A missing cell in one of the columns `relied_on` draws a warning."""
+    def __init__(self, schema: Schema, labels: Array, base: Floats, tables: Sequence[Table]) -> None:
         self.schema, self.labels, self.base, self.tables = schema, labels, base, list(tables)
-        self._relied_on = relied_on if relied_on is not None and len(relied_on) else None
 
     @cached_property
     def _parts(self) -> list[Table | LookupStack]:
@@ -91,8 +79,6 @@ class Scorer:
         out = np.zeros((1, len(self.base)))
         for part in self._parts:
             part.add_one(row, out)
-        if self._relied_on is not None and any(is_empty(row.values[j]) for j in self._relied_on.tolist()):
-            self._caution(row.rows())
         posterior.to_probabilities(out, self.base)
         probabilities: Floats = out[0]
         return probabilities
@@ -100,11 +86,6 @@ class Scorer:
     def _add(self, rows: Rows, out: Floats) -> None:
         for part in self._parts:
             part.add_scores(rows, out)
-        self._caution(rows)
-
-    def _caution(self, rows: Rows) -> None:
-        if self._relied_on is not None and (message := missing_warning(self._relied_on, rows)):
-            warn(message)
 
     def _scores(self, rows: Rows, finish: Callable[[Floats, Floats], object]) -> Floats:
         out = np.zeros((len(rows), len(self.base)))

@@ -7,7 +7,6 @@ that is refused changes nothing.
 
 import numpy as np
 
-from naively.data.inference import sample_positions
 from naively.data.labels import Labelled
 from naively.errors import warn
 from naively.model.batch_counts import count_rows
@@ -16,7 +15,8 @@ from naively.model.labels import typed_labels
 from naively.model.model import Model
 from naively.settings import Settings
 from naively.stats.counts import Counts
-from naively.tuning.tune import SAMPLE_ROWS, Tuning, tune
+from naively.tuning.tune import SAMPLE_ROWS, tune
+from naively.tuning.tuning import Tuning
 
 LATE_ROWS = 100
 """To tune late, a batch needs this many rows of a class, or half as many as the model holds of it."""
@@ -91,9 +91,6 @@ class Trainer:
             rows, labelled = sample.read(model)
             if not len(rows) or not _is_representative(labelled, model):
                 return None, None
-            if len(rows) > SAMPLE_ROWS:
-                drawn = sample_positions(len(rows), model.settings.random_state, SAMPLE_ROWS)
-                return tune(rows.take(drawn), labelled.take(drawn), model.settings)[0], None
             tuning, counted = tune(rows, labelled, model.settings)
             if sample is not self.data:
                 return tuning, None

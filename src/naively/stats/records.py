@@ -10,6 +10,8 @@ from naively.errors import ModelError
 Record: TypeAlias = dict[str, Any]
 Value = TypeVar("Value")
 
+LARGEST = 1e30
+
 
 class DamagedError(ModelError):
     """A record is not what this library writes. The loader adds the file's name and the remedy."""
@@ -25,6 +27,12 @@ def value_in(record: Record, name: str, kind: type[Value]) -> Value:
     if not isinstance(value, kind):
         raise DamagedError(f"{name} is not of type {kind.__name__}")
     return value
+
+
+def amount_in(record: Record, name: str, most: float = LARGEST) -> float:
+    amount = value_in(record, name, float)
+    require(0 <= amount < most, f"{name} is out of range")
+    return amount
 
 
 def strings_in(record: Record, name: str) -> list[str]:

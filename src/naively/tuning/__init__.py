@@ -1,1 +1,1 @@
-"""What tuned mode lays on top of the counts: shapes, weights and column pairs."""
+"""The terms of a model, and how tuning chooses and weighs them. Start at `tune.py`."""

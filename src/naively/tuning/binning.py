@@ -1,4 +1,4 @@
-"""Cut a column into slots, and say which slots are neighbours. No label is looked at here."""
+"""Cut a column into slots, and say which slots are neighbours."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,63 +6,112 @@ from functools import cached_property
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.tables.axes import Axis, BinAxis, CategoryAxis
 
 SPIKE = 5
 """A value that fills a bin is a spike beside one that is this many times rarer."""
+STEP_WINDOWS, LEAST_WINDOW, STEP_PLACES = 32, 15, 1024
+"""A step is sought between two windows of a 32nd of the rows each, in at most so many places."""
+STEP_GAIN, MOST_STEPS = 12.0, 3
 
 
-@dataclass
+@dataclass(eq=False)
 class Binned:
-    """Each sample row's slot, and the weight in each slot. The first `ordered` slots are rising bins."""
+    """An axis, each sample row's slot on it, and the weight in each slot."""
 
+    axis: Axis
     codes: Ints
     mass: Floats
-    ordered: int
-    _kernels: dict[float, Array] = field(default_factory=dict)
+    steps: Floats = field(default_factory=lambda: np.zeros(0))
+    """Edges at which the class changes abruptly. Every coarser view keeps them."""
+    finest: "Binned | None" = None
+    _views: dict[int, "Binned"] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.mass)
+
+    @property
+    def ordered(self) -> int:
+        return ordered_slots(self.axis)
 
     @cached_property
     def occupied(self) -> int:
         return int(np.count_nonzero(self.mass))
 
-    def kernel(self, bandwidth: float) -> Array | None:
-        """See `neighbourhood`. Only the small matrices of pairs' axes are worth keeping."""
-        kernel = self._kernels.get(bandwidth)
-        if kernel is None:
-            kernel = neighbourhood(self.mass, self.ordered, bandwidth)
-            if kernel is not None and len(kernel) < 32:
-                self._kernels[bandwidth] = kernel
-        return kernel
+    def view(self, most: int) -> "Binned":
+        """The column in about `most` bins of even weight, or with only its `most` commonest values told apart."""
+        if self.finest is not None:
+            return self.finest.view(most)
+        if self.axis.size > most and most not in self._views:
+            self._views[most] = self._merged(most)
+        return self._views.get(most, self)
 
-    def merged(self, slots: Ints, size: int, ordered: int) -> "Binned":
-        """The same rows, with slot i renamed `slots[i]`."""
-        return Binned(slots.take(self.codes), np.bincount(slots, self.mass, size).astype(np.float64), ordered)
+    def _merged(self, most: int) -> "Binned":
+        fine, axis = self.axis, self.axis
+        if isinstance(fine, CategoryAxis):
+            axis = CategoryAxis(fine.column, fine.keys[:most], complete=False)
+            slots = [*map(axis.slot_of_key, fine.keys)]
+        else:
+            edges = fine.edges[cuts(self.mass[: fine.size], most)]
+            axis = BinAxis(fine.column, np.union1d(edges, self.steps) if len(self.steps) else edges)
+            slots = [0, *np.searchsorted(axis.edges, fine.edges, "right").tolist()]
+        renamed = np.array([*slots, axis.size, axis.size + 1], np.int32)
+        mass = np.bincount(renamed, self.mass, axis.size + 2).astype(np.float64)
+        return Binned(axis, renamed.take(self.codes), mass, finest=self)
 
 
-@dataclass
-class Views:
-    """One column cut finely for its own table, coarser for pairs, and coarsest for finding pairs."""
-
-    fine: Binned
-    paired: Binned
-    coarse: Binned
+def ordered_slots(axis: Axis) -> int:
+    """How many slots have neighbours to borrow from. Two bins are as unlike as two categories."""
+    return axis.size if isinstance(axis, BinAxis) and axis.size > 2 else 0
 
 
-def neighbourhood(mass: Floats, ordered: int, bandwidth: float) -> Array | None:
-    """How much each slot's rows count in each other slot, or None if each keeps to itself.
+def smoothing_kernels(mass: Array, ordered: Ints, bandwidths: Floats) -> Array | None:
+    """How much each slot's rows count in each other slot, for masses of shape (tables, slots). None is not at all.
 
-    Distance is measured in shares of the rows, so units and outliers do not matter, and a spike
-    such as "90% zeros" lies far from the bins beside it.
+    The kernel is Gaussian in ranks, so units and outliers do not matter, and a spike such as "90% zeros"
+    lies far from the bins beside it.
     """
-    if ordered < 2 or bandwidth == 0:
+    slots = np.arange(mass.shape[1])
+    near = slots < (ordered * (bandwidths > 0))[:, None]
+    if not near.any():
         return None
-    bins = mass[:ordered]
-    ranks = (np.cumsum(bins) - bins / 2) / (max(bins.sum(), 1e-300) * bandwidth)
-    kernel = np.eye(len(mass))
-    kernel[:ordered, :ordered] = np.exp(-0.5 * np.minimum((ranks[:, None] - ranks) ** 2, 60))
-    return kernel
+    bins = mass * near
+    widths = np.maximum(bins.sum(1) * bandwidths, 1e-30).astype(mass.dtype)
+    ranks = (np.cumsum(bins, 1) - bins / 2) / widths[:, None]
+    kernels: Array = np.exp(-0.5 * np.minimum((ranks[:, :, None] - ranks[:, None]) ** 2, 60))
+    kernels *= near[:, :, None] & near[:, None]
+    kernels[:, slots, slots] = 1
+    return kernels
+
+
+def step_edges(values: Floats, classes: Ints, count: int) -> Floats:
+    """Thresholds at which the class changes abruptly, by a G-test between the rows just below and just above."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    values, window = values[order], max(LEAST_WINDOW, len(order) // STEP_WINDOWS)
+    ends = np.flatnonzero(values[1:] > values[:-1]) + 1
+    if len(ends) < 2:
+        return np.zeros(0)
+    ends = np.concatenate([[0], ends[:: -(-len(ends) // STEP_PLACES)], [len(values)]])
+    runs = np.repeat(np.arange(1, len(ends)), np.diff(ends))
+    below = (
+        np.bincount(runs * count + classes[order], minlength=len(ends) * count).reshape(-1, count).cumsum(0)
+    )
+    first = np.maximum(np.searchsorted(ends, ends[1:-1] - window, "right") - 1, 0)
+    last = np.minimum(np.searchsorted(ends, ends[1:-1] + window), len(ends) - 1)
+    left, right = below[1:-1] - below[first], below[last] - below[1:-1]
+    gains, found = log_likelihoods(left) + log_likelihoods(right) - log_likelihoods(left + right), []
+    while len(found) < MOST_STEPS and gains.max() > STEP_GAIN + count / 2:
+        found.append(end := ends[1 + gains.argmax()])
+        gains[np.abs(ends[1:-1] - end) <= window] = 0
+    after = np.sort(np.array(found, np.intp))
+    return round_between(values[after - 1], values[after]) if found else np.zeros(0)
+
+
+def log_likelihoods(counts: Array) -> Floats:
+    """The greatest log likelihood of each line of counts by class."""
+    rows = counts.sum(-1)
+    found: Floats = (counts * np.log(counts + 1e-300)).sum(-1) - rows * np.log(rows + 1e-300)
+    return found
 
 
 def cuts(mass: Floats, most: int) -> Ints:

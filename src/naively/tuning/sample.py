@@ -1,89 +1,96 @@
-"""Read the sample: bound it, cut each column into slots, and standardise the numbers."""
+"""The rows that tuning reads: bounded in number, drawn by class, and free of copies."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints
+from naively.arrays import Floats, Ints
 from naively.data.labels import Labelled
 from naively.data.rows import Rows
 from naively.kernels.sparse import Sparse
-from naively.tables.axes import Axis, BinAxis, CategoryAxis
-from naively.tuning.binning import Binned, Views, cuts, quantile_edges
+from naively.settings import Settings
+from naively.stats.base import Statistic
 from naively.tuning.copies import are_tallied, originals
-from naively.tuning.grids import Ranges
 from naively.tuning.splitter import Split, stratified_order
 
+Result = TypeVar("Result")
+
 FEW_ROWS = 200
-FINE_BINS = 64
-PAIRED_BINS = 16
-COARSE_BINS = 5
-PLENTY = 32_000
-PLENTY_OF_A_CLASS = 4_000
-"""More rows than both of these teach the tuning next to nothing."""
 MOST_CLASSES = 500
 MOST_SCORES = 3_000_000
 MOST_CELLS = 8_000_000
 MOST_EVIDENCE = 200_000_000
 MOST_TERMS_BY_CLASSES = 40_000
-MOST_COUNTS = 8_000_000
+MOST_UNBINNED_TERMS = 64
 HEAVIEST = 2.0
 """Many rows that are heavier than this on average are more likely a survey's than true repeats."""
 HEAVIEST_IF_TALLIED = 1e5
+LEAST_ALPHA = 1e-3
+"""Without any smoothing a likelihood can be zero, which no weight can soften."""
 
 
 @dataclass
 class Sample:
-    """Tuning sees `rows` in the order `order`, in which any beginning is a fair sample."""
+    """Tuning sees `rows` in the order `order`, in which any beginning has the classes in their shares."""
 
     rows: Rows
     labelled: Labelled
+    settings: Settings
     order: Ints
     split: Split
     unit: float
     """The weight that tuning takes for one occurrence of a row."""
-    copies: float = 1.0
-    """How many times a row stood in the sample, on average, before its copies were dropped."""
+    all_classes: int
+    """How many classes there are, of which the sample may hold only some."""
+    drawn: Floats
+    """The weight of each class before its copies were dropped."""
+    statistics: dict[str, Statistic] = field(default_factory=dict)
+    """What a candidate counted of these rows, by accumulator key, so that the model need not count it again."""
+    _results: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def copies(self) -> float:
+        """How many times a row stood in the sample, on average."""
+        return float(self.drawn.sum() / self.labelled.tally.weight.sum())
 
     @property
     def counted_unit(self) -> float:
         """The weight of one occurrence in the model's counts, which hold the copies too."""
         return self.unit * self.copies
 
-    @classmethod
-    def draw(cls, rows: Rows, labelled: Labelled, width: int, random_state: int) -> "Sample":
-        """A bounded sample in which no row is a mere copy of another."""
-        drawn = cls._bounded(rows, labelled, width, random_state)
-        kept = originals(drawn.rows, drawn.labelled.classes.codes)
-        if kept is None:
-            return drawn
-        sample = cls._bounded(drawn.rows.take(kept), drawn.labelled.take(kept), width, random_state)
-        return replace(
-            sample, copies=float(drawn.labelled.tally.weight.sum() / sample.labelled.tally.weight.sum())
-        )
+    def once(self, work: Callable[["Sample"], Result]) -> Result:
+        """`work(self)`, remembered, for what is the same in every fold."""
+        if work not in self._results:
+            self._results[work] = work(self)
+        result: Result = self._results[work]
+        return result
 
     @classmethod
-    def _bounded(cls, rows: Rows, labelled: Labelled, width: int, random_state: int) -> "Sample":
-        """As many classes and rows as bounded time and memory allow for `width` terms."""
-        generator = np.random.default_rng(random_state)
+    def draw(cls, rows: Rows, labelled: Labelled, settings: Settings, most: int) -> "Sample":
+        """At most `most` rows, and fewer if time and memory require it."""
+        generator, all_classes = np.random.default_rng(settings.random_state), len(labelled.keys)
+        binned = sum(map(len, binnable_columns(rows)))
+        width = binned + min(len(rows.schema.used) - binned, MOST_UNBINNED_TERMS)
         most_classes = int(np.clip(MOST_TERMS_BY_CLASSES // width, 10, MOST_CLASSES))
-        if len(labelled.keys) > most_classes:
+        if all_classes > most_classes:
             # The classes of randomly drawn rows: mostly large ones, but not so much so as to mislead.
-            turns = generator.exponential(size=len(labelled.keys)) / labelled.tally.weight
+            turns = generator.exponential(size=all_classes) / labelled.tally.weight
             kept = np.flatnonzero(np.isin(labelled.classes.codes, np.argsort(turns)[:most_classes]))
             rows, labelled = rows.take(kept), labelled.take(kept)
-        order, count = stratified_order(labelled.classes.codes, generator), len(labelled.keys)
-        sizes = np.bincount(labelled.classes.codes)
-        plenty = max(PLENTY, PLENTY_OF_A_CLASS * len(order) // int(sizes.min()))
-        most = min(plenty, MOST_SCORES // count, MOST_CELLS // width, MOST_EVIDENCE // (width * count))
-        if len(order) > max(most, FEW_ROWS):
-            wanted = np.zeros(len(order), bool)
-            wanted[order[: max(most, FEW_ROWS)]] = True
-            unheard = np.bincount(labelled.classes.codes[wanted], minlength=count) == 0
-            wanted |= unheard[labelled.classes.codes]
-            kept, order = np.flatnonzero(wanted), (np.cumsum(wanted) - 1)[order[wanted[order]]]
+        count = len(labelled.keys)
+        most = max(
+            FEW_ROWS, min(most, MOST_SCORES // count, MOST_CELLS // width, MOST_EVIDENCE // (width * count))
+        )
+        if len(rows) > most:
+            kept = draw_by_class(labelled.classes.codes, most, generator)
             rows, labelled = rows.take(kept), labelled.take(kept)
+        drawn = labelled.tally.weight
+        if (distinct := originals(rows, labelled.classes.codes)) is not None:
+            rows, labelled = rows.take(distinct), labelled.take(distinct)
         classes = labelled.classes
+        order = stratified_order(classes.codes, generator)
         weights = np.ones(len(order)) if classes.weights is None else classes.weights[order]
         tallied = len(order) < FEW_ROWS or (
             classes.weights is not None
@@ -91,117 +98,33 @@ class Sample:
             and are_tallied(rows, classes.codes, classes.weights)
         )
         unit = max(1.0, float(weights.mean()) / (HEAVIEST_IF_TALLIED if tallied else HEAVIEST))
-        weights = (weights / unit).astype(np.float32)
-        split = Split(classes.codes[order].astype(np.intp), count, weights, np.zeros_like(weights), tallied)
-        return cls(rows, labelled, order, split, unit)
-
-    def binned(self, axis: Axis, slots: Ints) -> Binned:
-        mass = np.bincount(slots, self.split.whole, axis.size + 2).astype(np.float64)
-        return Binned(slots, mass, ordered_slots(axis))
+        split = replace(
+            Split.of(classes.codes[order].astype(np.intp), count, weights / unit), tallied=tallied
+        )
+        return cls(rows, labelled, settings, order, split, unit, all_classes, drawn)
 
 
-@dataclass
-class Cut:
-    """A column's axes for its own table and for pairs, and where the sample falls on them."""
-
-    fine: Axis
-    paired: Axis
-    views: Views
-
-
-def ordered_slots(axis: Axis) -> int:
-    """How many slots have neighbours to borrow from. Two bins are as unlike as two categories."""
-    return axis.size if isinstance(axis, BinAxis) and axis.size > 2 else 0
+def draw_by_class(classes: Ints, most: int, generator: np.random.Generator) -> Ints:
+    """The rising positions of about `most` random rows: all of a rare class, and a like number of each other."""
+    sizes = np.bincount(classes)
+    order = np.argsort(classes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    parts = zip(np.cumsum(sizes) - sizes, sizes, class_quotas(sizes, most), strict=True)
+    return np.sort(
+        order[np.concatenate([start + generator.choice(size, quota, False) for start, size, quota in parts])]
+    )
 
 
-def learnable_columns(rows: Rows) -> tuple[list[int], list[int]]:
+def class_quotas(sizes: Ints, most: int) -> Ints:
+    """How many rows to take of each class: all, up to the greatest cap that keeps their sum within `most`."""
+    rising = np.sort(sizes)
+    caps = (most - (np.cumsum(rising) - rising)) / np.arange(len(sizes), 0, -1)
+    quotas: Ints = np.minimum(sizes, max(1, int(caps.max()))) if sizes.sum() > most else sizes
+    return quotas
+
+
+def binnable_columns(rows: Rows) -> tuple[Ints, Ints]:
     """The category columns, and the number, date and flag columns whose shape is left to tuning."""
-    schema = rows.schema
-    if isinstance(rows.data.matrix, Sparse):
-        return schema.columns_of("categorical").tolist(), []
-    specs = {column: schema.spec(column) for column in schema.columns_of("gaussian", "bernoulli").tolist()}
-    numbers = [column for column, spec in specs.items() if spec.kind == "flag" or not spec.chosen]
-    return schema.columns_of("categorical").tolist(), numbers
-
-
-def cut_category(sample: Sample, column: int) -> Cut:
-    """Values are listed commonest first; a pair tells only the commonest apart."""
-    codes, keys = sample.rows.categories(column)
-    sizes = np.bincount(codes + np.int64(1), minlength=len(keys) + 1)[1:].tolist()
-    ranked = sorted((place for place, size in enumerate(sizes) if size), key=lambda i: (-sizes[i], keys[i]))
-    axis = CategoryAxis(column, [keys[place] for place in ranked], complete=False)
-    slots = np.full(len(keys) + 1, axis.size, np.int32)
-    slots[ranked] = np.arange(axis.size)
-    fine = sample.binned(axis, slots.take(codes.take(sample.order)))
-    if axis.size <= PAIRED_BINS:
-        return Cut(axis, axis, Views(fine, fine, fine))
-    paired = CategoryAxis(column, axis.keys[:PAIRED_BINS], complete=False)
-    renamed = np.array([*map(paired.slot_of_key, axis.keys), paired.size, paired.size + 1], np.int32)
-    view = fine.merged(renamed, paired.size + 2, 0)
-    return Cut(axis, paired, Views(fine, view, view))
-
-
-def fine_bins(columns: int, classes: int) -> int:
-    """Fewer than usual where the model's counts would otherwise outgrow memory."""
-    return int(np.clip(MOST_COUNTS // max(1, columns * classes), 8, FINE_BINS))
-
-
-def cut_number(sample: Sample, column: int, bins: int) -> Cut:
-    is_flag = sample.rows.schema.spec(column).kind == "flag"
-    edges = np.array([0.5]) if is_flag else quantile_edges(sample.rows.number(column), bins)
-    axis = BinAxis(column, edges)
-    fine = sample.binned(axis, axis.slots(sample.rows).take(sample.order))
-    paired, view = _coarser(axis, fine, PAIRED_BINS)
-    return Cut(axis, paired, Views(fine, view, _coarser(axis, fine, COARSE_BINS)[1]))
-
-
-def _coarser(axis: BinAxis, fine: Binned, most: int) -> tuple[BinAxis, Binned]:
-    if axis.size <= most:
-        return axis, fine
-    after = cuts(fine.mass[: axis.size], most)
-    coarse = BinAxis(axis.column, axis.edges[after])
-    renamed = np.append(np.searchsorted(after, np.arange(axis.size)), [coarse.size, coarse.size + 1])
-    return coarse, fine.merged(renamed.astype(np.int32), coarse.size + 2, ordered_slots(coarse))
-
-
-@dataclass
-class Standardised:
-    """The number columns that vary, as (position - centre) / scale, of shape (columns, rows)."""
-
-    ranges: Ranges
-    centre: Floats
-    scale: Floats
-    values: Array
-    missing: Array | None
-
-    @classmethod
-    def of(cls, sample: Sample, columns: list[int]) -> "Standardised":
-        fences = {column: fence for column in columns if (fence := _fence(sample.rows.number(column)))}
-        low, high = np.array(list(fences.values()), np.float64).reshape(-1, 2).T.copy()
-        ranges = Ranges(np.array(list(fences), np.int64), low, high)
-        values = np.empty((len(fences), len(sample.order)), np.float32)
-        for place, column in enumerate(fences):
-            one = Ranges(ranges.columns[[place]], low[[place]], high[[place]])
-            values[place] = one.positions(sample.rows.number(column)).take(sample.order)
-        missing, weights = np.isnan(values), sample.split.whole
-        present = np.maximum(~missing @ weights, 1e-30)
-        values[missing] = 0
-        centre = values @ weights / present
-        values -= centre[:, None]
-        values[missing] = 0
-        scale = np.maximum(np.sqrt(values**2 @ weights / present), 1e-3)
-        values /= scale[:, None]
-        holes = missing.astype(np.float32) if missing.any() else None
-        return cls(ranges, centre.astype(np.float64), scale.astype(np.float64), values, holes)
-
-
-def _fence(values: Floats) -> tuple[float, float] | None:
-    """The range of the values, short of any that lie further from the rest than the rest is wide."""
-    known = np.sort(values[~np.isnan(values)])
-    if not len(known):
-        return None
-    least, most, tail = float(known[0]), float(known[-1]), (len(known) + 70) // 100
-    low, high = float(known[tail]), float(known[-1 - tail])
-    if high > low:
-        least, most = max(least, low - (high - low)), min(most, high + (high - low))
-    return (least, most) if 1e-140 < most - least < 1e150 else None
+    schema, dense = rows.schema, not isinstance(rows.data.matrix, Sparse)
+    columns = schema.columns_of("gaussian", "bernoulli").tolist() if dense else []
+    numbers = [j for j in columns if schema.spec(j).kind == "flag" or not schema.spec(j).chosen]
+    return schema.columns_of("categorical"), np.array(numbers, np.intp)

@@ -1,4 +1,4 @@
-"""Run the trials, let their held-out rows judge them, and tune on the whole sample as they advise."""
+"""Fit on several folds, let their validation rows say what pays, and fit the whole sample as they advise."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,104 +7,126 @@ from itertools import islice
 import numpy as np
 
 from naively.arrays import Array, Floats
-from naively.tuning.corrections import Correction, Descent
-from naively.tuning.lifts import TableTerm
+from naively.tuning.corrections import Descent, Step
+from naively.tuning.fold_fit import PARTS, FoldFit
+from naively.tuning.interactions import bins_of
+from naively.tuning.sample import Sample
 from naively.tuning.solver import Penalty, Solution, scores_of, solve
 from naively.tuning.splitter import Split, contrasts
-from naively.tuning.trial import Problem, Term, Trial
+from naively.tuning.term import Candidate
 
 FOLDS = 4
 ENOUGH_HELD = 1000
+ROWS_TO_SPARE = 24_000
+"""With this many rows, a fit that held some out is as good as one that did not."""
+AUTO_INTERACTIONS, MOST_INTERACTIONS, INTERACTION_CELLS = 64, 512, 8_000_000
+LEAST_GAIN, LEAST_SHARE = 2.0, 0.003
+"""Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
 MOST_STEPS = 80
 PATIENCE = 8
 HASTY_PATIENCE = 2
-"""For large samples, whose held-out loss has little noise."""
+"""For large samples, whose validation loss has little noise."""
 STEP_WORK = 4_000_000_000
 TRUST = 10.0
-"""How firmly a trial's own weights are held against the verdict of a few held-out rows."""
-ROWS_TO_SPARE = 24_000
-"""With this many rows, a trial that held some out is as good as one that did not."""
+"""How firmly a fold's own weights are held against the verdict of a few validation rows."""
 CHANCE, BEYOND_CHANCE = 1.0, 3.5
-"""Standard errors of agreement with held-out rows, at which evidence starts to count and counts in full."""
+"""Standard errors of agreement with validation rows, at which evidence starts to count and counts in full."""
 LEAST_CREDIT = 0.1
 
 
 @dataclass
 class Outcome:
-    """The final weight of each of a trial's terms, and the corrections, with every verdict folded in."""
+    """Each candidate with its final weights and corrections, and a bias for each class."""
 
-    trial: Trial
-    weights: dict[int, float]
-    tables: dict[int, Floats]
-    slopes: Floats
+    weighed: list[tuple[Candidate, Floats, Floats | None]]
     bias: Floats
 
-    def weight_of(self, term: Term) -> float:
-        return self.weights[id(term)]
 
-    def correction_of(self, term: TableTerm) -> Floats | None:
-        return self.tables.get(id(term))
+def search(sample: Sample) -> Outcome:
+    whole, asked = sample.split, sample.settings.interactions
+    most = AUTO_INTERACTIONS if asked == "auto" else min(asked, MOST_INTERACTIONS)
+    room = {
+        n: min(most, INTERACTION_CELLS // (sample.all_classes * (bins_of(n, whole) + 2) ** n)) for n in (2, 3)
+    }
+    splits = whole.folds(FOLDS)[: -(-ENOUGH_HELD * FOLDS // len(whole.classes))]
+    fits, orders = [FoldFit.of(sample, split, most) for split in splits if split.weights.any()], []
 
+    def grown(fit: FoldFit, order: int, favoured: Sequence[int] = ()) -> FoldFit:
+        left = most if asked == "auto" else most - len(fit.interactions)
+        return fit.with_interactions(order, min(left, room[order]), favoured)
 
-def search(problem: Problem, everything: Split) -> Outcome:
-    needed = -(-ENOUGH_HELD * FOLDS // len(everything.classes))
-    trials = [Trial(problem, split) for split in everything.folds(FOLDS)[:needed]]
-    balance = _judge(trials, [trial.parts for trial in trials])
-    descents = [_descent(trial, balance) for trial in trials]
-    steps, corrections = _best_step(descents, MOST_STEPS * problem.by_class)
+    balance = _validate(fits, [fit.parts for fit in fits], len(PARTS))
+    for order in 2, 3:
+        larger = [grown(fit, order) for fit in fits]
+        better = _validate(larger, [fit.parts for fit in larger], len(PARTS))
+        if balance.cost - better.cost > max(LEAST_GAIN, LEAST_SHARE * better.cost):
+            fits, balance, orders = larger, better, [*orders, order]
+
+    descents = [_descent(fit, balance) for fit in fits]
+    # Corrections belong to classes, which is unfair if the sample lacks some.
+    count, steps = _best_step(descents, MOST_STEPS * (whole.count == sample.all_classes))
     parts = [
-        np.array([contrasts(descent.base - descent.split.log_prior), contrasts(correction.scores)])
-        for descent, correction in zip(descents, corrections, strict=True)
+        contrasts(np.array([descent.base - descent.split.log_prior, step.scores]))
+        for descent, step in zip(descents, steps, strict=True)
     ]
-    temperature, credit = _judge(trials, parts), _credit(descents)
+    temperature, credit = _validate(fits, parts, 2), _credit(descents)
     temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
-    if len(everything.classes) >= ROWS_TO_SPARE:
-        return _outcome(trials[0], balance, descents[0].parts(corrections[0]), temperature)
-    favoured = {place for trial in trials for pair in trial.strongest_pairs() for place in pair}
-    del trials, descents, corrections, parts
-    trial = Trial(problem, everything, favoured)
-    descent = _descent(trial, balance)
-    for correction in islice(descent, steps + 1):  # noqa: B007
+    if len(whole.classes) >= ROWS_TO_SPARE:
+        return _outcome(fits[0], balance, descents[0].corrections(steps[0]), temperature)
+
+    favoured = [column for fit in fits for columns in fit.interactions[:8] for column in columns]
+    del fits, larger, descents, steps, parts
+    fit = FoldFit.of(sample, whole, most)
+    for order in orders:
+        fit = grown(fit, order, favoured)
+    descent = _descent(fit, balance)
+    for step in islice(descent, count + 1):  # noqa: B007
         pass
-    return _outcome(trial, balance, descent.parts(correction), temperature)
+    return _outcome(fit, balance, descent.corrections(step), temperature)
 
 
-def _descent(trial: Trial, balance: Solution) -> Descent:
-    scores = scores_of(trial.parts, trial.split.log_prior, balance.weights, balance.bias)
-    return Descent(trial.correctable, trial.problem.sloped, trial.split, scores)
+def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], trusted: int) -> Solution:
+    """Weigh the folds' parts on their validation rows. The first `trusted` parts are expected to count once."""
+    held = [(fit.split, np.flatnonzero(fit.split.held)) for fit in fits]
+    classes = np.concatenate([split.classes[rows] for split, rows in held])
+    validation = Split.of(
+        classes, fits[0].split.count, np.concatenate([split.held[rows] for split, rows in held])
+    )
+    evidence = np.concatenate([part.take(rows, 2) for part, (_, rows) in zip(parts, held, strict=True)], 2)
+    expected = (np.arange(len(evidence)) < trusted).astype(np.float64)
+    solution = solve(
+        evidence, validation, Penalty.ridge(TRUST, expected), expected, offset=fits[0].split.log_prior
+    )
+    return replace(solution, cost=solution.cost + TRUST * trusted / 2)
 
 
-def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Correction]]:
-    """Descend in all trials at once until the held-out rows stop gaining."""
+def _descent(fit: FoldFit, balance: Solution) -> Descent:
+    scores = scores_of(fit.parts, fit.split.log_prior, balance.weights, balance.bias)
+    return Descent(
+        [features for found in fit.candidates if (features := found.features())], fit.split, scores
+    )
 
-    def held_out_loss(corrections: Sequence[Correction]) -> float:
-        return sum(correction.held_out_loss for correction in corrections)
+
+def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]:
+    """Early stopping: descend in all folds at once until the validation rows stop gaining."""
+
+    def loss(steps: Sequence[Step]) -> float:
+        return sum(step.validation_loss for step in steps)
 
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]
     best, patience = 0, PATIENCE if len(descents[0].split.classes) < ROWS_TO_SPARE else HASTY_PATIENCE
-    for step in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
+    for count in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
-        if held_out_loss(latest) < 0.999 * held_out_loss(kept) - 0.1:
-            best, kept = step, latest
-        elif step >= best + patience + best // 4:
+        if loss(latest) < 0.999 * loss(kept) - 0.1:
+            best, kept = count, latest
+        elif count >= best + patience + best // 4:
             break
     return best, kept
 
 
-def _judge(trials: Sequence[Trial], parts: Sequence[Array]) -> Solution:
-    """Weigh the trials' parts on rows that had no say in them. The first two are expected to count once."""
-    held = [np.flatnonzero(trial.split.held) for trial in trials]
-    classes = np.concatenate([trial.split.classes[rows] for trial, rows in zip(trials, held, strict=True)])
-    whole = np.concatenate([trial.split.held[rows] for trial, rows in zip(trials, held, strict=True)])
-    evidence = np.concatenate([part.take(rows, 2) for part, rows in zip(parts, held, strict=True)], 2)
-    judges = Split(classes, trials[0].split.count, whole, np.zeros_like(whole))
-    expected = (np.arange(len(evidence)) < 2).astype(np.float64)
-    return solve(evidence, judges, Penalty.ridge(TRUST, expected), expected)
-
-
 def _credit(descents: Sequence[Descent]) -> float:
-    """How much of the evidence to keep: little, unless it fits held-out rows better than shuffled ones.
+    """How much of the evidence to keep: little, unless it fits validation rows better than shuffled ones.
 
     The corrections are left out, since the same rows chose where they stop.
     """
@@ -114,31 +136,27 @@ def _credit(descents: Sequence[Descent]) -> float:
         if not len(held):
             continue
         weights, prior = split.held[held].astype(np.float64), np.exp(split.log_prior[:, 0])
-        judges = Split(split.classes[held], split.count, weights, np.zeros_like(weights))
-        votes = judges.posterior(descent.base.take(held, 1))[0] / np.sqrt(prior)[:, None]
+        validation = Split.of(split.classes[held], split.count, weights)
+        votes = validation.posterior(descent.base.take(held, 1))[0] / np.sqrt(prior)[:, None]
         votes = votes - (votes @ weights / weights.sum())[:, None]
         votes -= prior @ votes
-        agreement += votes.ravel()[judges.own] @ weights
+        agreement += votes.ravel()[validation.own] @ weights
         variance += prior @ votes**2 @ weights
     errors = agreement / np.sqrt(variance + 1e-9)
     return float(np.clip((errors - CHANCE) / (BEYOND_CHANCE - CHANCE), LEAST_CREDIT, 1))
 
 
 def _outcome(
-    trial: Trial, balance: Solution, correction: tuple[list[Floats], Floats, Floats], temperature: Solution
+    fit: FoldFit, balance: Solution, corrections: tuple[list[Floats], Floats], temperature: Solution
 ) -> Outcome:
     overall, corrected = temperature.weights.tolist()
-    columns, pairs, *more_slope = (overall * balance.weights).tolist()
-    terms: list[Term] = [*trial.singles, *trial.problem.given, *trial.discriminants]
-    weights = {id(term): columns * trial.weight_of(term) for term in terms}
-    weights |= {id(term): pairs * trial.weight_of(term) for term in trial.pairs.values()}
-    for term, more in zip(trial.discriminants, more_slope, strict=True):
-        weights[id(term)] += more
-    tables, slopes, bias = correction
-    changed = {
-        id(term): corrected * table
-        for term, table in zip(trial.correctable, tables, strict=True)
-        if corrected and table.any()
-    }
-    bias = columns * trial.fit.bias + overall * balance.bias + corrected * bias + temperature.bias
-    return Outcome(trial, weights, changed, corrected * slopes, bias)
+    weights = np.split(
+        overall * balance.weights @ fit.mixing, np.cumsum([x.size for x in fit.candidates])[:-1]
+    )
+    found, weighed = iter(corrections[0]), []
+    for candidate, own in zip(fit.candidates, weights, strict=True):
+        change = corrected * next(found) if candidate.features() else np.zeros(0)
+        if candidate.role != "interaction" or own.any() or change.any():
+            weighed.append((candidate, own, change if change.any() else None))
+    bias = overall * (balance.weights[0] * fit.solution.bias + balance.bias) + corrected * corrections[1]
+    return Outcome(weighed, bias + temperature.bias)

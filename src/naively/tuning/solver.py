@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats
-from naively.tuning.splitter import Split, contrasts
+from naively.tuning.splitter import Split
 
 MOST_STEPS = 12
 BIAS_PULL = 1.0
@@ -76,7 +76,7 @@ def solve(
         probabilities, losses = split.posterior(scores)
         return float(losses @ split.weights + point @ (quadratic @ point / 2 + linear)), scores, probabilities
 
-    point = np.concatenate([weights, np.zeros(free) if bias is None else contrasts(bias)])[:size]
+    point = np.concatenate([weights, np.zeros(free) if bias is None else bias[1:] - bias[0]])[:size]
     cost, scores, probabilities = evaluate(point)
     for _ in range(MOST_STEPS):
         errors = split.errors(probabilities)[1:]

@@ -98,10 +98,14 @@ class Split:
         return units
 
     @cached_property
-    def kinds(self) -> tuple[Array, Ints]:
-        """The distinct `units`, and each row's place in a table of those by classes."""
-        units = np.unique(self.units)
-        return units, np.searchsorted(units, self.units) * self.count + self.classes
+    def is_whole(self) -> bool:
+        """Whether every row's unit is 0 or 1."""
+        return not (self.units % 1).any()
+
+    @cached_property
+    def signs(self) -> Array:
+        """The contrasts of a score of 1 for each row's own class."""
+        return contrasts((self.classes == np.arange(self.count)[:, None]).astype(np.float32))
 
     @cached_property
     def totals(self) -> Floats:
@@ -138,10 +142,11 @@ class Split:
         ]
         return [replace(self, held=self.held + self.weights * share.astype(np.float32)) for share in shares]
 
-    def tally(self, cells: Ints, size: int) -> Floats:
-        """The training weight of each class in each cell."""
-        counts = np.bincount(self.classes * size + cells, self.weights, self.count * size)
-        return counts.astype(np.float64, copy=False).reshape(self.count, size)
+    def tally(self, cells: Ints, size: int) -> Array:
+        """The training weight of each class in each cell, from `cells[table, row]`, which no two tables share."""
+        places = (cells + self.classes * size).ravel()
+        counts = np.bincount(places, np.tile(self.weights, len(cells)), self.count * size)
+        return counts.astype(np.float32).reshape(self.count, size)
 
     def posterior(self, scores: Array) -> tuple[Array, Array]:
         """Probabilities, and each row's log loss."""
@@ -152,6 +157,11 @@ class Split:
         odds /= total
         return odds, np.log(total) - shifted.ravel().take(self.own)
 
+    def gain(self, scores: Array) -> float:
+        """The log likelihood of the training rows under these scores and the prior, less that under the prior."""
+        losses = self.posterior(scores + self.log_prior)[1] + self.log_prior[self.classes, 0]
+        return -float(losses @ self.weights)
+
     def errors(self, probabilities: Array) -> Array:
         """The gradient of the training rows' log loss in their scores."""
         errors: Array = probabilities * self.weights
@@ -160,8 +170,8 @@ class Split:
 
 
 def contrasts(evidence: Array) -> Array:
-    """Evidence relative to the first class, which then needs no row of its own."""
-    relative: Array = evidence[1:] - evidence[0]
+    """Scores of shape (..., classes, rows) relative to the first class, which then needs no row of its own."""
+    relative: Array = evidence[..., 1:, :] - evidence[..., :1, :]
     return relative
 
 

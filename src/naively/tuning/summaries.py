@@ -1,25 +1,27 @@
 """What a tuning tells people about each of its terms."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from naively.arrays import Array, Floats
+from naively.arrays import Array
 from naively.data.schema import Schema
-from naively.stats.records import Record, require, value_in
-from naively.tuning.lookups import amount_in
+from naively.stats.records import Record, amount_in, require, value_in
+from naively.tuning.splitter import Split
+from naively.tuning.term import Effect
 
 GIVES_AWAY = 0.9
 """The share of the doubt about the class that one column must remove to be suspect."""
 
 
 @dataclass(frozen=True)
-class TermSummary:
+class TunedSummary:
     columns: tuple[int, ...]
-    """One column, a pair, or all the columns of a group that has one weight."""
+    """One column, an interaction's, or all the columns of a group that has one weight."""
     shape: str
-    """A family's name, or "pair"."""
+    """A family's name, "pair" or "triple"."""
     weight: float
     """How many times the term's counted evidence is taken; plain mode takes it once."""
     importance: float
@@ -39,14 +41,28 @@ class TermSummary:
         return cls(tuple(columns.tolist()), shape, *numbers, gives_away)
 
 
-def importance(scores: Array, mass: Floats, prior: Floats) -> float:
-    """Of (classes, cells) scores. For two classes it is the standard deviation of their difference."""
-    scores = scores - (scores @ mass / mass.sum())[:, None]
+def summaries(effects: Iterable[Effect], split: Split) -> list[TunedSummary]:
+    """One for each set of columns, the most important first."""
+    groups: dict[tuple[int, ...], list[Effect]] = {}
+    for effect in effects:
+        groups.setdefault(effect.columns, []).append(effect)
+    prior = split.totals / split.totals.sum()
+    doubt, found = -float(split.totals @ np.log(prior)), []
+    for columns, parts in groups.items():
+        shape, weight = max(part.shape for part in parts), sum(part.weight for part in parts)
+        scores = sum((part.scores for part in parts[1:]), parts[0].scores)
+        suspect = (
+            len(columns) == 1 and shape != "text" and max(part.gain for part in parts) > GIVES_AWAY * doubt
+        )
+        found.append(
+            TunedSummary(columns, shape, weight, _importance(scores, split.whole, prior), bool(suspect))
+        )
+    return sorted(found, key=lambda summary: -summary.importance)
+
+
+def _importance(scores: Array, weights: Array, prior: Array) -> float:
+    """Of (classes, rows) scores. For two classes it is the standard deviation of their difference."""
+    shares = weights[: scores.shape[1]] / weights[: scores.shape[1]].sum()
+    scores = scores - (scores @ shares)[:, None]
     scores = scores - prior @ scores
-    return float(np.sqrt(prior @ scores**2 @ mass / mass.sum() / max(prior @ (1 - prior) / 2, 1e-12)))
-
-
-def gives_away(gain: float, totals: Floats) -> bool:
-    """Whether a column that gains this much log likelihood on left-out rows nearly names the class."""
-    totals = totals[totals > 0]
-    return bool(gain > GIVES_AWAY * -(totals @ np.log(totals / totals.sum())))
+    return float(np.sqrt(prior @ scores**2 @ shares / max(prior @ (1 - prior) / 2, 1e-12)))

@@ -1,29 +1,37 @@
-"""What the model asks of tuning: from a sample of rows to a `Tuning`."""
+"""What the trainer asks of tuning: from a sample of rows to a `Tuning`.
 
-from typing import Any
+`sample.py` draws the rows, each kind in `terms/` offers candidates, and `search.py` weighs them.
+"""
+
+from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 
+from naively.arrays import Floats
+from naively.data.inference import sample_positions
 from naively.data.labels import Labelled
 from naively.data.rows import Rows
-from naively.data.schema import Schema
 from naively.errors import warn
-from naively.families.family import Accumulator
-from naively.families.text import TextViews
 from naively.settings import Settings
-from naively.tuning.summaries import TermSummary
-from naively.tuning.tuning import Counted, TunedTextColumn, Tuning
+from naively.stats.base import Statistic
+from naively.tuning.sample import Sample
+from naively.tuning.search import Outcome, search
+from naively.tuning.summaries import TunedSummary, summaries
+from naively.tuning.term import known_kinds
+from naively.tuning.terms.text import TextTerm
+from naively.tuning.text.tune import tune_text
+from naively.tuning.tuning import Tuning
 
-__all__ = ["FEWEST_ROWS", "SAMPLE_ROWS", "Tuning", "standing_accumulators", "tune"]
+Counted: TypeAlias = Mapping[str, Statistic]
+"""Statistics that tuning made of its rows, by accumulator key, which the model need not count again."""
 
 SAMPLE_ROWS = 50_000
+FIRST_ROWS = 32_000
 FEWEST_ROWS = 30
 """Beyond the first of each class, which has no other row to be checked against."""
-
-
-def standing_accumulators(schema: Schema) -> list[Accumulator[Any]]:
-    """What a model in tuned mode counts from its first row on, beyond what its families do."""
-    return [TextViews(schema, column) for column in schema.columns_of("text").tolist()]
+THIN_ROWS = 200
+SUMMARY_ROWS, SUMMARY_SCORES = 4000, 2_000_000
 
 
 def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | None, Counted]:
@@ -39,23 +47,61 @@ def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | N
                 "as a plain one. Divide the weights by their mean."
             )
         return None, {}
-    if len(used) == 1 and rows.schema.spec(int(used[0])).family == "text":
-        return _tune_lone_text(rows, int(used[0]), labelled, settings)
-    from naively.tuning.tabular import tune_table
+    if len(used) == 1 and rows.schema.spec(column := int(used[0])).family == "text":
+        whole = len(rows) <= SAMPLE_ROWS
+        if not whole:
+            drawn = sample_positions(len(rows), settings.random_state, SAMPLE_ROWS)
+            rows, labelled = rows.take(drawn), labelled.take(drawn)
+        if (tuned := tune_text(rows, column, labelled, settings, every_row=False)) is None:
+            return None, {}
+        summary = TunedSummary((column,), "text", 1.0, 1.0)
+        return Tuning(
+            [TextTerm(column, tuned.tuning, alone=True)], summaries=[summary]
+        ), tuned.counted if whole else {}
+    sample = Sample.draw(rows, labelled, settings, FIRST_ROWS)
+    outcome = search(sample)
+    if len(rows) > 2 * FIRST_ROWS and any(found.role == "interaction" for found, _, _ in outcome.weighed):
+        sample = Sample.draw(rows, labelled, settings, len(rows))
+        outcome = search(sample)
+    tuning = _freeze(outcome, sample, labelled, labelled.tally.weight)
+    return tuning, sample.statistics if sample.rows is rows else {}
 
-    return tune_table(rows, labelled, settings)
 
-
-def _tune_lone_text(
-    rows: Rows, column: int, labelled: Labelled, settings: Settings
-) -> tuple[Tuning | None, Counted]:
-    from naively.tuning.text.tune import tune_text
-
-    tuned = tune_text(rows, column, labelled, settings, every_row=False)
-    if tuned is None:
-        return None, {}
-    texts, terms = (
-        [TunedTextColumn(column, tuned.tuning, 1.0, True)],
-        [TermSummary((column,), "text", 1.0, 1.0)],
+def _freeze(outcome: Outcome, sample: Sample, offered: Labelled, totals: Floats) -> Tuning:
+    split, width = (
+        sample.split,
+        sum(found.size for found, _, _ in outcome.weighed) + len(sample.rows.schema.used),
     )
-    return Tuning([], np.zeros(0), texts=texts, terms=terms), tuned.counted
+    length = min(
+        len(split.classes), int(np.clip(SUMMARY_SCORES // (width * split.count), THIN_ROWS, SUMMARY_ROWS))
+    )
+    frozen = [found.freeze(weights, corrections, length) for found, weights, corrections in outcome.weighed]
+    terms = [
+        x for kind in known_kinds().values() for x in kind.joined([t for t, _ in frozen if type(t) is kind])
+    ]
+    by_class = split.count == sample.all_classes
+    # Smoothing was chosen for the sample's balance of classes, so the counts are read in that balance.
+    thinned = totals / sample.drawn if by_class else np.ones(len(totals))
+    return Tuning(
+        terms,
+        list(offered.keys),
+        outcome.bias if by_class else np.zeros(len(totals)),
+        sample.counted_unit * thinned / thinned.min(),
+        summaries((effect for _, effects in frozen for effect in effects), split),
+        _notes(sample, offered),
+    )
+
+
+def _notes(sample: Sample, offered: Labelled) -> list[str]:
+    notes, weight, classes = [], float(offered.tally.weight.sum()) / sample.copies, len(offered.keys)
+    if weight < THIN_ROWS:
+        notes.append(f"Tuned on only {weight:,.0f} rows, so the weights and probabilities are rough.")
+    if sample.split.count < classes:
+        notes.append(f"The weights were learned on {sample.split.count:,} of the {classes:,} classes.")
+    if sample.copies > 1:
+        notes.append(
+            f"Many rows are copies, so tuning read {len(sample.order):,} distinct ones; every row is counted."
+        )
+    elif len(sample.order) < len(offered):
+        notes.append(f"Tuned on {len(sample.order):,} rows drawn at random; every row is counted.")
+    return notes

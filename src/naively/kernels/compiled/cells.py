@@ -43,16 +43,15 @@ def scatter(cells: Ints, values: Array, out: Floats) -> None:
                 out[cell, c] += values[i, c]
 
 
-@kernel("const i4[:, ::1], i8, i8, const f4[:, ::1], f8, f8[:, ::1], f8[:, ::1]")
-def pair_gains(
-    codes: Ints, first: int, size: int, values: Array, damping: float, gains: Floats, chance: Floats
+@kernel("const i4[:, ::1], const i8[::1], const f4[:, ::1], f8, const i4[::1], i8, i8, f8[:, ::1]")
+def joint_gains(
+    right: Ints, sizes: Ints, values: Array, damping: float, left: Ints, size: int, start: int, out: Floats
 ) -> None:
     classes = values.shape[1] // 2
-    sums = np.empty((size * size, 2 * classes))
-    for second in range(first, len(codes)):
-        sums[:] = 0
+    for second in range(start, len(right)):
+        sums = np.zeros((size * sizes[second], 2 * classes))
         for i in range(len(values)):
-            place = np.uint64(codes[first, i] * size + codes[second, i])
+            place = np.uint64(right[second, i] * size + left[i])
             if classes == 1:
                 sums[place, 0] += values[i, 0]
                 sums[place, 1] += values[i, 1]
@@ -63,5 +62,5 @@ def pair_gains(
             for c in range(classes):
                 total, spread = sums[cell, c], sums[cell, classes + c]
                 if spread > 0 or total != 0:
-                    gains[first, second] += (total * total - spread) / (spread + damping)
-                    chance[first, second] += 2 * (spread / (spread + damping)) ** 2
+                    out[0, second] += (total * total - spread) / (spread + damping)
+                    out[1, second] += 2 * (spread / (spread + damping)) ** 2

@@ -1,13 +1,18 @@
-"""Rows that are unlike those the tuning was made on: numbers out of its range, and cells newly missing."""
+"""Find the number columns whose new values lie beyond all that tuning saw."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
-from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.errors import quoted
+from naively.stats.moments import Moments
 from naively.tables.axes import BinAxis
-from naively.tuning.grids import Ranges
+from naively.tuning.accumulators import Ranges
+from naively.tuning.term import Context, Term
+from naively.tuning.terms.discriminant import DiscriminantTerm
+from naively.tuning.terms.lookup import LookupTerm
 
 CROWDED = 0.15
 """The share of the rows in an outermost bin that is more than quantiles would put there."""
@@ -15,9 +20,35 @@ OVERSHOOT = 0.01
 """How far clipping must move a mean, as a share of the range."""
 NOTABLE = 0.05
 """The share of the rows that a new class, or the new values of a flat column, must hold."""
-STEEP = 1.0
-"""A slope is relied on if one standard deviation of its column moves the log odds this far."""
 MOST_NAMED = 3
+
+
+def outgrown(terms: Sequence[Term], context: Context) -> Ints:
+    """The number columns in which many rows now lie beyond the bins."""
+    if "gaussian" not in context.counts.statistics:
+        return np.zeros(0, np.int64)
+    numbers, moments = context.schema.columns_of("gaussian"), context.counts.get("gaussian", Moments)
+    shifts: dict[int, Floats] = {}
+    for slopes in [term for term in terms if isinstance(term, DiscriminantTerm)]:
+        ranges = slopes.ranges
+        places = np.minimum(np.searchsorted(numbers, ranges.columns), len(numbers) - 1)
+        found = overshoots(
+            ranges, (moments.weight[:, places], moments.mean[:, places]), slopes.means(context)
+        )
+        moved = (numbers[places] == ranges.columns) & (np.abs(found).max(0) > OVERSHOOT)
+        shifts = dict(zip(ranges.columns[moved].tolist(), found.T[moved], strict=True))
+    columns = []
+    for lookups in [term for term in terms if isinstance(term, LookupTerm)]:
+        for (axis, *others), cells in lookups.grid_counts(context).items():
+            if not others and isinstance(axis, BinAxis):
+                shift = shifts.get(axis.column)
+                if (
+                    has_come_alive(axis, cells)
+                    if shift is None
+                    else is_outgrown(cells, shift, context.places < 0)
+                ):
+                    columns.append(axis.column)
+    return np.array(columns, np.int64)
 
 
 def has_come_alive(axis: BinAxis, counts: Floats) -> bool:
@@ -47,20 +78,6 @@ def is_outgrown(counts: Floats, overshoot: Floats, new: Flags) -> bool:
         if abs(shift) > OVERSHOOT * total and bins[group, -1 if shift > 0 else 0].sum() > CROWDED * total:
             return True
     return False
-
-
-def missing_warning(relied_on: Ints, rows: Rows) -> str | None:
-    """A warning if these rows lack cells in the columns that `Tuning.relied_on` gives."""
-    if not len(relied_on) or not len(rows):
-        return None
-    missing = np.isnan(rows.numbers(relied_on))
-    if not missing.any():
-        return None
-    return (
-        f"Cells are missing in {named(rows.schema, relied_on[missing.any(0)])}, where training had none "
-        "and the model leans on a slope, so the answers for those rows may be confidently wrong. "
-        "Fill the cells in, or train on rows that have such gaps, or without the column."
-    )
 
 
 def named(schema: Schema, columns: Ints) -> str:

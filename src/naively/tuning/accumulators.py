@@ -4,7 +4,6 @@ A model may have been tuned after it had learned some rows, so these counts are 
 and are always read against their own totals.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,51 +19,40 @@ from naively.stats.records import Record
 from naively.stats.tally import LenientTally
 from naively.tables.axes import Axis
 from naively.tables.linear import BLOCK_CELLS, dense
+from naively.tables.lookup import CellIndex, shape_of
 
-ROWS_AT_ONCE = 1 << 16
-
-
-def shape_of(axes: Sequence[Axis]) -> tuple[int, ...]:
-    return tuple(axis.size + 2 for axis in axes)
+CELLS_AT_ONCE = 1 << 22
 
 
 class Grids(Accumulator[LenientTally]):
-    """The cells of many tables of one or two axes, side by side."""
+    """The cells of many tables, side by side."""
 
     key = "tuned tables"
 
     def __init__(self, tables: Sequence[tuple[Axis, ...]]) -> None:
-        self._tables = tables
-        self._axes = list(dict.fromkeys(axis for axes in tables for axis in axes))
-        self._ends = np.cumsum([math.prod(shape_of(axes)) for axes in tables])
-        self.columns = np.unique([axis.column for axis in self._axes])
+        self._tables, self._index = tables, CellIndex(tables)
+        self.columns = np.unique([axis.column for axis in self._index.axes])
 
     def count(self, rows: Rows, classes: Classes) -> LenientTally:
-        slots = {axis: axis.slots(rows) for axis in self._axes}
-        sizes = np.diff(self._ends, prepend=0)
-
-        def count(weights: Floats | None) -> Floats:
-            # Counted side by side, the tables do not wait for each other's stores.
-            cells = np.empty((len(self._tables), min(len(rows), ROWS_AT_ONCE)), np.int32)
-            total = np.zeros((classes.count, int(self._ends[-1])))
-            for part in spans(len(rows), ROWS_AT_ONCE):
-                block = cells[:, : part.stop - part.start]
-                for line, axes in zip(block, self._tables, strict=True):
-                    np.multiply(slots[axes[0]][part], math.prod(shape_of(axes[1:])), out=line)
-                    for axis in axes[1:]:
-                        line += slots[axis][part]
-                weighing = None if weights is None else weights[part]
-                total += count_codes(block.T, sizes, classes.codes[part], classes.count, weighing)[0]
-            return total
-
-        return LenientTally.of(count, classes)
+        weight, units = np.zeros((2, classes.count, int(self._index.sizes.sum())))
+        for part in spans(len(rows), max(64, CELLS_AT_ONCE // len(self._tables))):
+            some = classes.take(part)
+            block = (
+                self._index.cells(rows if len(some) == len(rows) else rows.take(part)).T,
+                self._index.sizes,
+            )
+            weight += (counts := count_codes(*block, some.codes, some.count, some.weights)[0])
+            units += (
+                counts if some.units is None else count_codes(*block, some.codes, some.count, some.units)[0]
+            )
+        return LenientTally(weight, None if classes.units is None else units)
 
     def restore(self, record: Record, n_classes: int) -> LenientTally:
-        return LenientTally.from_record(record, (n_classes, int(self._ends[-1])))
+        return LenientTally.from_record(record, (n_classes, int(self._index.sizes.sum())))
 
     def tables(self, tally: LenientTally) -> dict[tuple[Axis, ...], Floats]:
         """Each table's counts, of shape (classes, *slots)."""
-        parts = zip(self._tables, np.split(tally.weight, self._ends[:-1], 1), strict=True)
+        parts = zip(self._tables, np.split(tally.weight, self._index.starts[1:], 1), strict=True)
         return {axes: counts.reshape(-1, *shape_of(axes)) for axes, counts in parts}
 
 
@@ -105,7 +93,8 @@ class ClippedSums(Accumulator[LenientTally]):
     def restore(self, record: Record, n_classes: int) -> LenientTally:
         return LenientTally.from_record(record, (n_classes, 2 * len(self.columns)))
 
-    def means(self, tally: LenientTally) -> tuple[Floats, Floats]:
+    @staticmethod
+    def means(tally: LenientTally) -> tuple[Floats, Floats]:
         """The weight of each class's values in each column, and their mean position."""
         present, sums = np.split(tally.weight, 2, 1)
         return present, np.clip(sums / np.where(present > 0, present, 1) - 1, 0, 1)

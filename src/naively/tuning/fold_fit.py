@@ -1,0 +1,170 @@
+"""Weigh the candidates, and add interactions, on the training rows of one fold."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from naively.arrays import Array, Floats
+from naively.tuning.binning import Binned
+from naively.tuning.interactions import best_interactions, bins_of, screenable
+from naively.tuning.loo_evidence import GROUP_FOLDS, CountTables, grids_of
+from naively.tuning.sample import Sample
+from naively.tuning.solver import Penalty, Solution, solve
+from naively.tuning.splitter import Split, contrasts
+from naively.tuning.term import Candidate, known_kinds
+from naively.tuning.terms.lookup import LookupCandidate
+
+EVIDENCE_CELLS = 12_000_000
+WEIGHING_ROWS = 100_000
+INTERACTIONS_A_ROUND = 16
+LEAST_PROGRESS = 0.04
+"""The share of the loss that a round of interactions must remove to earn another."""
+PULL_TOGETHER = 3.0
+PULL_TO_ZERO = 0.3
+INTERACTION_COST = 2.0
+PARTS = ("columns", "pairs", "triples")
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    split: Split
+    candidates: list[Candidate]
+    evidence: Array
+    """That of all the candidates, for as many of the first rows as the weights are fitted to."""
+    solution: Solution
+
+    @classmethod
+    def of(cls, sample: Sample, split: Split, interactions: int) -> Self:
+        """With no interactions yet, but room for so many."""
+        candidates = [found for kind in known_kinds().values() for found in kind.candidates(sample, split)]
+        roles = _roles(candidates)
+        length = np.clip(EVIDENCE_CELLS // ((len(roles) + interactions) * split.count), 500, WEIGHING_ROWS)
+        evidence = np.concatenate(
+            [_left_out(found, split, min(length, len(split.classes))) for found in candidates]
+        )
+        start = (roles == "column") / np.sqrt(4 * len(roles))
+        return cls(split, candidates, evidence, _weigh(evidence, split, roles, start, None))
+
+    @cached_property
+    def weights(self) -> list[Floats]:
+        """Each candidate's."""
+        return np.split(self.solution.weights, np.cumsum([found.size for found in self.candidates])[:-1])
+
+    @property
+    def interactions(self) -> list[tuple[int, ...]]:
+        """The columns of those in use."""
+        tables = [found.tables for found in self.candidates if isinstance(found, LookupCandidate)]
+        return [
+            tuple(x.axis.column for x in axes)
+            for part in tables
+            for axes in part.grid.tables
+            if len(axes) > 1
+        ]
+
+    def with_interactions(self, order: int, most: int, favoured: Collection[int] = ()) -> Self:
+        """Add tables of `order` columns in rounds. Where not every column can be screened, the `favoured` are."""
+        rows = self.split.first(self.evidence.shape[2])
+        columns = self._best_columns({*favoured, *(j for used in self.interactions for j in used)})[
+            : screenable(rows)
+        ]
+        places = {binned.axis.column: place for place, binned in enumerate(columns)}
+        taken = [
+            tuple(sorted(places[j] for j in used)) for used in self.interactions if places.keys() >= {*used}
+        ]
+        fit, bins = self, bins_of(order, self.split)
+        while len(columns) >= order and (room := min(INTERACTIONS_A_ROUND, most)) > 0:
+            found = best_interactions(order, columns, rows, fit.solution.scores, taken, room)
+            if not found:
+                break
+            taken, most, before = taken + found, most - len(found), fit.solution.cost
+            fit = fit.with_tables([[columns[place].view(bins) for place in chosen] for chosen in found])
+            if len(found) < room or before - fit.solution.cost < LEAST_PROGRESS * before:
+                break
+        return fit._pruned() if fit is not self else self
+
+    def with_tables(self, tables: Sequence[Sequence[Binned]]) -> Self:
+        ordered = [tuple(sorted(axes, key=lambda binned: binned.axis.column)) for axes in tables]
+        grids = grids_of(ordered, self.split.count)
+        added = [LookupCandidate(CountTables.fit(grid, self.split), "interaction") for grid in grids]
+        candidates, length = [*self.candidates, *added], self.evidence.shape[2]
+        evidence = np.concatenate([self.evidence, *(_left_out(found, self.split, length) for found in added)])
+        start = np.append(self.solution.weights, np.zeros(len(tables)))
+        solution = _weigh(evidence, self.split, _roles(candidates), start, self.solution.bias)
+        return replace(self, candidates=candidates, evidence=evidence, solution=solution)
+
+    def _best_columns(self, favoured: Collection[int]) -> list[Binned]:
+        tables = [found.tables for found in self.candidates if isinstance(found, LookupCandidate)]
+        gains = {
+            axes[0]: gain
+            for x in tables
+            for axes, gain in zip(x.grid.tables, x.gains, strict=True)
+            if len(axes) == 1
+        }
+        varied = [binned for binned in gains if binned.occupied > 1]
+        return sorted(varied, key=lambda binned: (binned.axis.column not in favoured, -gains[binned]))
+
+    def _pruned(self) -> Self:
+        """Without the interactions that got no weight."""
+        candidates = []
+        for found, weights in zip(self.candidates, self.weights, strict=True):
+            if not isinstance(found, LookupCandidate) or found.role != "interaction":
+                candidates.append(found)
+            elif weights.any():
+                candidates.append(replace(found, tables=found.tables.take(np.flatnonzero(weights))))
+        kept = (self.solution.weights > 0) | (_roles(self.candidates) != "interaction")
+        solution = replace(self.solution, weights=self.solution.weights[kept])
+        return replace(self, candidates=candidates, evidence=self.evidence[kept], solution=solution)
+
+    @cached_property
+    def mixing(self) -> Floats:
+        """Of shape (parts, weights). The parts are `PARTS`, weighted, and then each slope with a weight of 1."""
+        orders = [
+            len(x.tables.grid.axes) - 1 if isinstance(x, LookupCandidate) else 0 for x in self.candidates
+        ]
+        parts = np.repeat(orders, [found.size for found in self.candidates]) == np.arange(len(PARTS))[:, None]
+        slopes = np.eye(parts.shape[1])[_roles(self.candidates) == "slopes"]
+        return np.concatenate([parts * self.solution.weights, slopes])
+
+    @cached_property
+    def parts(self) -> Array:
+        """The contrasts of every row in each part of `mixing`. Validation gives each part one more weight."""
+        length, ends = len(self.split.classes), np.cumsum([found.size for found in self.candidates])
+        if self.evidence.shape[2] == length:
+            parts = np.tensordot(self.mixing.astype(np.float32), self.evidence, 1)
+        else:
+            parts = np.zeros((len(self.mixing), self.split.count - 1, length), np.float32)
+            for part, mix in zip(parts, self.mixing, strict=True):
+                for found, weights in zip(self.candidates, np.split(mix, ends[:-1]), strict=True):
+                    part += _left_out(found, self.split, length, weights) if weights.any() else 0
+        parts[0] += contrasts(self.solution.bias[:, None])
+        return parts
+
+
+def _roles(candidates: Sequence[Candidate]) -> Array:
+    return np.repeat([found.role for found in candidates], [found.size for found in candidates])
+
+
+def _left_out(candidate: Candidate, split: Split, length: int, weights: Floats | None = None) -> Array:
+    """Its evidence or their weighted sum. Where rows share groups, a row's whole group is left out."""
+
+    def evidence(fitted: Candidate) -> Array:
+        return fitted.evidence(length) if weights is None else fitted.total(weights, length)
+
+    found = evidence(candidate)
+    for fold in () if split.groups is None else split.folds(GROUP_FOLDS):
+        if fold.weights.any():
+            found = np.where((fold.held > split.held)[:length], evidence(candidate.refit(fold)), found)
+    return found
+
+
+def _weigh(evidence: Array, split: Split, roles: Array, start: Floats, bias: Floats | None) -> Solution:
+    """Weights are drawn toward zero, and those of columns, and of interactions, toward each other."""
+    quadratic = PULL_TO_ZERO * np.eye(len(roles))
+    for role in "column", "interaction":
+        alike = (roles == role).astype(np.float64)
+        quadratic += PULL_TOGETHER * (np.diag(alike) - np.outer(alike, alike) / max(1, alike.sum()))
+    penalty = Penalty(quadratic, INTERACTION_COST * (roles == "interaction"))
+    return solve(evidence, split.first(evidence.shape[2]), penalty, start, bias)

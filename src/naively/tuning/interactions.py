@@ -1,0 +1,102 @@
+"""Find the pairs and triples of columns whose joint table explains what the terms so far get wrong.
+
+The screen is a score test on coarse bins, as in FAST (Lou, Caruana, Gehrke and Hooker, 2013).
+"""
+
+import itertools
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.kernels.cells import joint_gains
+from naively.tables.axes import CategoryAxis
+from naively.tuning.binning import Binned
+from naively.tuning.splitter import Split
+
+SCREEN_WORK = 150_000_000
+MOST_COLUMNS = 128
+MOST_SEEDS = 45
+DAMPING = 2.0
+LEAST_SIGMAS = {2: 1.0, 3: 2.0}
+SHARED_DISCOUNT = 0.8
+"""Interactions that share a column tend to explain the same errors."""
+ROWS_A_CELL = 16
+FEWEST_BINS, MOST_BINS = {2: 16, 3: 8}, {2: 64, 3: 32}
+
+
+def screenable(split: Split) -> int:
+    """How many columns can be tried against each other."""
+    return int(np.clip(np.sqrt(2 * SCREEN_WORK / (len(split.classes) * split.count)), 2, MOST_COLUMNS))
+
+
+def bins_of(order: int, split: Split) -> int:
+    """How many bins or values each axis of an interaction tells apart. It grows with the rows."""
+    bins = (len(split.classes) / (ROWS_A_CELL * split.count / 2)) ** (1 / order)
+    return int(np.clip(2 ** np.round(np.log2(bins)), FEWEST_BINS[order], MOST_BINS[order]))
+
+
+def best_interactions(
+    order: int,
+    columns: Sequence[Binned],
+    split: Split,
+    scores: Array,
+    taken: Collection[tuple[int, ...]],
+    most: int,
+) -> list[tuple[int, ...]]:
+    """At most `most` new rising tuples of places in `columns`, which come best first, for the rows of `split`."""
+    probabilities, _ = split.posterior(scores)
+    # With two classes, one's errors mirror the other's.
+    telling = slice(1 if split.count == 2 else 0, None)
+    residuals = (
+        split.errors(probabilities)[telling],
+        (probabilities * (1 - probabilities) * split.weights)[telling],
+    )
+    views = [x.view(16 if order == 2 and isinstance(x.axis, CategoryAxis) else 5) for x in columns]
+    codes = np.array([view.codes[: scores.shape[1]] for view in views], np.int32)
+    pairs = joint_gains(codes, None, *residuals, DAMPING)
+    pairs += np.triu(pairs, 1).swapaxes(1, 2)
+    alone = pairs.diagonal(0, 1, 2)
+    # A joint table also explains whatever its parts would alone, which is no reason for it.
+    found, beyond = (
+        np.column_stack(np.triu_indices(len(codes), 1)),
+        pairs - alone[:, :, None] - alone[:, None],
+    )
+    joint, net = pairs[:, *found.T], beyond[:, *found.T]
+    if order == 3:
+        seeds = _seeds(
+            len(codes),
+            [pair for pair in taken if len(pair) == 2],
+            int(screenable(split) ** 2 / 2 / len(codes)),
+        )
+        first, second = seeds.T
+        joint = joint_gains(codes[first] * max(map(len, views)) + codes[second], codes, *residuals, DAMPING)
+        net = joint - pairs[:, first, second, None] - alone[:, None] - beyond[:, first] - beyond[:, second]
+        seed, third = np.nonzero((seeds[:, :, None] != np.arange(len(codes))).all(1))
+        found, joint, net = (
+            np.sort(np.column_stack([seeds[seed], third])),
+            joint[:, seed, third],
+            net[:, seed, third],
+        )
+    chance = np.maximum(net[1], joint[1] / 4)
+    strong = net[0] > LEAST_SIGMAS[order] * np.sqrt(chance + 1e-3)
+    return _diverse(found[strong], net[0, strong], set(taken), most)
+
+
+def _seeds(columns: int, pairs: list[tuple[int, ...]], most: int) -> Ints:
+    """The pairs to which a third column may be added: those in use, then those of the best columns."""
+    others = ((first, second) for second in range(columns) for first in range(second))
+    seeds = dict.fromkeys(itertools.chain(pairs, itertools.islice(others, MOST_SEEDS)))
+    return np.array([*seeds][: max(1, min(most, MOST_SEEDS))])
+
+
+def _diverse(found: Ints, gains: Floats, taken: set[tuple[int, ...]], most: int) -> list[tuple[int, ...]]:
+    chosen: list[tuple[int, ...]] = []
+    while len(chosen) < most and gains.max(initial=0) > 0:
+        best = int(gains.argmax())
+        gains[best] = 0
+        if (columns := tuple(found[best].tolist())) not in taken:
+            taken.add(columns)
+            chosen.append(columns)
+            gains *= SHARED_DISCOUNT ** (found[:, :, None] == found[best]).sum((1, 2))
+    return chosen

@@ -1,0 +1,301 @@
+"""Leave-one-out log likelihood ratios from smoothed tables of counts.
+
+A cell's evidence is log P(cell | class) / P(cell). Tables of one shape are worked on together, as
+arrays of shape (classes, tables, *slots).
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.kernels.cells import gather, scatter
+from naively.tuning.binning import Binned, smoothing_kernels
+from naively.tuning.splitter import Split, contrasts
+
+BANDWIDTHS = {1: (0.25, 0.12, 0.05, 0.02, 0.008, 0.0), 2: (0.24, 0.12, 0.06, 0.03), 3: (0.16, 0.08, 0.03)}
+"""By the number of axes, in shares of the rows."""
+BANDWIDTHS_APART, ROWS_FOR_APART = (0.12, 0.04, 0.008), 40_000
+"""With this many rows, each axis of a table gets a bandwidth of its own."""
+SHRINKS = {1: (64.0, 16.0, 4.0, 1.0), 2: (16.0, 4.0, 1.0), 3: (16.0, 4.0, 1.0)}
+"""Rows of no particular class that are added to each cell."""
+POOLED_ROWS = 1.0
+"""Every class is given one row that is spread like all rows, so a class of few rows stays near neutral."""
+OVERLAP = 0.75
+"""The share of its columns' own evidence that is taken out of an interaction's."""
+CORRECTION_BANDWIDTH = 0.25
+MOST_SMOOTHED_SLOTS = 300
+GROUP_FOLDS = 5
+MOST_PADDING, MOST_CELLS = 20_000, 2_000_000
+
+
+def smoothed(tables: Array, kernels: Sequence[Array | None]) -> Array:
+    """Spread counts along each axis by its kernel, of shape (tables, slots, slots)."""
+    shape = tables.shape
+    for axis, kernel in enumerate(kernels, 2):
+        if kernel is not None and axis == len(shape) - 1:
+            tables = tables.reshape(*shape[:2], -1, shape[axis]) @ kernel
+        elif kernel is not None:
+            tables = kernel[:, None] @ tables.reshape(*shape[:2], math.prod(shape[2:axis]), shape[axis], -1)
+    return tables.reshape(shape)
+
+
+def likelihood_ratio(
+    count: Array, class_total: Array, cell_total: Array, total: float, shrink: Array
+) -> Array:
+    """P(cell | class) / P(cell), drawn toward 1. It is exactly 1 for an empty cell or an empty class."""
+    share, floor = cell_total / total, shrink / total
+    ratio: Array = ((count + POOLED_ROWS * share) / (class_total + POOLED_ROWS) + floor) / (share + floor)
+    return ratio
+
+
+def with_margins(counts: Array, kernels: Sequence[Array | None]) -> list[Array]:
+    """The smoothed tables and, for an interaction, each axis's smoothed margin in a shape that broadcasts."""
+    parts, axes = [smoothed(counts, kernels)], range(2, counts.ndim)
+    for axis, kernel in zip(axes, kernels, strict=True) if len(axes) > 1 else ():
+        margin = counts.sum(tuple(other for other in axes if other != axis), keepdims=True)
+        parts.append(smoothed(margin.reshape(*counts.shape[:2], -1), [kernel]).reshape(margin.shape))
+    return parts
+
+
+def log_ratios(
+    parts: Sequence[Array],
+    pooled: Sequence[Array],
+    totals: Array,
+    total: float,
+    shrink: Array,
+    left_out: Array | float = 0,
+) -> Array:
+    """A column's evidence, or what an interaction adds to its columns', with `left_out` taken from each class.
+
+    `parts` are from `with_margins`, `pooled` are their sums over the classes, and all arguments broadcast.
+    """
+    others = np.maximum(totals - left_out, 0)
+    joint, *alone = (
+        np.log(likelihood_ratio(np.maximum(part - left_out, 0), others, rows, total, shrink))
+        for part, rows in zip(parts, pooled, strict=True)
+    )
+    evidence: Array = joint - OVERLAP * pooled[0] / (pooled[0] + shrink) * sum(alone) if alone else joint
+    return evidence
+
+
+@dataclass
+class Grid:
+    """Tables with one number of axes, padded to one shape. It holds the corrections' `Features` too."""
+
+    tables: list[tuple[Binned, ...]]
+    _kernels: dict[tuple[int, float], Array | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.axes = list(zip(*self.tables, strict=True))
+        self.shape = (len(self.tables), *(max(map(len, axis)) for axis in self.axes))
+        self.size = math.prod(self.shape)
+        self.cells: Ints = np.arange(len(self.tables), dtype=np.int32)[:, None]
+        """Of shape (tables, rows): each row's place among the cells of all the tables."""
+        for axis, slots in zip(self.axes, self.shape[1:], strict=True):
+            self.cells = self.cells * slots + np.array([binned.codes for binned in axis], np.int32)
+        self.work = self.cells.size + 4 * self.size
+        self._masses = [np.zeros((len(self.tables), slots), np.float32) for slots in self.shape[1:]]
+        for axis, masses in zip(self.axes, self._masses, strict=True):
+            for binned, mass in zip(axis, masses, strict=True):
+                mass[: len(binned)] = binned.mass
+        self._ordered = [np.array([binned.ordered for binned in axis]) for axis in self.axes]
+
+    @property
+    def is_ordered(self) -> bool:
+        return any(ordered.any() for ordered in self._ordered)
+
+    def kernels(self, bandwidths: Floats) -> list[Array | None]:
+        """For bandwidths of shape (tables, axes)."""
+        return list(map(smoothing_kernels, self._masses, self._ordered, bandwidths.T))
+
+    def common_kernel(self, axis: int, bandwidth: float) -> Array | None:
+        if (axis, bandwidth) not in self._kernels:
+            widths = np.full(len(self.tables), bandwidth)
+            self._kernels[axis, bandwidth] = smoothing_kernels(
+                self._masses[axis], self._ordered[axis], widths
+            )
+        return self._kernels[axis, bandwidth]
+
+    def scores(self, corrections: Array) -> Array:
+        return gather(self.cells, corrections)
+
+    def gradient(self, errors: Array) -> Array:
+        return scatter(self.cells, errors, self.size)
+
+    def smooth(self, gradient: Array) -> Array:
+        return smoothed(gradient.reshape(-1, *self.shape), self._covariances).reshape(gradient.shape)
+
+    @cached_property
+    def _covariances(self) -> list[Array | None]:
+        """Corrections along an axis are smooth, average zero over the rows, and are zero in an empty slot."""
+        found: list[Array | None] = [None] * len(self.axes)
+        for axis, mass in enumerate(self._masses):
+            if mass.shape[1] <= MOST_SMOOTHED_SLOTS:
+                shares = (mass / mass.sum(1, keepdims=True))[:, None]
+                centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
+                kernel = self.common_kernel(axis, CORRECTION_BANDWIDTH)
+                found[axis] = (centre if kernel is None else centre @ kernel) @ centre.swapaxes(1, 2)
+        return found
+
+
+def grids_of(tables: Sequence[tuple[Binned, ...]], classes: int) -> list[Grid]:
+    """As few grids as bounded padding and memory allow."""
+    groups: list[list[tuple[Binned, ...]]] = []
+    shape, cells = np.zeros(3), 0
+    for axes in sorted(tables, key=lambda axes: math.prod(map(len, axes))):
+        own = np.array([*map(len, axes)])
+        shape, cells = np.maximum(shape, own) if groups else own, cells + own.prod()
+        padded = (len(groups[-1]) + 1) * shape.prod() if groups else 0
+        if (
+            groups
+            and (padded - cells) * classes <= MOST_PADDING
+            and padded * max(classes, shape.max()) <= MOST_CELLS
+        ):
+            groups[-1].append(axes)
+        else:
+            groups.append([axes])
+            shape, cells = own, own.prod()
+    return [*map(Grid, groups)]
+
+
+@dataclass
+class CountTables:
+    """A grid's counts of the training rows, each table smoothed in the way that best predicts left-out rows."""
+
+    grid: Grid
+    split: Split
+    counts: Array
+    bandwidths: Floats
+    """Of shape (tables, axes)."""
+    shrinks: Floats
+    gains: Floats
+    """The log likelihood of the left-out rows' classes, less that under the prior."""
+
+    @classmethod
+    def fit(cls, grid: Grid, split: Split, shrink: float | None = None) -> Self:
+        order = len(grid.axes)
+        options = [(width,) * order for width in BANDWIDTHS[order]]
+        if order > 1 and len(split.classes) >= ROWS_FOR_APART:
+            options = list(itertools.product(BANDWIDTHS_APART, repeat=order))
+        options = options if grid.is_ordered else [(0.0,) * order]
+        shrinks, counts = (
+            np.array(SHRINKS[order] if shrink is None else [shrink], np.float32),
+            _count(grid, split),
+        )
+        if split.groups is None:
+            gains = _gains(grid, counts, counts, 1, options, shrinks)
+        else:
+            folds = [_count(grid, fold) for fold in split.folds(GROUP_FOLDS)]
+            gains = np.sum([_gains(grid, part, counts - part, 0, options, shrinks) for part in folds], 0)
+        gains = gains.reshape(-1, len(grid.tables))
+        rows, columns = np.divmod(gains.argmax(0), len(options))
+        return cls(
+            grid, split, counts, np.array(options)[columns], shrinks[rows].astype(np.float64), gains.max(0)
+        )
+
+    def refit(self, split: Split) -> Self:
+        """With the same smoothing."""
+        return replace(self, split=split, counts=_count(self.grid, split))
+
+    def take(self, places: Ints) -> Self:
+        if len(places) == len(self.gains):
+            return self
+        grid = Grid([self.grid.tables[place] for place in places.tolist()])
+        counts = self.counts[:, places][..., *map(slice, grid.shape[1:])]
+        return type(self)(
+            grid, self.split, counts, self.bandwidths[places], self.shrinks[places], self.gains[places]
+        )
+
+    def evidence(self, length: int) -> Array:
+        """Contrasts of shape (tables, classes - 1, length), each row left out of its own."""
+        table, cells = contrasts(self.table), self.grid.cells[:, :length]
+        evidence: Array = self._left_out[:, None, :length] * self.split.signs[:, :length]
+        evidence += table.take(cells, 1).swapaxes(0, 1)
+        return evidence
+
+    def total(self, weights: Floats) -> Array:
+        """The weighted sum of `evidence`, for all rows."""
+        weights = weights.astype(np.float32)
+        table = contrasts(self.table) * np.repeat(weights, self.grid.size // len(weights))
+        total: Array = self.grid.scores(table) + weights @ self._left_out * self.split.signs
+        return total
+
+    @cached_property
+    def table(self) -> Array:
+        """The evidence, of shape (classes, all cells)."""
+        return log_ratios(*self._smoothed).reshape(self.split.count, -1)
+
+    @cached_property
+    def _smoothed(self) -> tuple[list[Array], list[Array], Array, float, Array]:
+        parts, ones = with_margins(self.counts, self.grid.kernels(self.bandwidths)), [1] * len(self.grid.axes)
+        totals, shrinks = self.split.totals.astype(np.float32), self.shrinks.astype(np.float32)
+        pooled = [part.sum(0) for part in parts]
+        return parts, pooled, totals.reshape(-1, 1, *ones), float(totals.sum()), shrinks.reshape(-1, *ones)
+
+    @cached_property
+    def _left_out(self) -> Array:
+        """Of shape (tables, rows): how leaving a row out changes the evidence for its own class."""
+        split, (parts, pooled, totals, total, shrinks) = self.split, self._smoothed
+        places = self.grid.cells + split.classes * self.grid.size
+        if split.is_whole:
+            change: Array = (log_ratios(*self._smoothed, 1).ravel() - self.table.ravel()).take(
+                places
+            ) * split.units
+            return change
+
+        def own(part: Array) -> Array:
+            return np.broadcast_to(part, self.counts.shape).take(places)
+
+        left = log_ratios(
+            [*map(own, parts)], [*map(own, pooled)], own(totals), total, own(shrinks), split.units
+        )
+        change = left - self.table.take(places)
+        return change
+
+
+def _count(grid: Grid, split: Split) -> Array:
+    return split.tally(grid.cells, grid.size).reshape(-1, *grid.shape)
+
+
+def _gains(
+    grid: Grid,
+    training: Array,
+    scored: Array,
+    left_out: int,
+    options: Sequence[tuple[float, ...]],
+    shrinks: Array,
+) -> Floats:
+    """Of shape (shrinks, options, tables), from the counts alone. A scored row is `left_out` of the training counts."""
+    count = len(training)
+    totals = training[:, 0].reshape(count, -1).sum(1)
+    total, shrink = max(float(totals.sum()), 1e-9), shrinks[:, None, None]
+    cells, classes = np.nonzero(scored.reshape(count, -1).T > 1e-6)
+    weights, shares = scored.reshape(count, -1)[classes, cells], totals / total
+    # The ratios are linear in the counts, so their mean over the classes needs no pass over every class.
+    scaled = shares / (totals + POOLED_ROWS)
+    rows, own, mean = np.empty((3, len(options), len(cells)), np.float32)
+    for place, option in enumerate(options):
+        table = smoothed(training, [*map(grid.common_kernel, itertools.count(), option)]).reshape(count, -1)
+        rows[place], own[place], mean[place] = (
+            table.sum(0)[cells],
+            table[classes, cells],
+            (scaled @ table)[cells],
+        )
+    mean = (mean * total + POOLED_ROWS * scaled.sum() * rows + shrink) / (rows + shrink)
+    unit = left_out * np.minimum(weights, 1)
+    seen = likelihood_ratio(own, totals[classes], rows, total, shrink)
+    unseen = likelihood_ratio(
+        np.maximum(own - unit, 0), np.maximum(totals[classes] - unit, 0), rows, total, shrink
+    )
+    logs = np.log(unseen / np.maximum(mean + (unseen - seen) * shares[classes], 1e-30)) * weights
+    sums = np.zeros((*logs.shape[:2], len(cells) + 1))
+    np.cumsum(logs, 2, out=sums[:, :, 1:])
+    return np.diff(
+        sums[:, :, np.searchsorted(cells, np.arange(0, grid.size + 1, grid.size // grid.shape[0]))]
+    )

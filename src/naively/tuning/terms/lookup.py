@@ -1,0 +1,296 @@
+"""Lookup tables over one, two or three columns: a weight times the counted evidence, plus a correction."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from naively.arrays import Array, Floats, Ints
+from naively.data.schema import Schema
+from naively.families.family import Accumulator
+from naively.stats.base import take_classes
+from naively.stats.categories import Categories
+from naively.stats.records import Record, amount_in, array_in, require, strings_in, value_in
+from naively.stats.tally import LenientTally
+from naively.tables.axes import Axis, BinAxis, CategoryAxis
+from naively.tables.lookup import Lookup, shape_of
+from naively.tables.table import Table, TermColumns
+from naively.tuning.accumulators import Grids
+from naively.tuning.binning import ordered_slots, smoothing_kernels
+from naively.tuning.columns import binned_columns
+from naively.tuning.corrections import Features
+from naively.tuning.loo_evidence import CountTables, Grid, grids_of, log_ratios, with_margins
+from naively.tuning.sample import LEAST_ALPHA, Sample
+from naively.tuning.splitter import Split
+from naively.tuning.term import UNTRIED_WEIGHT, Candidate, Context, Effect, Term
+
+OWN_WEIGHTS = 128
+"""The best columns have a weight and corrections each. The rest share weights, in ever larger groups."""
+ROWS_A_WEIGHT = 12
+UNTRIED_COLUMNS = 64
+MOST_CORRECTED_VALUES = 1000
+
+
+class Working(NamedTuple):
+    """How a table comes about: `weights * evidence + correction`. Arrays are of shape (classes, *slots)."""
+
+    axes: tuple[Axis, ...]
+    counts: Floats
+    evidence: Floats
+    weights: Floats
+    correction: Floats
+
+    @property
+    def values(self) -> Floats:
+        return self.weights * self.evidence + self.correction
+
+
+@dataclass(frozen=True, eq=False)
+class TunedLookup:
+    axes: tuple[Axis, ...]
+    bandwidths: tuple[float, ...]
+    shrink: float
+    weight: float
+    correction: Array | None
+    """Float32, of shape (tuned classes, *slots)."""
+
+    @property
+    def columns(self) -> TermColumns:
+        return tuple(axis.column for axis in self.axes)
+
+    @property
+    def is_category(self) -> bool:
+        """Such a table lists the values that the model knows now, and not only those on its axis."""
+        return len(self.axes) == 1 and isinstance(self.axes[0], CategoryAxis)
+
+    @property
+    def family(self) -> str:
+        return ["categorical" if self.is_category else "kernel", "pair", "triple"][len(self.axes) - 1]
+
+    def evidence(self, counts: Floats) -> Floats:
+        """From counts of shape (classes, *slots), in rows."""
+        pooled, kernels = counts.sum(0), []
+        for place, (axis, bandwidth) in enumerate(zip(self.axes, self.bandwidths, strict=True)):
+            mass = pooled.sum(tuple(other for other in range(pooled.ndim) if other != place))
+            kernels.append(
+                smoothing_kernels(mass[None], np.array([ordered_slots(axis)]), np.array([bandwidth]))
+            )
+        parts = with_margins(counts[:, None], kernels)
+        totals = counts.sum(tuple(range(1, counts.ndim)), keepdims=True)[:, None]
+        total = max(float(pooled.sum()), 1e-300)
+        return log_ratios(parts, [part.sum(0) for part in parts], totals, total, np.array(self.shrink))[:, 0]
+
+    def to_record(self, numbers: dict[Axis, int]) -> Record:
+        return vars(self) | {
+            "axes": [numbers[axis] for axis in self.axes],
+            "bandwidths": list(self.bandwidths),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, every_axis: list[Axis], n_classes: int) -> Self:
+        numbers, widths = value_in(record, "axes", list), value_in(record, "bandwidths", list)
+        require(
+            all(isinstance(n, int) and 0 <= n < len(every_axis) for n in numbers), "a term has no such axis"
+        )
+        axes, shrink = tuple(every_axis[number] for number in numbers), amount_in(record, "shrink")
+        columns = {axis.column for axis in axes}
+        require(1 <= len(axes) == len(columns) == len(widths) <= 3, "a term has too few columns or too many")
+        require(
+            shrink > 1e-9 and all(w == 0 or 1e-9 < w < 1e9 for w in widths),
+            "a term's smoothing is out of range",
+        )
+        correction = None
+        if record["correction"] is not None:
+            correction = array_in(record, "correction", (n_classes, *shape_of(axes)), np.float32)
+        return cls(axes, tuple(widths), shrink, amount_in(record, "weight"), correction)
+
+
+@dataclass(frozen=True, eq=False)
+class LookupTerm(Term):
+    kind = "lookup"
+
+    lookups: list[TunedLookup]
+
+    @classmethod
+    def candidates(cls, sample: Sample, split: Split) -> Iterator[Candidate]:
+        """One table a column. `tuning/interactions.py` adds those of several."""
+        alpha = sample.settings.alpha
+        # A given `alpha` is rows added to each class in a cell, and the shrink is their sum.
+        shrink = (
+            None
+            if alpha is None
+            else float(np.clip(alpha * split.count / sample.counted_unit, LEAST_ALPHA, 1e12))
+        )
+        fitted = [CountTables.fit(grid, split, shrink) for grid in sample.once(_column_grids)]
+        ranks = np.argsort(np.argsort([-gain for tables in fitted for gain in tables.gains], kind="stable"))
+        own = np.clip(split.totals.sum() * (split.count - 1) // ROWS_A_WEIGHT, 8, OWN_WEIGHTS)
+        tiers = np.ceil(np.log2(np.maximum((ranks + 1) / own, 1)))
+        for tables in fitted:
+            mine, tiers = np.split(tiers, [len(tables.gains)])
+            for tier in np.unique(mine).tolist():
+                part = tables.take(np.flatnonzero(mine == tier))
+                yield LookupCandidate(
+                    part, "other" if tier else "column", own * 2 ** (tier - 1) < OWN_WEIGHTS
+                )
+
+    @classmethod
+    def joined(cls, terms: list[Self]) -> list[Self]:
+        lookups = [lookup for term in terms for lookup in term.lookups]
+        return (
+            [cls(sorted(lookups, key=lambda lookup: (len(lookup.axes), lookup.columns)))] if lookups else []
+        )
+
+    @cached_property
+    def _grids(self) -> Grids | None:
+        binned = [lookup.axes for lookup in self.lookups if not lookup.is_category]
+        return Grids(binned) if binned else None
+
+    def accumulators(self, schema: Schema) -> list[Accumulator[Any]]:
+        return [self._grids] if self._grids else []
+
+    def grid_counts(self, context: Context) -> dict[tuple[Axis, ...], Floats]:
+        """Each class's rows in each slot of the bins and interactions."""
+        return self._grids.tables(context.counts.get(Grids.key, LenientTally)) if self._grids else {}
+
+    def workings(self, context: Context, lookups: Sequence[TunedLookup] | None = None) -> Iterator[Working]:
+        grids, is_new = self.grid_counts(context), context.places < 0
+        # A column's weight was learned for other classes, and a new one may differ where those were alike.
+        untried = UNTRIED_WEIGHT * min(
+            1, np.sqrt(UNTRIED_COLUMNS / sum(len(x.axes) == 1 for x in self.lookups))
+        )
+        for lookup in self.lookups if lookups is None else lookups:
+            axes, correction, by_class = lookup.axes, lookup.correction, (-1, *[1] * len(lookup.axes))
+            if lookup.is_category:
+                axes, counts, slots = _category_counts(lookup, context)
+                correction = None if correction is None else correction[:, slots]
+            else:
+                counts = grids[axes]
+            weights = np.where(is_new & (len(axes) == 1), max(lookup.weight, untried), lookup.weight)
+            evidence = lookup.evidence(counts / context.units.reshape(by_class))
+            correction = (
+                np.zeros_like(evidence) if correction is None else take_classes(correction, context.places)
+            )
+            yield Working(axes, counts, evidence, weights.reshape(by_class), correction)
+
+    def tables(self, context: Context) -> list[Table]:
+        new = context.places.min() < 0
+        used = [lookup for lookup in self.lookups if new or lookup.weight or lookup.correction is not None]
+        return [
+            Lookup(lookup.family, working.axes, np.ascontiguousarray(np.moveaxis(values, 0, -1)))
+            for lookup, working in zip(used, self.workings(context, used), strict=True)
+            if np.count_nonzero(working.counts.any(0)) > 1 and (values := working.values).any()
+        ]
+
+    def to_record(self) -> Record:
+        axes = list(dict.fromkeys(axis for lookup in self.lookups for axis in lookup.axes))
+        numbers = {axis: number for number, axis in enumerate(axes)}
+        return {
+            "axes": [*map(_axis_record, axes)],
+            "lookups": [lookup.to_record(numbers) for lookup in self.lookups],
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, schema: Schema, n_classes: int) -> Self:
+        axes = [_axis_in(axis, schema) for axis in value_in(record, "axes", list)]
+        lookups = [
+            TunedLookup.from_record(part, axes, n_classes) for part in value_in(record, "lookups", list)
+        ]
+        require(any(len(lookup.axes) == 1 for lookup in lookups), "no column has a table")
+        return cls(lookups)
+
+
+@dataclass
+class LookupCandidate(Candidate):
+    tables: CountTables
+    role: Literal["column", "interaction", "other"]
+    """Columns in the role "other" share one weight."""
+    corrected: bool = True
+
+    def __post_init__(self) -> None:
+        self.size = 1 if self.role == "other" else len(self.tables.gains)
+
+    def evidence(self, length: int) -> Array:
+        return self.total(np.ones(1), length)[None] if self.role == "other" else self.tables.evidence(length)
+
+    def total(self, weights: Floats, length: int) -> Array:
+        return self.tables.total(np.broadcast_to(weights, self.tables.gains.shape))[:, :length]
+
+    def refit(self, split: Split) -> Self:
+        return replace(self, tables=self.tables.refit(split))
+
+    def features(self) -> Features | None:
+        return self.tables.grid if self.corrected else None
+
+    def freeze(self, weights: Floats, corrections: Floats | None, length: int) -> tuple[Term, list[Effect]]:
+        tables, grid, lookups, effects = self.tables, self.tables.grid, [], []
+        weights = np.broadcast_to(weights, tables.gains.shape)
+        values = tables.table * np.repeat(weights, grid.size // len(weights))
+        scores = (
+            (values if corrections is None else values + corrections)
+            .astype(np.float32)
+            .take(grid.cells[:, :length], 1)
+        )
+        for place, (binned, weight) in enumerate(zip(grid.tables, weights.tolist(), strict=True)):
+            correction = None
+            if corrections is not None:
+                correction = corrections.reshape(-1, *grid.shape)[:, place, *(slice(len(x)) for x in binned)]
+                correction = correction.astype(np.float32)
+            smoothing = tuple(tables.bandwidths[place].tolist()), float(tables.shrinks[place])
+            lookup = TunedLookup(tuple(x.axis for x in binned), *smoothing, weight, correction)
+            if lookup.is_category:
+                lookup = _shortened(
+                    replace(lookup, weight=UNTRIED_WEIGHT) if binned[0].occupied == 1 else lookup
+                )
+            lookups.append(lookup)
+            effects.append(
+                Effect(lookup.columns, lookup.family, lookup.weight, scores[:, place], tables.gains[place])
+            )
+        return LookupTerm(lookups), effects
+
+
+def _column_grids(sample: Sample) -> list[Grid]:
+    return grids_of([(binned,) for binned in sample.once(binned_columns)], sample.split.count)
+
+
+def _category_counts(lookup: TunedLookup, context: Context) -> tuple[tuple[Axis, ...], Floats, Ints]:
+    """The axis and counts of the values that a column has now, and each slot's place on the frozen axis."""
+    frozen, weight = lookup.axes[0], context.counts.weight
+    assert isinstance(frozen, CategoryAxis)
+    keys, known = context.counts.get(f"categorical {frozen.column}", Categories).table()
+    missing = weight - known.sum(1)
+    missing[missing < 1e-9 * weight] = 0
+    places = {key: place for place, key in enumerate(frozen.keys)}
+    slots = np.array([*(places.get(key, frozen.size + 1) for key in keys), frozen.size, frozen.size + 1])
+    return (CategoryAxis(frozen.column, keys),), np.column_stack([known, missing, 0 * missing]), slots
+
+
+def _shortened(lookup: TunedLookup) -> TunedLookup:
+    """A category's axis serves only to name its corrections, and the rarest values' are next to nothing."""
+    axis, correction = lookup.axes[0], lookup.correction
+    assert isinstance(axis, CategoryAxis)
+    kept = 0 if correction is None else min(axis.size, MOST_CORRECTED_VALUES)
+    correction = None if correction is None else np.delete(correction, slice(kept, axis.size), 1)
+    return replace(lookup, axes=(replace(axis, keys=axis.keys[:kept]),), correction=correction)
+
+
+def _axis_record(axis: Axis) -> Record:
+    if isinstance(axis, BinAxis):
+        return {"column": axis.column, "edges": axis.edges}
+    return {"column": axis.column, "keys": axis.keys}
+
+
+def _axis_in(record: Record, schema: Schema) -> Axis:
+    column = value_in(record, "column", int)
+    require(0 <= column < len(schema), "an axis has no such column")
+    family = schema.spec(column).family
+    if "keys" in record:
+        require(family == "categorical", "an axis does not suit its column")
+        return CategoryAxis(column, strings_in(record, "keys"), complete=False)
+    edges = array_in(record, "edges", (None,))
+    require(family in ("gaussian", "bernoulli"), "an axis does not suit its column")
+    require(
+        len(edges) < 1024 and (edges[1:] > edges[:-1]).all(), "an axis's edges are too many or out of order"
+    )
+    return BinAxis(column, edges)

@@ -1,13 +1,15 @@
-"""The tokenising rules, and the compiled tokeniser against them."""
+"""The tokenising rules, and the batch tokenisers against them."""
 
 import sys
 import unicodedata
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
+from naively.kernels import batch_tokenise
 from naively.kernels.batch_tokenise import cut
 from naively.kernels.dispatch import forcing
 from naively.kernels.spans import decoded
@@ -26,21 +28,24 @@ VIEWS = [
     View(rich=True, opening=True),
     View(2, 2, rich=True, stop_words=("a",)),
     View(rich=True, visible_only=True),
+    View(3, 4, rich=True, characters=True, clipped=True),
 ]
 AWKWARD = "abAB1_ .,\0\n\x85éİßΣ\u0301\u200d天气あกั๑हिन्😀\ufe0f\ud800𠀀ﬁ"
 TEXTS = st.text(st.sampled_from(AWKWARD) | st.characters(), max_size=30) | st.none()
 
 
-def compiled(documents, views):
-    with forcing("compiled"):
+def batched(documents, views, form):
+    with forcing(form), mock.patch.object(batch_tokenise, "_FEWEST_CHARACTERS", 0):
         for spans in cut(documents, views):
             tokens = list(map(decoded, spans.pieces()))
             yield [tokens[spans.rows[row] : spans.rows[row + 1]] for row in range(len(documents))]
 
 
 def assert_forms_agree(documents, views):
-    for view, found in zip(views, compiled(documents, views), strict=True):
-        assert found == [tokens_of(document, view) for document in documents], view
+    for view, *forms in zip(
+        views, *(batched(documents, views, f) for f in ("numpy", "compiled")), strict=True
+    ):
+        assert forms == [[tokens_of(document, view) for document in documents]] * 2, view
 
 
 @pytest.mark.parametrize(
@@ -72,17 +77,17 @@ def test_latin_text_is_cut_as_scikit_learn_cuts_it(text):
 
 @settings(max_examples=200)
 @given(st.lists(TEXTS, max_size=4))
-def test_the_compiled_form_agrees(documents):
+def test_the_batch_forms_agree(documents):
     assert_forms_agree(documents, VIEWS)
 
 
 @given(st.lists(st.tuples(st.integers(0, 200), TEXTS.filter(bool)), max_size=3))
-def test_the_compiled_form_agrees_on_text_that_is_nearly_ascii(parts):
+def test_the_batch_forms_agree_on_text_that_is_nearly_ascii(parts):
     ascii_text = "".join(map(chr, range(128))) + "Some Words" * 20
     assert_forms_agree([ascii_text[:n] + text[:4] + ascii_text[n:] for n, text in parts], [View(), RICH])
 
 
-def test_the_compiled_form_agrees_on_every_assigned_code_point():
+def test_the_batch_forms_agree_on_every_assigned_code_point():
     every = [c for c in map(chr, range(sys.maxunicode + 1)) if unicodedata.category(c) not in ("Cn", "Co")]
     assert_forms_agree([f"a{'a'.join(every)}a", "\U0010ffff\ue000xy"], [View(), RICH])
 

@@ -213,6 +213,34 @@ def test_held_out_scores_are_as_good_as_those_of_new_documents(model):
     assert (tuned.held_out.argmax(1) == labels).mean() == pytest.approx(expected, abs=0.04)
 
 
+@pytest.mark.parametrize("stop_words", [(), ("the",)])
+def test_one_text_is_scored_as_in_a_batch(stop_words):
+    texts, labels = corpus(300)
+    texts = [f"{text} Café_{n % 7} averyveryverylongword{n % 3}, the 天气!" for n, text in enumerate(texts)]
+    latin = [text.replace("天气", "") for text in texts[:20]]
+    odd = [
+        "",
+        " ",
+        "\0",
+        "?",
+        "zzz",
+        "a " * 65,
+        "é" * 498,
+        "é" * 499,
+        "caf&shy;é_1 \ud800 " * 9,
+        latin[0] * 3,
+    ]
+    asked = [*texts[:3], *latin, *corpus(20, seed=1)[0], "".join(map(chr, range(128))), *odd]
+    model = NaiveBayes(text={"stop_words": stop_words}).fit(texts, labels)
+    (table,) = model._fitted.scorer.tables
+    for reading in table.readings:
+        reading.prepare()
+    with forcing("compiled"):
+        assert table._add_short(latin[0], np.zeros((1, len(model.classes_)))) == (not stop_words)
+        alone = [list(model.predict_one(text).values()) for text in asked]
+    assert_allclose(alone, model.predict_proba(asked), rtol=1e-9)
+
+
 def test_a_group_cannot_vouch_for_itself(model):
     generator = np.random.default_rng(0)
     authors = np.repeat(np.arange(100), 5)

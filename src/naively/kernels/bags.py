@@ -8,8 +8,8 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.batch_tokenise import cut, runs_of
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.spans import owners, pointers, ranges
-from naively.kernels.text_choice import text_pays
+from naively.kernels.spans import first_places, owners, pointers, ranges
+from naively.kernels.text_dispatch import text_pays
 from naively.kernels.threads import each, shares
 from naively.kernels.tokeniser import Document, View
 
@@ -52,7 +52,7 @@ class Bags(NamedTuple):
             rows, tokens = np.empty_like(self.rows), np.empty_like(self.tokens)
             return Bags(rows, tokens[: bags.distinct(*self, rows, tokens)])
         kept = np.zeros(len(self.tokens), np.bool_)
-        kept[np.unique(owners(self.rows) << 32 | self.tokens + 1, return_index=True)[1]] = True
+        kept[first_places(owners(self.rows) << 32 | self.tokens + 1)] = True
         kept |= self.tokens < 0
         return Bags(pointers(kept)[self.rows], self.tokens[kept])
 

@@ -12,23 +12,28 @@ from naively.arrays import Array
 from naively.errors import DataError
 from naively.kernels.invisible import visible
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.spans import PADDING, Spans, decoded, encoded, pointers
-from naively.kernels.text_choice import text_pays
+from naively.kernels.spans import PADDING, Spans, decoded, encoded, owners, pointers, ranges
+from naively.kernels.text_dispatch import text_pays
 from naively.kernels.tokeniser import (
     CLIPPED,
     MARK,
     OPENING,
     SHORT,
+    SPACELESS,
+    UNITS,
     Document,
     View,
     folded,
     kind_of,
+    kinds_of,
     stopped,
     tokens_of,
 )
 
 SECONDS_PER_CHARACTER = 4e-7
 LONGEST_DOCUMENT = 2**30
+_FEWEST_CHARACTERS = 500
+"""For less, the rules in Python take less time than NumPy needs to begin."""
 _BLOCK = 2048
 _ASCII = bytes(range(128))
 _BLANKS = b" " * (64 + PADDING)
@@ -50,8 +55,9 @@ def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 <
 def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]:
     """The tokens of the documents under each view in turn."""
     texts = ["" if document is None else document for document in documents]
-    work = sum(map(len, texts)) * len(views) * SECONDS_PER_CHARACTER
-    if not text_pays(work) or not set(map(type, texts)) <= {str}:
+    characters = sum(map(len, texts)) * len(views)
+    compiled = text_pays(characters * SECONDS_PER_CHARACTER)
+    if not set(map(type, texts)) <= {str} or (not compiled and characters < _FEWEST_CHARACTERS):
         for view in views:
             yield Spans.of([tokens_of(document, view) for document in documents])
         return
@@ -59,15 +65,19 @@ def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]
     for view in views:
         rules = view.visible_only, view.rich, view.stop_words
         if rules not in lines:
-            lines[rules] = _Line(cast(list[str], texts), *rules)
+            lines[rules] = _Line(cast(list[str], texts), compiled, *rules)
         yield lines[rules].tokens(view)
 
 
 class _Line:
     """The units of a batch under one set of rules, from which each view takes its tokens."""
 
-    def __init__(self, texts: list[str], visible_only: bool, rich: bool, stop_words: tuple[str, ...]) -> None:
-        self._units, self._spaceless = _units(list(map(visible, texts)) if visible_only else texts, rich)
+    def __init__(
+        self, texts: list[str], compiled: bool, visible_only: bool, rich: bool, stop_words: tuple[str, ...]
+    ) -> None:
+        texts = list(map(visible, texts)) if visible_only else texts
+        self._compiled = compiled
+        self._units, self._spaceless = (_units if compiled else _units_in_numpy)(texts, rich)
         self._joined: Spans | None = None
         self._stop = _stop_lexicon(stop_words, rich) if stop_words else None
         if self._stop is not None:
@@ -92,17 +102,23 @@ class _Line:
         return self._units.take(chosen)._replace(rows=OPENING * pointers(long))
 
     def _join(self) -> Spans:
-        from naively.kernels.compiled import batch_tokenise
-
+        """Each document's units written out as one line."""
         if self._joined is None:
             data, starts, _, rows = self._units
             line = np.empty(len(data) + len(starts) + len(rows), np.uint8)
             self._joined = Spans(line, np.empty_like(starts), np.empty_like(starts), rows)
             spaceless = np.zeros(len(starts), np.bool_) if self._spaceless is None else self._spaceless
-            batch_tokenise.join(*self._units, spaceless, *self._joined[:3])
+            if self._compiled:
+                from naively.kernels.compiled import batch_tokenise
+
+                batch_tokenise.join(*self._units, spaceless, *self._joined[:3])
+            else:
+                _join_in_numpy(self._units, spaceless, self._joined)
         return self._joined
 
     def _unit_grams(self, view: View) -> Spans:
+        if not self._compiled:
+            return _unit_grams_in_numpy(self._join(), view)
         from naively.kernels.compiled import batch_tokenise
 
         line = self._join()
@@ -113,6 +129,8 @@ class _Line:
         return Spans(line.data, starts[:size], ends[:size], rows)
 
     def _character_grams(self, view: View) -> Spans:
+        if not self._compiled:
+            return _character_grams_in_numpy(self._join(), view)
         from naively.kernels.compiled import batch_tokenise
 
         line = self._join()
@@ -142,6 +160,59 @@ def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     spaceless, rows = np.empty(len(raw), np.bool_), np.empty_like(edges)
     size = batch_tokenise.units(data, flags, edges, rich, starts, ends, rows, spaceless)
     return Spans(data, starts[:size], ends[:size], rows), spaceless[:size] if outcome else None
+
+
+def _units_in_numpy(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
+    texts = [folded(text, rich) for text in texts]
+    whole = " ".join([*texts, _BLANKS.decode()])
+    data, kinds = np.frombuffer(encoded(whole), np.uint8), kinds_of(whole)
+    found = np.fromiter((edge for unit in UNITS[rich].finditer(kinds) for edge in unit.span()), np.int64)
+    starts, ends, places = found[::2], found[1::2], _character_starts(data)
+    rows = np.searchsorted(starts, pointers([len(text) + 1 for text in texts]))
+    spaceless = np.frombuffer(kinds.encode(), np.uint8)[starts] == ord(SPACELESS)
+    return Spans(data, places[starts], places[ends], rows), spaceless if spaceless.any() else None
+
+
+def _character_starts(data: Array) -> Array:
+    return np.flatnonzero(data & 0xC0 != 0x80).astype(np.uint32)
+
+
+def _join_in_numpy(units: Spans, spaceless: Array, line: Spans) -> None:
+    lengths, spaced = (units.ends - units.starts).astype(np.int64), np.ones(len(spaceless), np.bool_)
+    spaced[1:] = ~(spaceless[1:] & spaceless[:-1] & (units.starts[1:] == units.ends[:-1]))
+    ends = np.cumsum(lengths + spaced) + owners(units.rows)
+    line.data[:], line.starts[:], line.ends[:] = ord(" "), ends - lengths, ends
+    line.data[ranges(ends - lengths, lengths)] = units.data[ranges(units.starts, lengths)]
+
+
+def _unit_grams_in_numpy(line: Spans, view: View) -> Spans:
+    left = line.rows[1:][owners(line.rows)] - np.arange(len(line.starts))
+    longest = view.high + view.pairs_characters * (np.roll(line.starts, -1) == line.ends)
+    starts, ends, kept = _grams(line, np.minimum(left, longest), view.low, view.high + view.pairs_characters)
+    if view.marks_edges:
+        starts = np.column_stack([line.starts - 1, starts, line.starts])
+        ends = np.column_stack([line.ends, ends, line.ends + 1])
+        kept = np.column_stack([np.roll(left, 1) == 1, kept, left == 1])
+    return Spans(line.data, starts[kept], ends[kept], pointers(kept.sum(1))[line.rows])
+
+
+def _character_grams_in_numpy(line: Spans, view: View) -> Spans:
+    places, filled = _character_starts(line.data), np.diff(line.rows) > 0
+    firsts, lengths = np.zeros((2, len(filled)), np.int64)
+    firsts[filled] = np.searchsorted(places, line.starts[line.rows[:-1][filled]]) - 1
+    lengths[filled] = np.searchsorted(places, line.ends[line.rows[1:][filled] - 1]) + 1 - firsts[filled]
+    lengths = np.minimum(lengths, CLIPPED) if view.clipped else lengths * (lengths <= SHORT)
+    read = ranges(firsts, lengths)
+    characters = Spans(line.data, places[read], places[read + 1], pointers(lengths))
+    starts, ends, kept = _grams(characters, np.repeat(firsts + lengths, lengths) - read, view.low, view.high)
+    return Spans(line.data, starts[kept], ends[kept], pointers(kept.sum(1))[characters.rows])
+
+
+def _grams(items: Spans, longest: Array, low: int, high: int) -> tuple[Array, Array, Array]:
+    """Items by sizes: the start and end of each n-gram, and whether it is within its item's `longest`."""
+    sizes = range(low, high + 1)
+    ends = np.column_stack([np.roll(items.ends, 1 - size) for size in sizes])
+    return np.column_stack([items.starts] * len(sizes)), ends, np.column_stack([longest >= n for n in sizes])
 
 
 def _folded_beyond_ascii(text: str, rich: bool) -> bytes:

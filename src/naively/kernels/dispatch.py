@@ -34,6 +34,10 @@ def compiled_pays(group: str, numpy_seconds: float) -> bool:
     return group in _paid
 
 
+def is_forced() -> bool:
+    return _forced in ("numpy", "compiled")
+
+
 @contextmanager
 def forcing(form: Literal["numpy", "compiled"]) -> Iterator[None]:
     """Use one form throughout, as the environment variable NAIVELY_KERNELS does."""

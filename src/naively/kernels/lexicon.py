@@ -7,15 +7,16 @@ length if it has at most 15 bytes, otherwise a digest, which is only trusted onc
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from naively.arrays import Array, Ints
+from naively.arrays import Array, Floats, Ints
 from naively.errors import DataError
-from naively.kernels.spans import PADDING, Spans, decoded, pointers, ranges
-from naively.kernels.text_choice import text_pays
+from naively.kernels.spans import PADDING, Spans, decoded, first_places, pointers, ranges
+from naively.kernels.text_dispatch import text_pays
+from naively.kernels.tokeniser import View
 
 _SECONDS_PER_TOKEN = 1e-7
 _MOST_BYTES = 2**32 - 1
@@ -95,6 +96,26 @@ class Lexicon:
             done += taken
         return found
 
+    def line_adder(self, view: View, table: Floats) -> Callable[[Array, Floats], int]:
+        """A compiled `add(line, scores)` for one `tokeniser.short_line`, as UTF-8 with `PADDING`.
+
+        It adds the rows of `table` for the line's distinct tokens, over the root of the length of its
+        bag, and returns that length.
+        """
+        from naively.kernels.compiled.lexicon import add_line
+
+        fixed = (
+            view.low,
+            view.high,
+            view.characters,
+            self._data,
+            self._edges,
+            *self._indexed(),
+            self._size,
+            _SEED,
+        )
+        return lambda line, scores: add_line(line, *fixed, table, scores)
+
     def _reserve(self, strings: int, size: int) -> None:
         """Make room for this many more strings and bytes."""
         needed = int(self._edges[self._size]) + size + PADDING
@@ -133,8 +154,9 @@ class Lexicon:
             there = slots[at]
             taken = (there >= 0) & (there < self._size)
             waiting, at, there = waiting[taken], at[taken], there[taken]
-            same = (keys[there] == wanted[waiting]).all(1)
-            long = np.flatnonzero(same & (wanted[waiting, 1] >> 56 == 0xFF))
+            held, sought = keys.take(there, 0), wanted.take(waiting, 0)
+            same = (held[:, 0] == sought[:, 0]) & (held[:, 1] == sought[:, 1])
+            long = np.flatnonzero(same & (sought[:, 1] >> 56 == 0xFF))
             if len(long):
                 ours, theirs = self.spans().take(there[long]), tokens.take(waiting[long])
                 same[long] = list(map(bytes.__eq__, ours.pieces(), theirs.pieces()))
@@ -144,18 +166,19 @@ class Lexicon:
 
     def _intern_in_numpy(self, tokens: Spans) -> Array:
         found = self._find_in_numpy(tokens, *self._indexed())
-        unknown = np.flatnonzero(found < 0)
-        new: dict[bytes, int] = {}
-        found[unknown] = [self._size + new.setdefault(p, len(new)) for p in tokens.take(unknown).pieces()]
-        data = np.frombuffer(b"".join(new), np.uint8)
-        self._reserve(len(new), len(data))
-        start, stop, used = self._size, self._size + len(new), int(self._edges[self._size])
-        self._data[used : used + len(data)] = data
-        self._edges[start : stop + 1] = used + pointers(list(map(len, new)))
-        keys, slots = self._indexed()
-        self._size = stop
-        keys[start:stop] = _keys(self.spans().take(np.arange(start, stop)))
-        _place(keys, slots, start, stop)
+        # Tokens whose hashes differ are distinct. One that shares a hash by chance waits for the next round.
+        while len(unknown := np.flatnonzero(found < 0)):
+            waiting = tokens.take(unknown)
+            data, lengths = _packed(waiting.take(first_places(_hashes(_keys(waiting)))))
+            self._reserve(len(lengths), len(data))
+            start, stop, used = self._size, self._size + len(lengths), int(self._edges[self._size])
+            self._data[used : used + len(data)] = data
+            self._edges[start : stop + 1] = used + pointers(lengths)
+            keys, slots = self._indexed()
+            self._size = stop
+            keys[start:stop] = _keys(self.spans().take(np.arange(start, stop)))
+            _place(keys, slots, start, stop)
+            found[unknown] = self._find_in_numpy(waiting, keys, slots)
         return found
 
 
@@ -200,9 +223,12 @@ def _keys(tokens: Spans) -> Array:
     return keys
 
 
+def _hashes(keys: Array) -> Array:
+    return _mixed(keys[:, 0] ^ _SEED ^ _mixed(keys[:, 1] ^ _SEED))
+
+
 def _homes(keys: Array, slots: Array) -> Array:
-    mixed = _mixed(keys[:, 0] ^ _SEED ^ _mixed(keys[:, 1] ^ _SEED))
-    homes: Array = (mixed >> 32).astype(np.int64) & len(slots) - 1
+    homes: Array = (_hashes(keys) >> 32).astype(np.int64) & len(slots) - 1
     return homes
 
 

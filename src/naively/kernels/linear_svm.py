@@ -12,7 +12,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.spans import owners, pointers
-from naively.kernels.text_choice import text_pays
+from naively.kernels.text_dispatch import text_pays
 from naively.kernels.threads import each, shares
 
 INTERCEPT_VARIANCE = 0.1
@@ -73,7 +73,7 @@ def descend(
     intercepts, duals = np.zeros(width, np.float32), np.zeros((len(codes), width), np.float32)
     rows = np.ascontiguousarray(codes, np.int32), slack.astype(np.float32), visits
     state = padded_variances, weights, intercepts, duals
-    if text_pays(len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-8), _GROUP):
+    if text_pays(len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-9), _GROUP):
         from naively.kernels.compiled import linear_svm
 
         (linear_svm.descend_narrow if narrow else linear_svm.descend_wide)(*features, *rows, *state)

@@ -65,6 +65,15 @@ def ranges(starts: Array, lengths: Array) -> Array:
     return items
 
 
+def first_places(values: Array) -> Array:
+    """Where each distinct value first occurs, in order. `np.unique` would use a slower, stable sort."""
+    if not len(values):
+        return np.empty(0, np.intp)
+    order = np.argsort(values)
+    ordered = values[order]
+    return np.sort(np.minimum.reduceat(order, np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))))
+
+
 def owners(edges: Array) -> Array:
     """For each item, the stretch that it lies in."""
     return np.repeat(np.arange(len(edges) - 1), np.diff(edges))

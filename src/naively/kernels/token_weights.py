@@ -9,9 +9,11 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import CLASS_BITS, CLASS_MASK, Bags
 from naively.kernels.spans import owners, pointers, ranges
-from naively.kernels.text_choice import text_pays
+from naively.kernels.text_dispatch import text_pays
 
 _SMALL_TABLE = 1 << 22
+_CACHED_CELLS = 1 << 17
+_FEW_TOKENS = 2000
 _TERMS = 8
 
 
@@ -21,11 +23,11 @@ class DenseWeights:
 
     def of(self, tokens: Ints) -> Floats:
         """Tokens by classes."""
-        return self.table[tokens]
+        return self.table.take(tokens, 0)
 
     def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
         """Add each document's sum of weights, times its scale, to its row of the contiguous `scores`."""
-        if text_pays(len(documents.tokens) * self.table.shape[1] * 1e-8):
+        if text_pays(len(documents.tokens) * self.table.shape[1] * 3e-9):
             from naively.kernels.compiled import bags
 
             bags.add_dense(*documents, scales, self.table, scores)
@@ -51,7 +53,7 @@ class SparseWeights:
         return table
 
     def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
-        if text_pays(len(documents.tokens) * self.by_class.shape[1] * 1e-8):
+        if text_pays(len(documents.tokens) * self.by_class.shape[1] * 3e-9):
             from naively.kernels.compiled import bags
 
             parts = self.by_token, self.by_class, self.starts, self.classes, self.values
@@ -109,7 +111,7 @@ def sum_terms(
     for documents in batches:
         scales = documents.shrinking
         sums = np.zeros((len(scales), layout.by_class.shape[1], _TERMS))
-        if text_pays(len(documents.tokens) * sums[0].size * 1e-8):
+        if text_pays(len(documents.tokens) * sums[0].size * 3e-9):
             from naively.kernels.compiled import bags
 
             bags.add_terms(*documents, scales, layout.starts, layout.classes, values, sums)
@@ -132,8 +134,12 @@ def with_rows(weights: Weights, tokens: Ints, rows: Floats, size: int) -> Weight
 def _add_in_numpy(weights: Weights, scores: Floats, documents: Bags, scales: Floats) -> None:
     known = documents.tokens >= 0
     rows, tokens = owners(documents.rows)[known], documents.tokens[known]
-    step = max(1, _SMALL_TABLE // scores.shape[1])
+    used = np.flatnonzero(counts := np.bincount(tokens)) if len(tokens) > _FEW_TOKENS else tokens
+    if len(used) < len(tokens) and len(used) * scores.shape[1] <= _SMALL_TABLE:
+        weights, tokens = DenseWeights(weights.of(used)), (np.cumsum(counts > 0) - 1)[tokens]
+    step = max(1, _CACHED_CELLS // scores.shape[1])
     for start in range(0, len(tokens), step):
-        present, firsts = np.unique(rows[start : start + step], return_index=True)
+        part = rows[start : start + step]
+        firsts = np.flatnonzero(np.diff(part, prepend=-1))
         sums = np.add.reduceat(weights.of(tokens[start : start + step]), firsts)
-        scores[present] += sums * scales[present, None]
+        scores[part[firsts]] += sums * scales[part[firsts], None]

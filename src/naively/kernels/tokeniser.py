@@ -25,7 +25,8 @@ CLIPPED = 10_000
 OPENING = 32
 """The units in an opening. A document must be more than twice as long to have one."""
 
-_UNITS = {False: re.compile("w[wm]+|sm*"), True: re.compile("w[wm]*|sm*|p")}
+UNITS = {False: re.compile("w[wm]+|sm*"), True: re.compile("w[wm]*|sm*|p")}
+_ASCII_UNITS = re.compile(r"[a-z0-9_]+|[!-~]")
 # Where scripts without spaces begin and end: Thai and Lao, Tibetan and Myanmar, Khmer, the Tai
 # scripts, ideographic marks, kana and Bopomofo, and the Han and Yi blocks.
 _SPACELESS_EDGES = (
@@ -82,6 +83,11 @@ class _Kinds(dict[int, str]):
 _KINDS = _Kinds()
 
 
+def kinds_of(text: str) -> str:
+    """The kind of each character, as the string that `UNITS` searches."""
+    return text.translate(_KINDS)
+
+
 def folded(text: str, rich: bool) -> str:
     if not rich or text.isascii():
         return text.lower()
@@ -106,7 +112,7 @@ class _Unit(NamedTuple):
 def _units(document: str | Sequence[str], view: View) -> list[_Unit]:
     if isinstance(document, str):
         text = folded(visible(document) if view.visible_only else document, view.rich)
-        found = _UNITS[view.rich].finditer(text.translate(_KINDS))
+        found = UNITS[view.rich].finditer(kinds_of(text))
         units = [_Unit(text[m.start() : m.end()], *m.span(), m[0][0] == SPACELESS) for m in found]
     else:
         units = [_Unit(token, i, i + 1, False) for i, token in enumerate(document) if token]
@@ -161,6 +167,26 @@ def _character_grams(units: list[_Unit], written: list[str], view: View) -> list
         for i in range(len(line))
         for end in range(i + view.low, min(i + view.high, len(line)) + 1)
     ]
+
+
+def short_line(text: str, view: View) -> tuple[str, int] | None:
+    """The line of a short text under rich rules, and its number of units.
+
+    None if it is empty or long, or has an opening or a script without spaces, or the view has stop words.
+
+    >>> short_line("Who's there?", View(rich=True))
+    (" who ' s there ? ", 5)
+    """
+    if len(text) > SHORT or view.stop_words:
+        return None
+    if text.isascii() and "&" not in text:
+        units = _ASCII_UNITS.findall(text.lower())
+    elif any(unit.spaceless for unit in (found := _units(text, view))):
+        return None
+    else:
+        units = [unit.text for unit in found]
+    line = f" {' '.join(units)} "
+    return (line, len(units)) if 0 < len(units) <= 2 * OPENING and len(line) <= SHORT else None
 
 
 def tokens_of(document: Document, view: View) -> list[str]:

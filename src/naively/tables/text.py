@@ -1,22 +1,27 @@
 """The table of a text column: a weight for each token and class, under one view or several."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from naively.arrays import Flags, Floats
+from naively.arrays import Array, Flags, Floats
 from naively.data.rows import Row, Rows
 from naively.data.texts import documents_of
 from naively.kernels.batch_tokenise import cut, runs_of
-from naively.kernels.spans import pointers
+from naively.kernels.dispatch import compiled_pays
+from naively.kernels.spans import PADDING, pointers
 from naively.kernels.threads import each
-from naively.kernels.tokeniser import Document, View
+from naively.kernels.tokeniser import Document, View, short_line
 from naively.tables.table import Table, TermColumns
 from naively.tables.token_table import Found, TokenTable
 
+_Leads = TypeVar("_Leads", float, Floats)
+
+_PADDING = bytes(PADDING)
+_SECONDS_A_TEXT = 3e-4
 _REPETITIVE = 3
 """A document is repetitive if it uses its words this many times each, on average."""
 
@@ -31,8 +36,9 @@ class Tempering(NamedTuple):
     typical: float
     power: float
 
-    def of_leads(self, leads: Floats) -> Floats:
-        return (1.2 / (leads / self.typical + 0.2)) ** self.power
+    def of_leads(self, leads: _Leads) -> _Leads:
+        factors: _Leads = (1.2 / (leads / self.typical + 0.2)) ** self.power
+        return factors
 
     def of_scores(self, scores: Floats) -> Floats:
         return self.of_leads(np.maximum.reduce(scores, 1) - np.add.reduce(scores, 1) / scores.shape[1])
@@ -65,6 +71,11 @@ class TextTable(Table):
     @cached_property
     def _views(self) -> list[View]:
         return [reading.view for reading in self.readings]
+
+    @cached_property
+    def _line_adders(self) -> list[Callable[[Array, Floats], int]]:
+        """Filled once every reading has one."""
+        return []
 
     def find(self, documents: Sequence[Document]) -> list[Found]:
         """The documents in the terms of each reading, with the tempering in their scales."""
@@ -115,8 +126,27 @@ class TextTable(Table):
         value = row.values[self.column]
         if type(value) is not str:
             self.add_scores(row.rows(), out)
-        elif value and not value.isspace():
+        elif not self._add_short(value, out) and value and not value.isspace():
             self._add_run([value], out)
+
+    def _add_short(self, text: str, out: Floats) -> bool:
+        """Score one short text with one compiled call a view, or return False where that cannot be done."""
+        adders = self._line_adders
+        if not adders and self._views[0].rich and compiled_pays("one text", _SECONDS_A_TEXT):
+            found = [reading.line_adder() for reading in self.readings if not reading.view.opening]
+            adders[:] = [adder for adder in found if adder] if all(found) else []
+        if not adders or (short := short_line(text, self._views[0])) is None:
+            return False
+        line, scores = np.frombuffer(short[0].encode() + _PADDING, np.uint8), np.zeros(out.shape[1])
+        if short[1] >= _REPETITIVE * adders[0](line, scores):
+            return False
+        for add in adders[1:]:
+            add(line, scores)
+        if self.tempering is not None:
+            values = scores.tolist()
+            scores *= self.tempering.of_leads(max(values) - sum(values) / len(values))
+        out += scores
+        return True
 
     def contributions(self, rows: Rows) -> Floats:
         out = np.zeros((len(rows), self.classes))

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from naively.arrays import Flags, Floats, Ints
+from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import Spans, pointers, ranges
-from naively.kernels.token_weights import Weights
+from naively.kernels.token_weights import DenseWeights, Weights
 from naively.kernels.tokeniser import View
 from naively.stats.cells import TokenCells
 from naively.stats.vocabulary import Vocabulary
@@ -55,6 +55,11 @@ class TokenTable:
             with self._building:
                 self._whole = self._whole or self._weigh(self.vocabulary.cells(), self.lexicon.spans())
         return self._whole
+
+    def line_adder(self) -> Callable[[Array, Floats], int] | None:
+        """See `Lexicon.line_adder`. None until the whole table has been built, and if it is sparse."""
+        dense = self._whole
+        return self.lexicon.line_adder(self.view, dense.table) if isinstance(dense, DenseWeights) else None
 
     def find(self, tokens: Spans, repetitive: Flags | None = None) -> Found:
         """In the documents that are `repetitive`, an unknown token adds to the length only once."""

@@ -1,8 +1,8 @@
 """The hash table of `kernels/lexicon.py`, which also explains the arrays.
 
 Tokens are taken in runs: first their keys, then their slots, then the comparison. So the cache
-misses of a whole run overlap, where one token at a time would wait for each. `find` and `intern` each
-spell out the probing loop, because Numba counts references to arrays passed to a helper.
+misses of a whole run overlap, where one token at a time would wait for each. Each kernel
+spells out the probing loop, because Numba counts references to arrays passed to a helper.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
 from naively.kernels.compiled.lanes import eight_bytes, prefetch
+from naively.kernels.spans import PADDING
 
 u8 = np.uint64
 _ODD, _OTHER_ODD = u8(0x9E3779B97F4A7C15), u8(0xD6E8FEB86659FD93)
@@ -17,6 +18,8 @@ _LONG = u8(0xFF << 56)
 _LOW_MASKS = np.array([2 ** (8 * min(n, 8)) - 1 for n in range(16)], np.uint64)
 _HIGH_MASKS = np.array([2 ** (8 * max(n - 8, 0)) - 1 for n in range(16)], np.uint64)
 _RUN = 128
+_SEEN = 1024
+"""More than the n-grams of a short line."""
 _TOKENS = "const u1[::1], const u4[::1], const u4[::1]"
 
 
@@ -155,3 +158,62 @@ def index(stored: Array, edges: Array, keys: Array, slots: Array, size: int, see
             while slots[at] >= 0:
                 at = at + u8(1) & mask
             slots[at], keys[first + j, 0], keys[first + j, 1] = first + j, run[j, 0], run[j, 1]
+
+
+@kernel(
+    "const u1[::1], i8, i8, b1, const u1[::1], const u4[::1], const u8[:, ::1], const i4[::1], i8, u8, "
+    "const f8[:, ::1], f8[::1]"
+)
+def add_line(
+    line: Array,
+    low: int,
+    high: int,
+    characters: bool,
+    stored: Array,
+    edges: Array,
+    keys: Array,
+    slots: Array,
+    size: int,
+    seed: np.uint64,
+    table: Array,
+    scores: Array,
+) -> int:
+    """Cut one line into n-grams, look each up and add its weights, as `Lexicon.line_adder` describes."""
+    # An item is a character or a word. Of words, the first and the last are the line's empty edges.
+    places, count = np.empty(len(line) + 2, np.int64), 0
+    places[0], end = -1, len(line) - PADDING
+    for i in range(end):
+        places[count + 1] = i
+        count += (line[i] & 0xC0 != 0x80) if characters else line[i] == 32
+    places[count + 1], gap = end, 1 - characters
+    edge = not characters and low == 2
+    seen, sums = np.zeros(_SEEN, np.int32), np.zeros(len(scores))
+    mask, length = u8(len(slots) - 1), 0
+    for first in range(1 - edge, count + 1):
+        for last in range(first + low, min(first + high, count + characters + edge) + 1):
+            start = u8(places[first] + gap)
+            key, key_end = _key(line, start, u8(places[last]) - start, seed)
+            at = _home(key, key_end, seed, mask)
+            there = slots[at]
+            while 0 <= there < size:
+                same = (keys[u8(there), 0] ^ key) | (keys[u8(there), 1] ^ key_end) == 0
+                if same and key_end >= _LONG:
+                    same = _same(line, start, key_end ^ _LONG, stored, u8(edges[there]))
+                if same:
+                    break
+                at = at + u8(1) & mask
+                there = slots[at]
+            if 0 <= there < size:
+                at &= u8(_SEEN - 1)
+                while seen[at] != 0 and seen[at] != there + 1:
+                    at = at + u8(1) & u8(_SEEN - 1)
+                if seen[at] != 0:
+                    continue
+                seen[at] = there + 1
+                for c in range(len(sums)):
+                    sums[c] += table[u8(there), c]
+            length += 1
+    scale = 1 / np.sqrt(max(length, 1))
+    for c in range(len(sums)):
+        scores[c] += scale * sums[c]
+    return length

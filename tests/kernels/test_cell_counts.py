@@ -3,7 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from naively.kernels.bags import CLASS_BITS, Bags, count_cells
+from naively.kernels.bags import Bags, count_cells
+from naively.kernels.constants import CLASS_BITS
 from naively.kernels.spans import owners, pointers
 from naively.kernels.threads import limited
 

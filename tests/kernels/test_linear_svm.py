@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.svm import LinearSVC
 
 from naively.kernels.bags import Bags
-from naively.kernels.linear_svm import INTERCEPT_VARIANCE, Features, descend
+from naively.kernels.constants import INTERCEPT_VARIANCE
+from naively.kernels.linear_svm import Features, descend
 from naively.kernels.spans import pointers
 
 

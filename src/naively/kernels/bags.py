@@ -7,15 +7,13 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.batch_tokenise import cut, runs_of
+from naively.kernels.constants import CLASS_BITS
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import first_places, owners, pointers, ranges
 from naively.kernels.text_dispatch import text_pays
 from naively.kernels.threads import each, shares
 from naively.kernels.tokeniser import Document, View
 
-CLASS_BITS = 20
-"""A (token, class) cell has the key `token << CLASS_BITS | class`."""
-CLASS_MASK = (1 << CLASS_BITS) - 1
 TOKENS_A_DENSE_CELL = 16
 """With so many tokens for each possible cell, a whole table for each thread costs next to nothing."""
 

@@ -11,13 +11,11 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import Bags
+from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 from naively.kernels.spans import owners, pointers
 from naively.kernels.text_dispatch import text_pays
 from naively.kernels.threads import each, shares
 
-INTERCEPT_VARIANCE = 0.1
-VECTOR = 16
-"""Three scores or more are trained this many at a time."""
 _GROUP = "linear svm"
 
 

@@ -74,6 +74,7 @@ def _start_compiling() -> bool:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
-            atexit.register(lambda: (child.kill(), child.wait()))
+            atexit.register(child.wait)
+            atexit.register(child.kill)
             return True
     return False

@@ -7,7 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.kernels.bags import CLASS_BITS, CLASS_MASK, Bags
+from naively.kernels.bags import Bags
+from naively.kernels.constants import CLASS_BITS, CLASS_MASK
 from naively.kernels.spans import owners, pointers, ranges
 from naively.kernels.text_dispatch import text_pays
 

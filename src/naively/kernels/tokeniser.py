@@ -181,9 +181,10 @@ def short_line(text: str, view: View) -> tuple[str, int] | None:
         return None
     if text.isascii() and "&" not in text:
         units = _ASCII_UNITS.findall(text.lower())
-    elif any(unit.spaceless for unit in (found := _units(text, view))):
-        return None
     else:
+        found = _units(text, view)
+        if any(unit.spaceless for unit in found):
+            return None
         units = [unit.text for unit in found]
     line = f" {' '.join(units)} "
     return (line, len(units)) if 0 < len(units) <= 2 * OPENING and len(line) <= SHORT else None

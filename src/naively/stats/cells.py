@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
-from naively.kernels.bags import CLASS_BITS, CLASS_MASK
+from naively.kernels.constants import CLASS_BITS, CLASS_MASK
 from naively.kernels.spans import ranges
 from naively.stats.tally import Tally
 

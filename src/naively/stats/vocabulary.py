@@ -8,7 +8,8 @@ import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
 from naively.errors import quoted
-from naively.kernels.bags import CLASS_BITS, Bags, count_cells
+from naively.kernels.bags import Bags, count_cells
+from naively.kernels.constants import CLASS_BITS
 from naively.kernels.lexicon import Lexicon
 from naively.stats.base import Classes, NotLearnedError, Statistic
 from naively.stats.cells import TokenCells

@@ -41,7 +41,8 @@ class Tempering(NamedTuple):
         return factors
 
     def of_scores(self, scores: Floats) -> Floats:
-        return self.of_leads(np.maximum.reduce(scores, 1) - np.add.reduce(scores, 1) / scores.shape[1])
+        leads: Floats = np.maximum.reduce(scores, 1) - np.add.reduce(scores, 1) / scores.shape[1]
+        return self.of_leads(leads)
 
 
 @dataclass(frozen=True)

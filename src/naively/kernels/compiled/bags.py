@@ -3,9 +3,9 @@
 import numpy as np
 
 from naively.arrays import Array
-from naively.kernels.bags import CLASS_BITS
 from naively.kernels.compiled.jit import kernel
 from naively.kernels.compiled.lanes import WIDTH, load, prefetch, splat, store
+from naively.kernels.constants import CLASS_BITS
 
 u8 = np.uint64
 _BAGS = "const i8[::1], const i4[::1]"

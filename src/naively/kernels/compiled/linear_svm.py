@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.linear_svm import INTERCEPT_VARIANCE, VECTOR
+from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 
 u8 = np.uint64
 _DESCEND = (

@@ -19,3 +19,29 @@ print([name for name in ("numba", "sklearn", "pandas", "scipy", "pyarrow", "jobl
 def test_a_large_job_runs_compiled(python):
     code = "from naively.kernels.dispatch import compiled_pays as pays; print(pays('a', 1e-4), pays('a', 10))"
     assert python(code) == "False True"
+
+
+@pytest.fixture
+def ask(python, tmp_path, monkeypatch):
+    """What a new process says of some jobs, on an installation that has compiled nothing."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    return lambda jobs: python(f"from naively.kernels.dispatch import compiled_pays as pays; print({jobs})")
+
+
+def test_a_new_installation_waits_until_compiling_would_have_paid(ask):
+    assert ask("pays('a', 1.5), pays('b', 1.5), pays('a', 1.5), pays('c', 0.5)") == "False False True True"
+
+
+def test_time_in_numpy_adds_up_over_runs(ask):
+    assert [ask("pays('a', 2.5)"), ask("pays('a', 2.5)")] == ["False", "True"]
+    assert ask("pays('a', 1e-4), pays('a', 0.5)") == "False True"
+
+
+def test_a_forecast_is_not_counted_as_spent(ask):
+    assert ask("pays('a', 3, forecast=True), pays('a', 3), pays('b', 2, forecast=True)") == "False False True"
+
+
+def test_a_damaged_ledger_is_begun_again(ask, tmp_path):
+    ask("pays('a', 10)")
+    next(tmp_path.iterdir()).write_bytes(b"\xff")
+    assert ask("pays('a', 1)") == "False"

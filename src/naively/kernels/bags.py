@@ -8,9 +8,9 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.batch_tokenise import cut, runs_of
 from naively.kernels.constants import CLASS_BITS
+from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import first_places, owners, pointers, ranges
-from naively.kernels.text_dispatch import text_pays
 from naively.kernels.threads import each, shares
 from naively.kernels.tokeniser import Document, View
 
@@ -44,7 +44,7 @@ class Bags(NamedTuple):
 
     def distinct(self) -> "Bags":
         """Each token once a document, in order. Unknown ones cannot be told apart, and all stay."""
-        if text_pays(len(self.tokens) * 6e-8):
+        if compiled_pays(TEXT, len(self.tokens) * 6e-8):
             from naively.kernels.compiled import bags
 
             rows, tokens = np.empty_like(self.rows), np.empty_like(self.tokens)
@@ -93,7 +93,7 @@ def _united(by_share: Sequence[tuple[Lexicon, list[Bags]]]) -> tuple[Lexicon, Ba
 
 
 def _rename(tokens: Array, names: Array, out: Array) -> None:
-    if text_pays(len(tokens) * 3e-9):
+    if compiled_pays(TEXT, len(tokens) * 3e-9):
         from naively.kernels.compiled import bags
 
         bags.rename(tokens, names, out)
@@ -109,7 +109,7 @@ def count_cells(
     Unknown tokens and documents of weight 0 are passed over.
     """
     weights = np.ones(len(codes)) if weights is None else np.ascontiguousarray(weights)
-    if not text_pays(len(documents.tokens) * 8e-8):
+    if not compiled_pays(TEXT, len(documents.tokens) * 8e-8):
         rows = owners(documents.rows)
         counted = (documents.tokens >= 0) & (weights[rows] > 0)
         rows, tokens = rows[counted], documents.tokens[counted].astype(np.int64)

@@ -10,10 +10,10 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.errors import DataError
+from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.invisible import visible
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.spans import PADDING, Spans, decoded, encoded, owners, pointers, ranges
-from naively.kernels.text_dispatch import text_pays
 from naively.kernels.tokeniser import (
     CLIPPED,
     MARK,
@@ -44,7 +44,7 @@ def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 <
     lengths = np.fromiter(map(length_hint, documents), np.int64, len(documents))
     total = int(lengths.sum())
     # Told of the whole job, the rule need not start its first runs in Python.
-    text_pays(total * views * SECONDS_PER_CHARACTER)
+    compiled_pays(TEXT, total * views * SECONDS_PER_CHARACTER, forecast=True)
     if total + 16 * len(lengths) <= characters:
         return [slice(0, len(lengths))]
     runs = pointers(lengths + 16)[:-1] // characters
@@ -56,7 +56,7 @@ def cut(documents: Sequence[Document], views: Sequence[View]) -> Iterator[Spans]
     """The tokens of the documents under each view in turn."""
     texts = ["" if document is None else document for document in documents]
     characters = sum(map(len, texts)) * len(views)
-    compiled = text_pays(characters * SECONDS_PER_CHARACTER)
+    compiled = compiled_pays(TEXT, characters * SECONDS_PER_CHARACTER)
     if not set(map(type, texts)) <= {str} or (not compiled and characters < _FEWEST_CHARACTERS):
         for view in views:
             yield Spans.of([tokens_of(document, view) for document in documents])

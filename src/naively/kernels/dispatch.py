@@ -1,41 +1,58 @@
-"""The one rule that chooses between a kernel's NumPy form and its compiled form.
+"""The one rule that chooses between a kernel's NumPy form and its compiled form: rent until buying pays.
 
-Loading Numba and a cached kernel costs a fixed time, and compiling costs more. So each group of
-kernels runs in NumPy until the time spent there, with the job at hand, would have paid for the
-load; from then on it runs compiled. Small jobs never load Numba, and repeated ones soon do.
+Loading Numba and a cached kernel costs a fixed time. So each group of kernels runs in NumPy until the
+time spent there, with the job at hand, would have paid for the load. Compiling costs far more, so
+a new installation compiles nothing until the groups have together spent `SECONDS_TO_COMPILE` in NumPy,
+in this run or earlier ones. A ledger beside Numba's cache carries that figure from run to run.
 """
 
+import atexit
 import os
 import sys
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Literal
+
+from naively.version import __version__
 
 SECONDS_TO_IMPORT = 0.15
 SECONDS_TO_LOAD = 0.02
+SECONDS_TO_COMPILE = 4.0
 SECONDS_PER_CALL = 3e-5
+TEXT = "text"
+_TEXT_LOADS = 3
+"""The text kernels are many, and take this many times as long to load as another group."""
 
 _forced = os.environ.get("NAIVELY_KERNELS", "")
 _spent: defaultdict[str, float] = defaultdict(float)
 _paid: set[str] = set()
+_worth_loading: set[str] = set()
 
 
-def compiled_pays(group: str, numpy_seconds: float) -> bool:
-    """Whether to use the compiled kernels of `group` for a job that NumPy would need this long for."""
+def compiled_pays(group: str, numpy_seconds: float, forecast: bool = False) -> bool:
+    """Whether to use the compiled kernels of `group` for a job that NumPy would need this long for.
+
+    A `forecast` is of a whole job whose parts will each ask again, and so is not counted as spent.
+    """
     if _forced in ("numpy", "compiled"):
         return _forced == "compiled"
     if group in _paid:
         return True
-    _spent[group] += numpy_seconds + SECONDS_PER_CALL
-    loaded = "naively.kernels.compiled.jit" in sys.modules
-    if _spent[group] > (SECONDS_TO_LOAD if loaded else SECONDS_TO_IMPORT):
-        _paid.add(group)
-    return group in _paid
-
-
-def is_forced() -> bool:
-    return _forced in ("numpy", "compiled")
+    ahead = numpy_seconds * forecast
+    _spent[group] += numpy_seconds - ahead + SECONDS_PER_CALL
+    load = SECONDS_TO_LOAD if "naively.kernels.compiled.jit" in sys.modules else SECONDS_TO_IMPORT
+    if _spent[group] + ahead <= load * (_TEXT_LOADS if group == TEXT else 1):
+        return False
+    _worth_loading.add(group)
+    if _rent() + ahead < SECONDS_TO_COMPILE:
+        return False
+    _spent[group] += ahead
+    _write_ledger()
+    _paid.add(group)
+    return True
 
 
 @contextmanager
@@ -47,3 +64,35 @@ def forcing(form: Literal["numpy", "compiled"]) -> Iterator[None]:
         yield
     finally:
         _forced = before
+
+
+def _ledger_path() -> str:
+    """Where Numba keeps its cache: in the folder that it is given, the package's, or the user's."""
+    package = os.path.join(os.path.dirname(__file__), "compiled")
+    name = f"naively-{zlib.crc32(repr((package, __version__, sys.version)).encode()):08x}.txt"
+    own = os.path.join(package, "__pycache__")
+    if not os.access(package, os.W_OK) and not os.path.exists(os.path.join(own, name)):
+        own = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "numba")
+    return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or own, name)
+
+
+@cache
+def _earlier_rent() -> float:
+    with suppress(OSError, ValueError), open(_ledger_path(), "rb") as file:
+        return float(file.read())
+    return 0.0
+
+
+def _rent() -> float:
+    """The seconds that NumPy has worked for groups that were worth loading, in all runs."""
+    return _earlier_rent() + sum(_spent[group] for group in tuple(_worth_loading))
+
+
+@atexit.register
+def _write_ledger() -> None:
+    """A write that fails, or is lost to another process's, costs only time."""
+    if _worth_loading and _earlier_rent() < SECONDS_TO_COMPILE:
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path := _ledger_path()), exist_ok=True)
+            with open(path, "w") as file:
+                file.write(repr(float(_rent())))

@@ -14,8 +14,8 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.errors import DataError
+from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.spans import PADDING, Spans, decoded, first_places, pointers, ranges
-from naively.kernels.text_dispatch import text_pays
 from naively.kernels.tokeniser import View
 
 _SECONDS_PER_TOKEN = 1e-7
@@ -71,7 +71,7 @@ class Lexicon:
     def find(self, tokens: Spans) -> Array:
         """Each token's position, or -1."""
         keys, slots = self._indexed()
-        if not text_pays(2e-4 + len(tokens.starts) * _SECONDS_PER_TOKEN):
+        if not compiled_pays(TEXT, 2e-4 + len(tokens.starts) * _SECONDS_PER_TOKEN):
             return self._find_in_numpy(tokens, keys, slots)
         from naively.kernels.compiled import lexicon
 
@@ -83,7 +83,7 @@ class Lexicon:
         """Each token's position, after adding those that are new."""
         if self._borrowed:
             self.__dict__.update(Lexicon(*self.to_arrays()).__dict__)
-        if not text_pays(4e-4 + 5 * len(tokens.starts) * _SECONDS_PER_TOKEN):
+        if not compiled_pays(TEXT, 4e-4 + 5 * len(tokens.starts) * _SECONDS_PER_TOKEN):
             return self._intern_in_numpy(tokens)
         from naively.kernels.compiled import lexicon
 
@@ -137,7 +137,7 @@ class Lexicon:
     def _new_index(self, least: int) -> tuple[Array, Array]:
         room = 1 << max(4, least.bit_length())
         keys, slots = np.empty((room, 2), np.uint64), np.full(2 * room, -1, np.int32)
-        if text_pays(self._size * _SECONDS_PER_TOKEN / 2):
+        if compiled_pays(TEXT, self._size * _SECONDS_PER_TOKEN / 2):
             from naively.kernels.compiled import lexicon
 
             lexicon.index(self._data, self._edges, keys, slots, self._size, _SEED)

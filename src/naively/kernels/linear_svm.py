@@ -12,11 +12,9 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
+from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.spans import owners, pointers
-from naively.kernels.text_dispatch import text_pays
 from naively.kernels.threads import each, shares
-
-_GROUP = "linear svm"
 
 
 class Features(NamedTuple):
@@ -44,7 +42,7 @@ class Features(NamedTuple):
 
 
 def _append(bags: Bags, numbers: Array, starts: Array, ends: Array, tokens: Array) -> None:
-    if text_pays(len(bags.tokens) * 2e-8, _GROUP):
+    if compiled_pays(TEXT, len(bags.tokens) * 2e-8):
         from naively.kernels.compiled import linear_svm
 
         linear_svm.append(*bags, numbers, starts, ends, tokens)
@@ -71,7 +69,7 @@ def descend(
     intercepts, duals = np.zeros(width, np.float32), np.zeros((len(codes), width), np.float32)
     rows = np.ascontiguousarray(codes, np.int32), slack.astype(np.float32), visits
     state = padded_variances, weights, intercepts, duals
-    if text_pays(len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-9), _GROUP):
+    if compiled_pays(TEXT, len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-9)):
         from naively.kernels.compiled import linear_svm
 
         (linear_svm.descend_narrow if narrow else linear_svm.descend_wide)(*features, *rows, *state)

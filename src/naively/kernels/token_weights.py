@@ -9,8 +9,8 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.constants import CLASS_BITS, CLASS_MASK
+from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.spans import owners, pointers, ranges
-from naively.kernels.text_dispatch import text_pays
 
 _SMALL_TABLE = 1 << 22
 _CACHED_CELLS = 1 << 17
@@ -28,7 +28,7 @@ class DenseWeights:
 
     def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
         """Add each document's sum of weights, times its scale, to its row of the contiguous `scores`."""
-        if text_pays(len(documents.tokens) * self.table.shape[1] * 3e-9):
+        if compiled_pays(TEXT, len(documents.tokens) * self.table.shape[1] * 3e-9):
             from naively.kernels.compiled import bags
 
             bags.add_dense(*documents, scales, self.table, scores)
@@ -54,7 +54,7 @@ class SparseWeights:
         return table
 
     def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
-        if text_pays(len(documents.tokens) * self.by_class.shape[1] * 3e-9):
+        if compiled_pays(TEXT, len(documents.tokens) * self.by_class.shape[1] * 3e-9):
             from naively.kernels.compiled import bags
 
             parts = self.by_token, self.by_class, self.starts, self.classes, self.values
@@ -112,7 +112,7 @@ def sum_terms(
     for documents in batches:
         scales = documents.shrinking
         sums = np.zeros((len(scales), layout.by_class.shape[1], _TERMS))
-        if text_pays(len(documents.tokens) * sums[0].size * 3e-9):
+        if compiled_pays(TEXT, len(documents.tokens) * sums[0].size * 3e-9):
             from naively.kernels.compiled import bags
 
             bags.add_terms(*documents, scales, layout.starts, layout.classes, values, sums)

@@ -39,7 +39,7 @@ class Delimited(FileTable):
             self._skip = records[self._heading.start][0] - 1
         self._dialect = replace(self._dialect, width=len(self.names))
         # The job at hand is the whole file, so a large one starts on the kernels that it would end on.
-        compiled_pays(GROUP, (self.source.size or 0) * SECONDS_PER_BYTE)
+        compiled_pays(GROUP, (self.source.size or 0) * SECONDS_PER_BYTE, forecast=True)
 
     def _first_records(self) -> tuple[list[Record], int]:
         """Enough records to judge the layout by, and how many lines lie behind them."""

@@ -22,7 +22,7 @@ _Leads = TypeVar("_Leads", float, Floats)
 
 _PADDING = bytes(PADDING)
 _SECONDS_A_TEXT = 3e-4
-_REPETITIVE = 3
+REPETITIVE = 3
 """A document is repetitive if it uses its words this many times each, on average."""
 
 
@@ -93,7 +93,7 @@ class TextTable(Table):
         # Telling unknown tokens apart costs time, and matters only where their repeats would water
         # down the known ones.
         if self._views[0].rich and len(words.starts) > len(found.bags.tokens):
-            flags = words.rows[1:] - words.rows[:-1] >= _REPETITIVE * np.maximum(found.bags.lengths, 1)
+            flags = words.rows[1:] - words.rows[:-1] >= REPETITIVE * np.maximum(found.bags.lengths, 1)
             if flags.any():
                 found, repetitive = self.readings[0].find(words, flags), flags
         yield found
@@ -139,7 +139,7 @@ class TextTable(Table):
         if not adders or (short := short_line(text, self._views[0])) is None:
             return False
         line, scores = np.frombuffer(short[0].encode() + _PADDING, np.uint8), np.zeros(out.shape[1])
-        if short[1] >= _REPETITIVE * adders[0](line, scores):
+        if short[1] >= REPETITIVE * adders[0](line, scores):
             return False
         for add in adders[1:]:
             add(line, scores)

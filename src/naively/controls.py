@@ -61,6 +61,11 @@ class Controls:
     def __bool__(self) -> bool:
         return bool(self.rising or self.bins or self.terms)
 
+    @property
+    def shaped(self) -> list[int]:
+        """The columns that are binned or monotonic. They are read through their bins alone, with no slope."""
+        return sorted({*self.rising, *self.bins})
+
     def signs(self, keys: list[str]) -> dict[int, int]:
         """For each monotonic column, 1 if the second of these classes grows likelier with it, else -1."""
         if not self.rising or len(keys) < 2:

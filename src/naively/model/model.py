@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Floats
+from naively.controls import Controls
 from naively.data.labels import label_array, refuse_twins
 from naively.data.schema import Schema
 from naively.errors import ModelError
@@ -99,6 +100,16 @@ class Model:
     def awaits_tuning(self) -> bool:
         return self.settings.mode == "tuned" and self.tuning is None
 
+    @cached_property
+    def controls(self) -> Controls:
+        return self.settings.controls(self.schema)
+
+    @property
+    def unheard(self) -> list[int]:
+        """The numbers that are to be binned or monotonic. Until there is a tuning, only silence obeys that."""
+        shaped = self.controls.shaped if self.awaits_tuning else []
+        return [column for column in shaped if self.schema.spec(column).family != "categorical"]
+
     @contextmanager
     def _changing(self) -> Iterator[None]:
         with self.lock, _NO_FORK:
@@ -133,6 +144,7 @@ class Model:
             if labels:
                 refuse_twins(list(labels.values()))
                 self.settings.prior_of(list(labels), np.ones(len(labels)))
+                self.controls.signs(list(labels))
             if shared or self.counts.keys or not counts.is_whole():
                 self.counts.add(counts)
             else:
@@ -224,8 +236,8 @@ class Model:
             raise ModelError("The model holds no rows, so it cannot answer. Let it learn some first.")
         with np.errstate(divide="ignore"):
             base = np.log(self.prior())
-        tuning = self.tuning or Tuning.textbook(self.families, self.settings.plain_alpha)
-        bias, tables = tuning.tables(self.schema, self.counts)
+        tuning = self.tuning or Tuning.textbook(self.families, self.settings.plain_alpha, self.unheard)
+        bias, tables = tuning.tables(self.schema, self.counts, self.controls)
         return Scorer(self.schema, label_array(self.counts.labels), base + bias, tables)
 
 

@@ -15,6 +15,7 @@ from naively.model.labels import typed_labels
 from naively.model.model import Model
 from naively.settings import Settings
 from naively.stats.counts import Counts
+from naively.tuning.staleness import named
 from naively.tuning.tune import SAMPLE_ROWS, tune
 from naively.tuning.tuning import Tuning
 
@@ -44,6 +45,11 @@ class Trainer:
         # The pass over all the rows needs the memory more.
         del sample
         self._add(model, tuning, counts)
+        if model.unheard:
+            warn(
+                f"There are too few rows to choose bins on, so {named(model.schema, np.array(model.unheard))} "
+                "will give no evidence until the model is tuned. Train on more rows."
+            )
         return model
 
     def fit_like(self, other: Model) -> Model:

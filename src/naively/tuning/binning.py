@@ -25,6 +25,8 @@ class Binned:
     steps: Floats = field(default_factory=lambda: np.zeros(0))
     """Edges at which the class changes abruptly. Every coarser view keeps them."""
     finest: "Binned | None" = None
+    imposed: bool = False
+    """Whether the user's settings asked for it."""
     _views: dict[int, "Binned"] = field(default_factory=dict)
 
     def __len__(self) -> int:

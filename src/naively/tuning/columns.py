@@ -8,6 +8,7 @@ from naively.arrays import Array, Floats, Ints
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.accumulators import Ranges
 from naively.tuning.binning import Binned, log_likelihoods, quantile_edges, step_edges
+from naively.tuning.constraints import controlled, controls_of
 from naively.tuning.sample import Sample, binnable_columns
 
 FEWEST_BINS, USUAL_BINS, MOST_BINS = 8, 64, 256
@@ -25,7 +26,7 @@ def binned_columns(sample: Sample) -> list[Binned]:
     bins = int(np.clip(MOST_COUNTS // max(1, len(numbers) * sample.all_classes), FEWEST_BINS, wanted))
     found = [_category(sample, column) for column in categories.tolist()]
     found += [_number(sample, column, bins) for column in numbers.tolist()]
-    return sorted(found, key=lambda binned: binned.axis.column)
+    return controlled(sample, sorted(found, key=lambda binned: binned.axis.column))
 
 
 def _binned(sample: Sample, axis: Axis, slots: Ints) -> Binned:
@@ -72,7 +73,7 @@ class Standardised:
 
 
 def standardised(sample: Sample) -> Standardised:
-    columns = binnable_columns(sample.rows)[1].tolist()
+    columns = np.setdiff1d(binnable_columns(sample.rows)[1], sample.once(controls_of).shaped).tolist()
     fences = {column: fence for column in columns if (fence := _fence(sample.rows.number(column)))}
     low, high = np.array(list(fences.values()), np.float64).reshape(-1, 2).T.copy()
     ranges = Ranges(np.array(list(fences), np.int64), low, high)

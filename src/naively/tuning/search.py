@@ -44,6 +44,7 @@ class Outcome:
 
 def search(sample: Sample) -> Outcome:
     whole, asked = sample.split, sample.settings.interactions
+    asked = 0 if isinstance(asked, list) else asked
     most = AUTO_INTERACTIONS if asked == "auto" else min(asked, MOST_INTERACTIONS)
     room = {
         n: min(most, INTERACTION_CELLS // (sample.all_classes * (bins_of(n, whole) + 2) ** n)) for n in (2, 3)

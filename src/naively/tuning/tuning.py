@@ -1,11 +1,14 @@
 """A tuning: a bias and a list of terms, which turn the current counts into weighted tables."""
 
+from collections import ChainMap
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from naively.arrays import Floats, Ints
+from naively.controls import Controls
 from naively.data.schema import Schema
 from naively.families.family import Accumulator, Family, families_of
 from naively.families.text import TextViews
@@ -14,11 +17,13 @@ from naively.stats.counts import Counts
 from naively.stats.records import LARGEST, Record, array_in, require, strings_in, value_in
 from naively.tables.linear import Linear
 from naively.tables.table import Table
+from naively.tuning.monotonic import held_monotonic
 from naively.tuning.sample import LEAST_ALPHA
 from naively.tuning.staleness import outgrown
 from naively.tuning.summaries import TunedSummary
 from naively.tuning.term import UNTRIED_WEIGHT, Context, Term, known_kinds
 from naively.tuning.terms.counted import CountedTerm
+from naively.tuning.terms.lookup import LookupTerm
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +39,13 @@ class Tuning:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def textbook(cls, families: list[Family[Any]], alpha: float) -> Self:
-        """Plain mode: each family's counted term, with a weight of 1."""
-        return cls([CountedTerm(family, family.columns, alpha) for family in families])
+    def textbook(cls, families: list[Family[Any]], alpha: float, unheard: Sequence[int] = ()) -> Self:
+        """Plain mode: each family's counted term, with a weight of 1. Columns that are `unheard` have 0."""
+        terms: list[Term] = []
+        for family in families:
+            heard = ~np.isin(family.columns, unheard)
+            terms.append(CountedTerm(family, family.columns, alpha, None if heard.all() else heard * 1.0))
+        return cls(terms)
 
     def accumulators(self, schema: Schema) -> list[Accumulator[Any]]:
         """What only this tuning counts."""
@@ -48,16 +57,19 @@ class Tuning:
         least = self.units.min() if self.classes else 1.0
         return Context(schema, counts, places, np.append(self.units, least)[places])
 
-    def tables(self, schema: Schema, counts: Counts) -> tuple[Floats, list[Table]]:
+    def tables(self, schema: Schema, counts: Counts, controls: Controls) -> tuple[Floats, list[Table]]:
         """A bias for each class, which is added to the log prior, and the weighted tables."""
         context, terms = self.context(schema, counts), self.terms
-        if len(columns := self.outgrown(schema, counts)):
+        if len(columns := np.setdiff1d(self.outgrown(schema, counts), np.array(controls.shaped, int))):
             # Their bins cannot tell the new numbers apart, but their exact moments can.
             family = next(family for family in families_of(schema) if family.key == "gaussian")
             weight = np.array([UNTRIED_WEIGHT / np.sqrt(len(columns))])
             terms = [*terms, CountedTerm(family, columns, LEAST_ALPHA, weight)]
         bias = sum((term.bias(context) for term in terms), take_classes(self.bias, context.places))
         tables = [table for term in terms for table in term.tables(context)]
+        if signs := controls.signs(counts.keys):
+            lookups = [term.grid_counts(context) for term in terms if isinstance(term, LookupTerm)]
+            tables = held_monotonic(tables, ChainMap(*lookups), signs) if lookups else tables
         return bias, _folded(tables) if self.classes else tables
 
     def outgrown(self, schema: Schema, counts: Counts) -> Ints:

@@ -20,6 +20,7 @@ from naively.tables.table import Table, TermColumns
 from naively.tuning.accumulators import Grids
 from naively.tuning.binning import ordered_slots, smoothing_kernels
 from naively.tuning.columns import binned_columns
+from naively.tuning.constraints import named_tables
 from naively.tuning.corrections import Features
 from naively.tuning.loo_evidence import CountTables, Grid, grids_of, log_ratios, with_margins
 from naively.tuning.sample import LEAST_ALPHA, Sample
@@ -55,6 +56,8 @@ class TunedLookup:
     weight: float
     correction: Array | None
     """Float32, of shape (tuned classes, *slots)."""
+    imposed: bool = False
+    """Whether the user asked for it. It then always has a table, and keeps rare categories in one pool."""
 
     @property
     def columns(self) -> TermColumns:
@@ -63,11 +66,12 @@ class TunedLookup:
     @property
     def is_category(self) -> bool:
         """Such a table lists the values that the model knows now, and not only those on its axis."""
-        return len(self.axes) == 1 and isinstance(self.axes[0], CategoryAxis)
+        return self.family == "categorical" and not self.imposed
 
     @property
     def family(self) -> str:
-        return ["categorical" if self.is_category else "kernel", "pair", "triple"][len(self.axes) - 1]
+        alone = "categorical" if isinstance(self.axes[0], CategoryAxis) else "kernel"
+        return [alone, "pair", "triple"][len(self.axes) - 1]
 
     def evidence(self, counts: Floats) -> Floats:
         """From counts of shape (classes, *slots), in rows."""
@@ -104,7 +108,8 @@ class TunedLookup:
         correction = None
         if record["correction"] is not None:
             correction = array_in(record, "correction", (n_classes, *shape_of(axes)), np.float32)
-        return cls(axes, tuple(widths), shrink, amount_in(record, "weight"), correction)
+        imposed = "imposed" in record and value_in(record, "imposed", bool)
+        return cls(axes, tuple(widths), shrink, amount_in(record, "weight"), correction, imposed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +139,9 @@ class LookupTerm(Term):
                 yield LookupCandidate(
                     part, "other" if tier else "column", own * 2 ** (tier - 1) < OWN_WEIGHTS
                 )
+        for grid in sample.once(_named_grids):
+            # In this role an interaction is never dropped, and its weight is drawn toward the columns'.
+            yield LookupCandidate(CountTables.fit(grid, split), "column")
 
     @classmethod
     def joined(cls, terms: list[Self]) -> list[Self]:
@@ -176,12 +184,15 @@ class LookupTerm(Term):
 
     def tables(self, context: Context) -> list[Table]:
         new = context.places.min() < 0
-        used = [lookup for lookup in self.lookups if new or lookup.weight or lookup.correction is not None]
-        return [
-            Lookup(lookup.family, working.axes, np.ascontiguousarray(np.moveaxis(values, 0, -1)))
-            for lookup, working in zip(used, self.workings(context, used), strict=True)
-            if np.count_nonzero(working.counts.any(0)) > 1 and (values := working.values).any()
-        ]
+        used = [x for x in self.lookups if new or x.weight or x.imposed or x.correction is not None]
+        tables: list[Table] = []
+        for lookup, working in zip(used, self.workings(context, used), strict=True):
+            values, varied = working.values, np.count_nonzero(working.counts.any(0)) > 1
+            if lookup.imposed or (varied and values.any()):
+                table = Lookup(lookup.family, working.axes, np.ascontiguousarray(np.moveaxis(values, 0, -1)))
+                pooled = lookup.imposed and lookup.family == "categorical"
+                tables.append(_unpooled(table, context) if pooled else table)
+        return tables
 
     def to_record(self) -> Record:
         axes = list(dict.fromkeys(axis for lookup in self.lookups for axis in lookup.axes))
@@ -238,7 +249,8 @@ class LookupCandidate(Candidate):
                 correction = corrections.reshape(-1, *grid.shape)[:, place, *(slice(len(x)) for x in binned)]
                 correction = correction.astype(np.float32)
             smoothing = tuple(tables.bandwidths[place].tolist()), float(tables.shrinks[place])
-            lookup = TunedLookup(tuple(x.axis for x in binned), *smoothing, weight, correction)
+            imposed = all(x.imposed for x in binned)
+            lookup = TunedLookup(tuple(x.axis for x in binned), *smoothing, weight, correction, imposed)
             if lookup.is_category:
                 lookup = _shortened(
                     replace(lookup, weight=UNTRIED_WEIGHT) if binned[0].occupied == 1 else lookup
@@ -252,6 +264,20 @@ class LookupCandidate(Candidate):
 
 def _column_grids(sample: Sample) -> list[Grid]:
     return grids_of([(binned,) for binned in sample.once(binned_columns)], sample.split.count)
+
+
+def _named_grids(sample: Sample) -> list[Grid]:
+    named = named_tables(sample, sample.once(binned_columns))
+    return [grid for tables in named for grid in grids_of(tables, sample.split.count)]
+
+
+def _unpooled(table: Lookup, context: Context) -> Lookup:
+    """With a slot for every value that the model knows, so that one which it never saw is noticed."""
+    (axis,) = table.axes
+    assert isinstance(axis, CategoryAxis)
+    keys = context.counts.get(f"categorical {axis.column}", Categories).table()[0]
+    slots = [*map(axis.slot_of_key, keys), axis.size, axis.size + 1]
+    return replace(table, axes=(CategoryAxis(axis.column, keys),), values=table.values[slots])
 
 
 def _category_counts(lookup: TunedLookup, context: Context) -> tuple[tuple[Axis, ...], Floats, Ints]:

@@ -18,6 +18,7 @@ from naively.families.family import known_families
 from naively.stats.records import Record
 
 PLAIN_ALPHA = 1.0
+_OPTIONAL = (*CONTROLS, "class_weight")
 CONTROLS = ("monotonic_cst", "bins", "interactions")
 
 
@@ -34,6 +35,8 @@ class Settings:
     random_state: int = 0
     families: str | Mapping[Any, str] | None = field(default=None, compare=False)
     text: TextOptions = field(default_factory=TextOptions, compare=False)
+    class_weight: Any = None
+    """None, "balanced", or a dict from class key to the factor of its prior."""
     monotonic_cst: Any = None
     """None, or a dict from column to 1, -1, 0 or the key of the class that rises with it."""
     bins: Any = None
@@ -60,6 +63,7 @@ class Settings:
             )
         object.__setattr__(self, "random_state", _whole("random_state", self.random_state))
         object.__setattr__(self, "priors", _checked_priors(self.priors))
+        object.__setattr__(self, "class_weight", _checked_class_weight(self.class_weight, self.priors))
         _check_families(self.families)
         if self.mode == "plain" and (self.monotonic_cst or self.bins or isinstance(self.interactions, list)):
             raise SettingError(
@@ -84,12 +88,12 @@ class Settings:
     def plain_alpha(self) -> float:
         return PLAIN_ALPHA if self.alpha is None else self.alpha
 
-    def prior_of(self, keys: list[str], class_weight: Floats) -> Floats:
+    def prior_of(self, keys: list[str], rows: Floats) -> Floats:
         """The probability of each class before any evidence. Priors of unseen classes are shared out."""
-        if self.priors is None:
-            prior = class_weight
-        elif self.priors == "uniform":
+        if self.priors == "uniform" or self.class_weight == "balanced":
             prior = np.ones(len(keys))
+        elif self.priors is None:
+            prior = rows
         elif isinstance(self.priors, list):
             if len(self.priors) != len(keys):
                 raise SettingError(
@@ -104,7 +108,16 @@ class Settings:
                     'Give every class a probability, or use "uniform".'
                 )
             prior = np.array([self.priors[key] for key in keys])
+        if isinstance(self.class_weight, dict):
+            prior = prior * [self.class_weight.get(key, 1.0) for key in keys]
         return prior / prior.sum() if prior.any() else np.full(len(keys), 1 / max(1, len(keys)))
+
+    def check_class_weight(self, keys: list[str]) -> None:
+        """A weight for no class, beside a class with no weight, is a misspelling."""
+        named = self.class_weight if isinstance(self.class_weight, dict) else {}
+        if (unknown := [key for key in named if key not in keys]) and set(keys) - named.keys():
+            hint = suggestion(unknown[0], keys, "classes")
+            raise SettingError(f"The class weights name {listed(unknown)}, which no row has. {hint}")
 
     def naming(self, keys: list[str]) -> Self:
         """With a list of priors tied to these classes, so that none moves when a class comes or goes."""
@@ -116,12 +129,12 @@ class Settings:
     def to_record(self) -> Record:
         return {
             name: getattr(self, name) for name in ("mode", "alpha", "priors", "interactions", "random_state")
-        } | {name: value for name in CONTROLS if (value := getattr(self, name)) is not None}
+        } | {name: value for name in _OPTIONAL if (value := getattr(self, name)) is not None}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         return cls(
-            **{name: record[name] for name in cls().to_record()} | {x: record.get(x) for x in CONTROLS}
+            **{name: record[name] for name in cls().to_record()} | {x: record.get(x) for x in _OPTIONAL}
         )
 
 
@@ -148,6 +161,27 @@ def _checked_priors(priors: Any) -> Any:
     if not math.isclose(sum(values), 1, abs_tol=1e-3):
         raise SettingError(f"The priors sum to {sum(values):g}. {remedy}")
     return checked
+
+
+def _checked_class_weight(weights: Any, priors: Any) -> Any:
+    if weights is None:
+        return None
+    if isinstance(weights, str) and weights == "balanced":
+        if priors not in (None, "uniform"):
+            raise SettingError(
+                "Balanced class weights make the priors uniform. Leave out the one or the other."
+            )
+        return weights
+    remedy = 'Give "balanced", or labels with weights, as in {"fraud": 10}.'
+    try:
+        checked = {key_of(label) or "": float(weight) for label, weight in weights.items()}
+    except (AttributeError, TypeError, ValueError):
+        raise SettingError(f"class_weight is {quoted(weights)}. {remedy}") from None
+    if not all(0 <= weight < 1e100 for weight in checked.values()):
+        raise SettingError(
+            "A class weight is negative, NaN or absurdly large. Give 0 or more, and below 1e100."
+        )
+    return checked or None
 
 
 def _check_families(families: Any) -> None:

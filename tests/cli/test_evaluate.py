@@ -61,8 +61,8 @@ def test_no_fold_is_tuned_on_its_own_rows(cli, write, monkeypatch):
     started, scored = {}, []
     start, score = Trainer.start, Metrics.score
 
-    def starting(trainer, settings, sample):
-        started[model := start(trainer, settings, sample)] = set(sample.x["x"])
+    def starting(trainer, settings, sample, drawn):
+        started[model := start(trainer, settings, sample, drawn)] = {*sample.x["x"], *drawn.x["x"]}
         return model
 
     def scoring(card, model, rows, *rest):

@@ -10,11 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from naively import DataError, ModelError, NaiveBayes, SettingError, distributed
+from naively.data.inference import SAMPLE_ROWS
 from naively.distributed.api import frame_of
 from naively.distributed.engine import FAN_IN
 from naively.model.dataset import Examples
 from naively.stats.records import same_record
-from naively.tuning.tune import SAMPLE_ROWS
 
 
 def table(length):

@@ -27,8 +27,11 @@ class Halves(Dataset):
     def __init__(self, x):
         self.x = x
 
-    def sample(self, size, seed):
+    def sample(self):
         return Examples(X, Y)
+
+    def draw(self, sample, most, seed):
+        return sample
 
     def count(self, model, tuning=None):
         return count_all([Examples(self.x[:90], Y[:90]), Examples(self.x[90:], Y[90:])], model, tuning)

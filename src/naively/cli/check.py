@@ -15,7 +15,7 @@ from naively.cli.options import (
 )
 from naively.cli.read_flags import with_reading
 from naively.explain.independence import MOST_ROWS, check_assumption
-from naively.io.dataset import open_for, restating, rows_of
+from naively.io.dataset import FileExamples, open_for, restating, rows_of
 from naively.io.options import ReadOptions
 from naively.model.persistence import load_model
 
@@ -38,7 +38,7 @@ def command(
     """
     model = load_model(model_file)
     with open_for(model, data, reading, labelled=True, target=target, passes=2, feedback=TERMINAL) as files:
-        batch, source = files.sample(MOST_ROWS, 0).batch, files.source
+        batch, source = FileExamples(files.source.sample(MOST_ROWS)).batch, files.source
         with restating(batch):
             found = check_assumption(model, rows_of(model, batch), batch.labels, top)
         if source.rows and source.rows > MOST_ROWS:

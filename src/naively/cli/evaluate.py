@@ -42,6 +42,11 @@ FoldCount = Annotated[
     ),
 ]
 
+Time = Annotated[
+    str | None,
+    typer.Option("--time", metavar="COLUMN", help="Train on the past and score the future, by this column."),
+]
+
 
 @with_reading
 @with_training
@@ -49,6 +54,7 @@ def command(
     data: DataFiles,
     model_file: SavedModel = None,
     folds: FoldCount = None,
+    time: Time = None,
     cost: Cost = None,
     as_json: Json = False,
     loose_labels: LooseLabels = False,
@@ -67,13 +73,15 @@ def command(
             raise SettingError(f"{flag} matches the data to a saved model. Name one with --model.")
         folds = folds or DEFAULT_FOLDS
         with open_for_training(
-            data, reading, training.settings, training.target, training.weight, TERMINAL
+            data, reading, training.settings, training.target, training.weight, TERMINAL, training.group, time
         ) as files:
             result = cross_validate(files, training.settings, folds, lambda keys: read_costs(cost, keys))
         target = files.source.target
-        subject = f"{folds}-fold cross-validation of a {training.settings.mode} model"
+        way = f", by {quoted(column)}," if (column := files.group or files.time) else ""
+        kind = "forward validation" if time else "cross-validation"
+        subject = f"{folds}-fold {kind}{way} of a {training.settings.mode} model"
     else:
-        if clashing := ["--folds"] * (folds is not None) + training.given:
+        if clashing := ["--folds"] * (folds is not None) + ["--time"] * (time is not None) + training.given:
             raise SettingError(
                 f"With --model nothing is trained. Leave out {', '.join(clashing)}, or leave out --model."
             )

@@ -68,7 +68,7 @@ def command(
 
 def _train(data: list[Path], training: Training, reading: ReadOptions) -> Model:
     with open_for_training(
-        data, reading, training.settings, training.target, training.weight, TERMINAL
+        data, reading, training.settings, training.target, training.weight, TERMINAL, training.group
     ) as files:
         model = Trainer(files).fit(training.settings)
     if len(model.counts.keys) < 2:

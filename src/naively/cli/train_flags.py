@@ -23,6 +23,15 @@ def _flag(kind: Any, name: str, metavar: str | None, text: str) -> Any:
 _FLAGS: dict[str, tuple[Any, Any]] = {
     "target": (Target, None),
     "weight": (Weight, None),
+    "group": (
+        _flag(
+            str | None,
+            "--group",
+            "COLUMN",
+            "Rows that share this id, such as a customer's, stay in one fold.",
+        ),
+        None,
+    ),
     "plain": (_flag(bool, "--plain", None, "Bayes' rule as the textbook has it, with no tuning."), False),
     "alpha": (
         _flag(float | None, "--alpha", "A", "Additive smoothing: 1 if plain, else from the data."),
@@ -40,6 +49,10 @@ _FLAGS: dict[str, tuple[Any, Any]] = {
     ),
     "prior": (
         _flag(list[str] | None, "--prior", "LABEL=P", "A class's prior, once a class; or uniform."),
+        None,
+    ),
+    "class_weight": (
+        _flag(list[str] | None, "--class-weight", "LABEL=W", "A factor for a class's prior; or balanced."),
         None,
     ),
     "interactions": (
@@ -87,14 +100,17 @@ class Training:
     weight: str | None
     given: list[str]
     """The flags that were given and that shape the model, for commands that take a model ready-made."""
+    group: str | None = None
 
 
 def _training(flags: dict[str, Any]) -> Training:
-    prior, words = flags["prior"], flags["stop_words"]
+    prior, factors, words = flags["prior"], flags["class_weight"], flags["stop_words"]
+    balanced = factors == ["balanced"]
     settings = Settings(
         mode="plain" if flags["plain"] else "tuned",
         alpha=flags["alpha"],
         priors="uniform" if prior == ["uniform"] else numbers("--prior", prior, "LABEL=0.3") or None,
+        class_weight="balanced" if balanced else numbers("--class-weight", factors, "LABEL=5"),
         interactions=_interactions(flags["interactions"] or ["auto"]),
         monotonic_cst=_rising(flags["rising"] or []),
         bins=_bins(flags["bins"] or []),
@@ -108,7 +124,7 @@ def _training(flags: dict[str, Any]) -> Training:
     )
     shaping = [name for name, (_, default) in _FLAGS.items() if flags[name] is not default]
     given = [f"--{name.replace('_', '-')}" for name in shaping if name not in ("target", "weight")]
-    return Training(settings, flags["target"], flags["weight"], given)
+    return Training(settings, flags["target"], flags["weight"], given, flags["group"])
 
 
 def _families(texts: list[str], ignored: list[str]) -> str | dict[str, str]:

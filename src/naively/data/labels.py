@@ -1,7 +1,7 @@
-"""Label encoding, and validation of `y` and `sample_weight`."""
+"""Label encoding, and validation of `y`, `sample_weight` and `groups`."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -28,6 +28,8 @@ class Labelled:
     keys: list[str]
     classes: Classes
     tally: Tally
+    groups: Ints | None = None
+    """A number for each row, shared by rows that belong together, such as one customer's."""
 
     @classmethod
     def of(cls, labels: list[Label], keys: list[str], classes: Classes) -> "Labelled":
@@ -44,7 +46,8 @@ class Labelled:
         return len(self.classes)
 
     def take(self, rows: slice | Ints) -> "Labelled":
-        return self.of(self.labels, self.keys, self.classes.take(rows))
+        taken = self.of(self.labels, self.keys, self.classes.take(rows))
+        return taken if self.groups is None else replace(taken, groups=self.groups[rows])
 
     def like(self, keys: list[str]) -> "Labelled":
         """False and True as 0 and 1 for a model that has those classes, and the reverse."""
@@ -56,7 +59,7 @@ class Labelled:
         if not 0 < len(self.keys) <= 2 or len(set(twins) - set(self.keys)) < len(self.keys):
             return self
         labels: list[Label] = [int(twin) if twin.isdigit() else twin == "True" for twin in twins]
-        return Labelled(labels, twins, self.classes, self.tally)
+        return replace(self, labels=labels, keys=twins)
 
 
 def read_labels(y: Any, sample_weight: Any, length: int) -> tuple[Labelled, Ints | None]:
@@ -161,6 +164,30 @@ def read_weights(sample_weight: Any, length: int) -> Floats | None:
             f"its weight is {weights[row]}, which is negative, NaN or absurdly large.", remedy, row
         )
     return weights
+
+
+def read_groups(groups: Any, length: int) -> Ints:
+    """A number for each row's group. A row with none is a group of its own.
+
+    >>> read_groups(["ann", None, "ann", None], 4).tolist()
+    [0, 2, 0, 4]
+    """
+    codes, keys = group_keys(groups)
+    if len(codes) != length:
+        raise DataError(f"X has {length:,} rows but groups has {len(codes):,} ids. Give one id a row.")
+    return np.where(codes < 0, len(keys) + np.arange(length), codes)
+
+
+def group_keys(groups: Any) -> tuple[Ints, list[str]]:
+    """Each row's position among the distinct ids, or -1 if it has none."""
+    if isinstance(groups, str | bytes) or not hasattr(groups, "__len__") or getattr(groups, "ndim", 1) != 1:
+        raise DataError('groups is not one column of ids. Give one id a row, as in groups=table["customer"].')
+    codes, values = cells_of(groups).factorize()
+    places: dict[str, int] = {}
+    found = [
+        -1 if (key := key_of(value)) is None else places.setdefault(key, len(places)) for value in values
+    ]
+    return np.array([*found, -1], np.intp).take(codes), list(places)
 
 
 def refuse_measurement(labelled: Labelled) -> None:

@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from naively.arrays import Ints
-from naively.data.inference import sample_positions
+from naively.data.inference import SAMPLE_ROWS, sample_positions
 from naively.data.keys import listed, suggestion
 from naively.data.rows import ABSENT, match
+from naively.data.sampling import ClassRates
 from naively.distributed.engine import Frame
-from naively.distributed.work import Counting, FrameColumns, Predicting
+from naively.distributed.work import Counting, Drawing, FrameColumns, Predicting
 from naively.errors import DataError, ModelError, SettingError, quoted, warn
 from naively.kernels.threads import limited
 from naively.model.answers import check_confidence, cost_matrix
@@ -30,14 +31,21 @@ if TYPE_CHECKING:
 
 
 def fit(
-    frame: Any, target: str, *, weight: str | None = None, like: "NaiveBayes | None" = None, **options: Any
+    frame: Any,
+    target: str,
+    *,
+    weight: str | None = None,
+    group: str | None = None,
+    like: "NaiveBayes | None" = None,
+    **options: Any,
 ) -> "NaiveBayes":
     """Fit a `NaiveBayes(**options)` that predicts the column `target` of a Dask or Spark DataFrame.
 
-    The other columns are the features, but for `weight`, which says how often each row occurs. With
-    `like`, the columns, settings and tuning are that model's, and the two merge exactly.
+    The other columns are the features, but for `weight`, which says how often each row occurs, and
+    `group`, an id like the `groups` of `NaiveBayes.fit`. With `like`, the columns, settings and tuning are
+    that model's, and the two merge exactly.
 
-    Only a sample of at most 50,000 rows, and the counts, come to this machine.
+    Only samples, of up to about 300,000 rows, and the counts, come to this machine.
 
     >>> import dask.dataframe as dd
     >>> frame = dd.from_dict({"size": [0, 2, 4, 6], "kind": list("aabb")}, npartitions=2)
@@ -50,12 +58,12 @@ def fit(
     if like is not None and options:
         raise SettingError(f"With like, every setting comes from that model. Leave out {listed(options)}.")
     estimator, whole = NaiveBayes(**options), frame_of(frame)
-    target, weight = whole.resolve(target), whole.resolve(weight)
-    settings, own = estimator._settings(), [target] if weight is None else [target, weight]
+    target, weight, group = map(whole.resolve, (target, weight, group))
+    settings, own = estimator._settings(), [target, *(name for name in (weight, group) if name is not None)]
     _require_columns(whole, own)
-    layout = FrameColumns([name for name in whole.columns if name not in own], target, weight)
+    layout = FrameColumns([name for name in whole.columns if name not in own], target, weight, group)
     rows = whole.select([*layout.features, *dict.fromkeys(own)], weight)
-    trainer = Trainer(FrameDataset(rows, layout, seeded=settings.mode == "tuned"))
+    trainer = Trainer(FrameDataset(rows, layout))
     with limited(estimator.n_jobs):
         model = trainer.fit(settings) if like is None else trainer.fit_like(_model_of(like))
     if not model.counts.keys:
@@ -110,21 +118,30 @@ class FrameDataset(Dataset):
 
     frame: Frame
     layout: FrameColumns
-    seeded: bool
-    """Whether there is a tuning to follow the seed. One machine infers the schema from the rows of seed 0."""
+    _lengths: list[int] = field(default_factory=list)
 
-    def sample(self, size: int, seed: int) -> Examples:
+    def sample(self) -> Examples:
         """The very rows that one machine would look at, so as to come to the same model."""
 
         def choose(lengths: list[int]) -> list[Ints] | None:
-            if sum(lengths) <= size:
+            self._lengths = lengths
+            if sum(lengths) <= SAMPLE_ROWS:
                 return None
-            positions = sample_positions(sum(lengths), seed if self.seeded else 0, size)
+            positions = sample_positions(sum(lengths), 0)
             ends = np.cumsum(lengths)
             parts = np.split(positions, np.searchsorted(positions, ends[:-1]))
             return [part - start for part, start in zip(parts, ends - lengths, strict=True)]
 
         return self.layout.examples(self.frame.sample(choose), "A row")
+
+    def draw(self, sample: Examples, most: int, seed: int) -> Examples:
+        if sum(self._lengths) <= SAMPLE_ROWS:
+            return sample
+        rates = ClassRates.of(sample.classes()[0], sum(self._lengths), most, seed)
+        drawing = Drawing(rates, self.layout, np.cumsum([0, *self._lengths]).tolist())
+        drawn = self.layout.examples(self.frame.draw(drawing), "A row")
+        drawn.rates = rates
+        return drawn
 
     def new_model(self, sample: Examples, settings: Settings) -> Model:
         model = super().new_model(sample, settings)
@@ -135,7 +152,7 @@ class FrameDataset(Dataset):
         _features(self.layout.features, model)
         blank = model.empty_like()
         blank.tuning = tuning or model.tuning
-        counting = Counting(blank, self.layout)
+        counting = Counting(blank, replace(self.layout, group=None))
         return counting.total(self.frame.count(counting))
 
 

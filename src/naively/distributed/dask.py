@@ -5,7 +5,7 @@ from typing import Any
 
 from naively.arrays import Ints
 from naively.distributed.engine import FAN_IN, Choose, Frame
-from naively.distributed.work import Counting, Predicting
+from naively.distributed.work import Counting, Drawing, Predicting
 from naively.errors import import_extra
 
 dask = import_extra("dask", "dask")
@@ -29,12 +29,11 @@ class DaskFrame(Frame):
             parts = [
                 dask.delayed(_take)(part, rows) for part, rows in zip(parts, wanted, strict=True) if len(rows)
             ]
-        tables = dask.compute(*parts)
-        tables = [table for table in tables if len(table)] or tables
-        sample = pandas.concat(tables, ignore_index=True)
-        # Partitions that list different categories are joined as plain values.
-        declared = [name for name, dtype in tables[0].dtypes.items() if dtype == "category"]
-        return sample.astype(dict.fromkeys(declared, "category"))
+        return _gathered(parts)
+
+    def draw(self, drawing: Drawing) -> Any:
+        shared = dask.delayed(drawing, traverse=False)
+        return _gathered([dask.delayed(_draw)(shared, *numbered) for numbered in enumerate(self._partitions)])
 
     def count(self, counting: Counting) -> list[bytes]:
         shared = dask.delayed(counting, traverse=False)
@@ -49,6 +48,18 @@ class DaskFrame(Frame):
         return self.native.map_partitions(
             _predict, dask.delayed(predicting, traverse=False), keep, meta=blank
         )
+
+
+def _gathered(parts: list[Any]) -> Any:
+    tables = dask.compute(*parts)
+    tables = [table for table in tables if len(table)] or tables
+    # Partitions that list different categories are joined as plain values.
+    declared = [name for name, dtype in tables[0].dtypes.items() if dtype == "category"]
+    return pandas.concat(tables, ignore_index=True).astype(dict.fromkeys(declared, "category"))
+
+
+def _draw(drawing: Drawing, number: int, partition: Any) -> Any:
+    return next(drawing.draw(number, [partition]), partition.iloc[:0])
 
 
 def _take(partition: Any, rows: Ints) -> Any:

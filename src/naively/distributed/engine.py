@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from naively.arrays import Ints
-from naively.distributed.work import Counting, Predicting
+from naively.distributed.work import Counting, Drawing, Predicting
 
 FAN_IN = 16
 """The most partial counts that one task, or the driver, adds up."""
@@ -32,6 +32,10 @@ class Frame(ABC):
     @abstractmethod
     def sample(self, choose: Choose) -> Any:
         """The chosen rows, in order, on this machine."""
+
+    @abstractmethod
+    def draw(self, drawing: Drawing) -> Any:
+        """The rows that each partition draws, in order, on this machine."""
 
     @abstractmethod
     def count(self, counting: Counting) -> list[bytes]:

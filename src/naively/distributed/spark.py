@@ -10,7 +10,7 @@ import numpy as np
 
 from naively.data.keys import listed
 from naively.distributed.engine import FAN_IN, Choose, Frame
-from naively.distributed.work import Counting, Predicting
+from naively.distributed.work import Counting, Drawing, Predicting
 from naively.errors import DataError, import_extra
 
 arrow = import_extra("pyarrow", "spark")
@@ -72,6 +72,9 @@ class SparkFrame(Frame):
         # After a shuffle, Spark may lay the rows out afresh for each question. Then they have no order to follow.
         return self.native.sample(len(ids) / sum(found.values()), seed=0).limit(len(ids)).toArrow()
 
+    def draw(self, drawing: Drawing) -> Any:
+        return self._map(partial(_draw, drawing), self.native.schema).toArrow()
+
     def count(self, counting: Counting) -> list[bytes]:
         shared = self._share(counting)
         try:
@@ -124,6 +127,11 @@ def _tables(batches: Iterable[Any]) -> Iterator[Any]:
             held, size = [], 0
     if held:
         yield arrow.Table.from_batches(held)
+
+
+def _draw(drawing: Drawing, batches: Iterable[Any]) -> Iterator[Any]:
+    for table in drawing.draw(pyspark.TaskContext.get().partitionId(), _tables(batches)):
+        yield from table.to_batches()
 
 
 def _count(shared: Any, batches: Iterable[Any]) -> Iterator[Any]:

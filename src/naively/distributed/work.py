@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +11,9 @@ import numpy as np
 
 from naively.arrays import Array, Floats
 from naively.data.cells import cells_of
+from naively.data.labels import read_labels
 from naively.data.rows import match
+from naively.data.sampling import ClassRates
 from naively.errors import CellError, DataError, NaivelyError
 from naively.kernels.threads import limited
 from naively.model.answers import Answers
@@ -29,22 +31,43 @@ class FrameColumns:
     features: list[Any]
     target: Any
     weight: Any = None
+    group: Any = None
 
     def examples(self, table: Any, where: str) -> Examples:
         """Of a pandas frame or an Arrow table. An error calls one of the rows `where`."""
         weights = None if self.weight is None else np.asarray(table[self.weight])
+        groups = None if self.group is None else table[self.group]
         return _PartitionExamples(
-            _columns(table, self.features), cells_of(table[self.target]), weights, where
+            _columns(table, self.features), cells_of(table[self.target]), weights, groups, where
         )
 
 
 class _PartitionExamples(Examples):
-    def __init__(self, x: Any, y: Any, weights: Any, where: str) -> None:
-        super().__init__(x, y, weights)
+    def __init__(self, x: Any, y: Any, weights: Any, groups: Any, where: str) -> None:
+        super().__init__(x, y, weights, groups)
         self._where = where
 
     def locating(self) -> AbstractContextManager[None]:
         return _located(self._where)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """Draws rows by class from each partition, of which `starts` has the first row's position in the frame."""
+
+    rates: ClassRates
+    layout: FrameColumns
+    starts: list[int]
+
+    def draw(self, partition: int, tables: Iterable[Any]) -> Iterator[Any]:
+        # After a shuffle, Spark may lay the rows out afresh for each question.
+        start = self.starts[min(partition, len(self.starts) - 1)]
+        for table in filter(len, tables):
+            # A label that is refused here is refused again, with its partition, when the rows are counted.
+            with suppress(DataError):
+                labelled, _ = read_labels(cells_of(table[self.layout.target]), None, len(table))
+                yield table.take(np.flatnonzero(self.rates.draws(labelled, start)))
+            start += len(table)
 
 
 @dataclass(frozen=True)

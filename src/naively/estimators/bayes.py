@@ -59,6 +59,8 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         Additive smoothing. By default 1 in plain mode, and chosen from the data in tuned mode.
     priors : "uniform" or dict, optional
         The probability of each label before any evidence. By default its share of the rows.
+    class_weight : "balanced" or dict, optional
+        A factor for each label's prior, as if its rows were so many times more common.
     interactions : int, "auto" or list
         The most terms of several columns that tuned mode may add, or the only ones, as in
         `[("age", "duration")]`. With 0 the model is strictly naive.
@@ -89,6 +91,7 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         families: str | Mapping[Any, str] | None = None,
         alpha: float | None = None,
         priors: Any = None,
+        class_weight: Any = None,
         interactions: Any = "auto",
         monotonic_cst: Any = None,
         bins: int | Mapping[Any, Any] | None = None,
@@ -100,6 +103,7 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         self.families = families
         self.alpha = alpha
         self.priors = priors
+        self.class_weight = class_weight
         self.interactions = interactions
         self.monotonic_cst = monotonic_cst
         self.bins = bins
@@ -107,15 +111,19 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Start afresh and learn these rows. A weight says how many times its row occurs.
+
+        `groups` has an id for each row, such as its customer. Tuning lets no row vouch for one of its group.
 
         >>> NaiveBayes().fit({"sky": ["sun", "rain"]}, ["go", "stay"], sample_weight=[3, 1]).class_prior_
         array([0.75, 0.25])
         """
-        return self._start(X, y, sample_weight, self._settings())
+        return self._start(_examples(X, y, sample_weight, groups), self._settings())
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
         """Learn more rows, which may bring new classes, categories and words.
 
         `classes` is never needed. If it is given, a label outside it is refused, and those of its
@@ -127,11 +135,12 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         """
         y = list(y) if isinstance(y, Iterator) else y
         declared = {} if classes is None else _declared_labels(classes, y)
+        examples = _examples(X, y, sample_weight, groups)
         if self.__sklearn_is_fitted__():
             with self._threads():
-                Trainer(Examples(X, _flat(y), sample_weight)).learn(self._model)
+                Trainer(examples).learn(self._model)
         else:
-            self._start(X, y, sample_weight, self._settings().naming(list(declared)))
+            self._start(examples, self._settings().naming(list(declared)), more_to_come=True)
         self._model.declare(list(declared.values()))
         return self
 
@@ -143,7 +152,7 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         array([1., 1.])
         """
         with self._threads():
-            Trainer(Examples(X, _flat(y), sample_weight)).forget(self._fitted)
+            Trainer(_examples(X, y, sample_weight)).forget(self._fitted)
         return self
 
     def merge(self, other: "NaiveBayes", *others: "NaiveBayes", plain: bool = False) -> Self:
@@ -332,7 +341,7 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         return np.array(names, object)
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. On a fitted model, new `priors` apply at once; the rest at the next `fit`.
+        """As in scikit-learn. New `priors` and `class_weight` apply at once; the rest at the next `fit`.
 
         >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
         >>> model.set_params(priors="uniform").class_prior_
@@ -340,8 +349,8 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         """
         if unknown := params.keys() - self.get_params().keys():
             super().set_params(**{name: params[name] for name in unknown})
-        if "priors" in params and self.__sklearn_is_fitted__():
-            self._model.set_priors(params["priors"])
+        if (live := params.keys() & {"priors", "class_weight"}) and self.__sklearn_is_fitted__():
+            self._model.set_priors(**{name: params[name] for name in live})
         super().set_params(**params)
         return self
 
@@ -387,10 +396,9 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
                 "This NaiveBayes is not fitted yet. Call fit, or open one with load."
             ) from None
 
-    def _start(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Self:
-        y = list(y) if isinstance(y, Iterator) else _flat(y)
+    def _start(self, examples: Examples, settings: Settings, more_to_come: bool = False) -> Self:
         with self._threads():
-            self._model = Trainer(Examples(X, y, sample_weight)).fit(settings)
+            self._model = Trainer(examples).fit(settings, more_to_come)
         return self
 
     def _scoring(self) -> Scorer:
@@ -401,8 +409,19 @@ class NaiveBayes(Explaining, Exporting, ClassifierMixin, BaseEstimator):  # type
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = int(np.random.default_rng().integers(2**31) if seed is None else seed.randint(2**31))
         text = TextOptions.of(self.text)
-        settings = Settings(self.mode, self.alpha, self.priors, self.interactions, seed, self.families, text)
-        return replace(settings, monotonic_cst=self.monotonic_cst, bins=self.bins)
+        settings = Settings(
+            self.mode,
+            self.alpha,
+            self.priors,
+            self.interactions,
+            seed,
+            self.families,
+            text,
+            self.class_weight,
+        )
+        return replace(
+            settings, monotonic_cst=self.monotonic_cst, bins=self.bins, class_weight=self.class_weight
+        )
 
     def _threads(self) -> Any:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
@@ -434,11 +453,11 @@ def load(path: PathLike) -> NaiveBayes:
     return NaiveBayes._of(load_model(path))
 
 
-def _flat(y: Any) -> Any:
+def _examples(X: Any, y: Any, weights: Any, groups: Any = None) -> Examples:
     if tuple(getattr(y, "shape", ()))[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel(), or a series."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
-    return y
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return Examples(X, list(y) if isinstance(y, Iterator) else y, weights, groups)
 
 
 def _declared_labels(classes: Any, y: Any) -> dict[str, Label]:

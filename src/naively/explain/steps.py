@@ -104,7 +104,9 @@ def _prior(model: Model, sheet: Worksheet) -> tuple[list[Block], list[Factor]]:
     weight, prior = model.counts.weight, model.prior()
     texts = [figure(p) for p in prior[shown]]
     cells, notes = texts, ["The priors were set by hand, in place of the shares of the rows."]
-    if model.settings.priors is None:
+    if model.settings.class_weight:
+        notes = ["The priors were multiplied by the class weights, and scaled to sum to 1."]
+    elif model.settings.priors is None:
         texts = [fraction(count, weight.sum()) for count in weight[shown]]
         cells, notes = [f"{text} = {cell}" for text, cell in zip(texts, cells, strict=True)], []
     if (weight != np.rint(weight)).any():

@@ -7,16 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from naively.arrays import Flags, Floats
+from naively.data.inference import SAMPLE_ROWS
 from naively.data.keys import listed, nearest
 from naively.data.rows import Rows, match
+from naively.data.sampling import ClassRates
 from naively.data.schema import IGNORE
 from naively.errors import CellError, DataError, quoted
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import Expected, ExpectedColumn, Layout, ReadOptions
 from naively.io.row import refuse_mail_filter
-from naively.io.source import LAST, Batch, Source, open_data
+from naively.io.source import LAST, Batch, Source, joined, open_data
 from naively.io.spelling import Spelling
-from naively.model.dataset import Dataset, Examples, count_all
+from naively.model.dataset import Dataset, Examples, count_all, drawn_rows
 from naively.model.labels import typed_labels
 from naively.model.model import Model
 from naively.render.numbers import counted
@@ -29,19 +31,24 @@ class FileExamples(Examples):
 
     allow_absent = True
 
-    def __init__(self, batch: Batch, weighted: bool = False, typed: bool = False) -> None:
+    def __init__(
+        self, batch: Batch, weighted: bool = False, typed: bool = False, group: str | None = None
+    ) -> None:
         if batch.labels is not None and batch.labels.null_count():
             batch = batch.filter(batch.labels.is_not_null())
         assert batch.labels is not None
         labels = typed_labels(batch.labels.to_list()) if typed else batch.labels
-        super().__init__(batch.features, labels, _weights(batch) if weighted else None)
-        self.batch, self._typed = batch, typed
+        groups = None if group is None else batch.features.get_column(group)
+        super().__init__(batch.features, labels, _weights(batch) if weighted else None, groups)
+        self.batch, self.typed, self._group = batch, typed, group
 
     def __len__(self) -> int:
         return len(self.batch)
 
     def filter(self, mask: Flags) -> "FileExamples":
-        return FileExamples(self.batch.filter(mask), self.weights is not None, self._typed)
+        part = FileExamples(self.batch.filter(mask), self.weights is not None, self.typed, self._group)
+        part.rates = self.rates
+        return part
 
     def locating(self) -> AbstractContextManager[None]:
         return restating(self.batch)
@@ -51,6 +58,10 @@ class FileDataset(Dataset):
     """Opened files. `weight` is the column of row weights that the source was opened with."""
 
     labels_are_text = True
+    group: str | None = None
+    """The column that names each row's group."""
+    time: str | None = None
+    """The column by which cross-validation puts the rows in order."""
 
     def __init__(
         self, source: Source, weight: str | None, feedback: Feedback, spelling: Spelling | None = None
@@ -59,8 +70,22 @@ class FileDataset(Dataset):
         self.labelled = self.unlabelled = 0
         """The rows of each kind in the last pass."""
 
-    def sample(self, size: int, seed: int) -> FileExamples:
-        return self._examples(self.source.sample(size, seed))
+    def sample(self) -> FileExamples:
+        return self._examples(self.source.sample(SAMPLE_ROWS), self.group)
+
+    def draw(self, sample: Examples, most: int, seed: int) -> FileExamples:
+        assert isinstance(sample, FileExamples)
+        labelled, rows = sample.classes()[0], self.source.rows or 0
+        if rows <= SAMPLE_ROWS:
+            return sample
+        # Rows without a label or a weight are among the file's, but not among those to draw from.
+        rates = ClassRates.of(labelled, rows * len(labelled) // SAMPLE_ROWS, most, seed)
+        parts = [
+            part.batch.take(chosen).compact() for part, chosen in drawn_rows(self.batches("Sampling"), rates)
+        ]
+        drawn = FileExamples(joined(parts), self.weight is not None, sample.typed, self.group)
+        drawn.rates = rates
+        return drawn
 
     def batches(self, doing: str) -> Iterator[FileExamples]:
         """One pass over the labelled rows. `doing` names it on the progress bar."""
@@ -83,10 +108,9 @@ class FileDataset(Dataset):
             )
         return counts
 
-    def _examples(self, batch: Batch) -> FileExamples:
-        return FileExamples(
-            self._spelling.checked(batch) if self._spelling else batch, self.weight is not None
-        )
+    def _examples(self, batch: Batch, group: str | None = None) -> FileExamples:
+        batch = self._spelling.checked(batch) if self._spelling else batch
+        return FileExamples(batch, self.weight is not None, group=group)
 
 
 @contextmanager
@@ -127,7 +151,9 @@ def open_for(
             raise _lacking(absent, source.unmatched, some_left and allow_missing is not None)
         if absent:
             feedback.note(f"Taking as empty, since the data lacks them: {listed(absent)}.")
-        yield FileDataset(source, weight, feedback, spelling)
+        files = FileDataset(source, weight, feedback, spelling)
+        files.group = model.metadata.group_column if model.metadata.group_column in found else None
+        yield files
         feedback.note(*source.closing_notes())
 
 

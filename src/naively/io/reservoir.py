@@ -86,10 +86,14 @@ class _Reservoir:
         return self._parts[0]
 
 
-def _compact(cells: RawCells) -> RawCells:
+def compacted(frame: pl.DataFrame) -> pl.DataFrame:
     """Copy the strings, which would otherwise keep alive all the text that they were cut from."""
-    columns = [column + "" if column.dtype == pl.String else column for column in cells.frame]
-    return RawCells(frame_of(columns, len(cells.lines)), cells.lines, cells.matrix)
+    columns = [c.cast(pl.String) + "" if c.dtype in (pl.String, pl.Enum) else c for c in frame]
+    return frame_of(columns, frame.height)
+
+
+def _compact(cells: RawCells) -> RawCells:
+    return RawCells(compacted(cells.frame), cells.lines, cells.matrix)
 
 
 def _joined(table: FileTable, parts: list[RawCells]) -> RawCells:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from naively.arrays import Ints
 from naively.errors import CellError, DataError, SettingError, quoted
 from naively.files import PathLike
 from naively.io.charsets import NOT_UNICODE
@@ -21,7 +22,7 @@ from naively.io.names import LAST
 from naively.io.options import WARNING, Expected, Layout, ReadOptions
 from naively.io.plan import MOST_NOTED, ReadPlan
 from naively.io.registry import open_tables
-from naively.io.reservoir import RowSample, draw, type_sample_size
+from naively.io.reservoir import RowSample, compacted, draw, type_sample_size
 from naively.io.table import Chunk, Fault, FileTable, Hints, RawCells, Rows, frame_of
 from naively.io.threads import prefetched, refuse_if_forked
 
@@ -61,13 +62,21 @@ class Batch:
         return DataError(f"{self.where(error.row)}: {error.problem}\n{error.remedy}")
 
     def filter(self, mask: ArrayLike | pl.Series) -> "Batch":
-        rows = np.flatnonzero(np.asarray(mask))
+        return self.take(np.flatnonzero(np.asarray(mask)))
+
+    def take(self, rows: Ints) -> "Batch":
         labels = None if self.labels is None else self.labels.gather(rows)
         features, kept = _take(self.features, rows), _take(self.kept, rows)
         return Batch(features, labels, kept, self.lines[rows], self.origins[rows], self.places)
 
+    def compact(self) -> "Batch":
+        """With strings of its own, so that it can be kept without the text it was cut from, and joined."""
+        features = compacted(self.features) if isinstance(self.features, pl.DataFrame) else self.features
+        labels = None if self.labels is None else self.labels.cast(pl.String) + ""
+        return replace(self, features=features, labels=labels, kept=compacted(self.kept))
 
-def _take(data: Any, rows: Rows) -> Any:
+
+def _take(data: Any, rows: Ints) -> Any:
     return pl.DataFrame(height=len(rows)) if isinstance(data, pl.DataFrame) and not data.width else data[rows]
 
 
@@ -176,6 +185,7 @@ class Source:
         at_hand = n == self._type_sample_size and random_state == _TYPE_SAMPLE_SEED and not self._unread_pipes
         if not at_hand and not (drawn.whole and n >= drawn.rows):
             drawn = draw(self._tables, [self._chunks(i) for i in range(len(self._tables))], n, random_state)
+            self.rows = drawn.rows
         return joined([self._typed(index, cells)[0] for index, cells in enumerate(drawn.cells)])
 
     def batches(

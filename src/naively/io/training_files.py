@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from naively.data.keys import folded, is_numeral
+from naively.data.inference import SAMPLE_ROWS
+from naively.data.keys import folded, is_numeral, suggestion
 from naively.data.schema import IGNORE
 from naively.errors import DataError, SettingError, quoted
 from naively.io.dataset import FileDataset, FileExamples, refuse_class_folders
@@ -28,10 +29,13 @@ def open_for_training(
     target: str | None = None,
     weight: str | None = None,
     feedback: Feedback = SILENT,
+    group: str | None = None,
+    time: str | None = None,
 ) -> Iterator["TrainingFiles"]:
     """Open files for any number of passes, and note what was guessed. The target is by default the last column."""
     families = settings.families if isinstance(settings.families, dict) else {}
-    as_text = [name for name, family in families.items() if family in _AS_WRITTEN]
+    as_text = [name for name, family in families.items() if family in _AS_WRITTEN and name != time]
+    as_text += [group] if group else []
     refuse_class_folders(paths)
     with open_data(paths, reading, target=target or LAST, as_text=as_text, weight=weight, passes=2) as source:
         feedback.note(*source.notes)
@@ -42,7 +46,9 @@ def open_for_training(
         if target is None and not source.sparse and not source.documents:
             last = "last column" + " beside the weights" * bool(weight)
             feedback.note(f"Taking the {last}, {quoted(source.target)}, as the class (--target).")
-        yield TrainingFiles(source, weight, feedback, families)
+        files = TrainingFiles(source, weight, feedback, families)
+        files.group, files.time = _role(source, "--group", group), _role(source, "--time", time)
+        yield files
         feedback.note(*source.closing_notes())
 
 
@@ -59,10 +65,10 @@ class TrainingFiles(FileDataset):
                 f"{quoted(source.target)} is the target. Name another with --target, or leave out its --family."
             )
 
-    def sample(self, size: int, seed: int) -> FileExamples:
+    def sample(self) -> FileExamples:
         """Its labels are checked to be classes."""
         source = self.source
-        sample = FileExamples(source.sample(size, seed), self.weight is not None, typed=True)
+        sample = FileExamples(source.sample(SAMPLE_ROWS), self.weight is not None, True, self.group)
         if source.rows == 0:
             raise DataError("The data has a header but no rows. Check that it is the right file.")
         if not len(sample):
@@ -80,6 +86,7 @@ class TrainingFiles(FileDataset):
         for_all = settings.families if isinstance(settings.families, str) else None
         unused = {source.row_names: "row names"} if source.row_names and source.row_names not in named else {}
         unused |= dict.fromkeys(sample.batch.kept.columns, "row weights")
+        unused |= {self.group: "the rows' groups"} if self.group else {}
         reasons = dict(unused)
         if source.documents and source.row_names in unused:
             reasons[str(source.row_names)] = "the documents' file names"
@@ -103,7 +110,10 @@ class TrainingFiles(FileDataset):
         model = Model(settings, schema)
         model.target = source.target
         model.metadata = Metadata(
-            asdict(source.layout), self.weight, bool(source.documents and source.row_names)
+            asdict(source.layout),
+            self.weight,
+            bool(source.documents and source.row_names),
+            group_column=self.group,
         )
         return model
 
@@ -116,6 +126,21 @@ def _column(source: Source, name: str) -> str:
     if len(alike) == 1:
         return alike[0]
     return names[int(name) - 1] if name.isdecimal() and 1 <= int(name) <= len(names) else name
+
+
+def _role(source: Source, flag: str, name: str | None) -> str | None:
+    """The column that a flag names."""
+    if name is None:
+        return None
+    if (column := _column(source, name)) == source.target:
+        raise SettingError(
+            f"{quoted(column)} is the target. Name another column with --target or with {flag}."
+        )
+    if source.sparse:
+        raise SettingError(f"A sparse file has no column to name with {flag}. Leave the flag out.")
+    if column not in source.names:
+        raise DataError(f"{flag}: the data has no column {quoted(name)}. {suggestion(name, source.names)}")
+    return column
 
 
 def _check_target(sample: Batch, target: str) -> None:

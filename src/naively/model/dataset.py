@@ -1,16 +1,20 @@
 """Labelled rows as the trainer sees them: a sample, and a pass over all of them in batches."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
+
+import numpy as np
 
 from naively.arrays import Ints
 from naively.data.frames import Data, as_data
-from naively.data.inference import infer_schema
-from naively.data.labels import Labelled, read_labels, refuse_measurement
+from naively.data.inference import SAMPLE_ROWS, infer_schema, sample_positions
+from naively.data.labels import Labelled, read_groups, read_labels, refuse_measurement
 from naively.data.rows import Rows, match
+from naively.data.sampling import ClassRates
 from naively.data.schema import Schema
 from naively.errors import DataError
 from naively.families.family import known_families
@@ -21,6 +25,8 @@ from naively.settings import Settings
 from naively.stats.counts import Counts
 from naively.tuning.tuning import Tuning
 
+Batch = TypeVar("Batch", bound="Examples")
+
 
 class Dataset(ABC):
     """Rows in memory (`Examples`), in files (`io.dataset`) or on a cluster (`distributed.api`)."""
@@ -29,8 +35,12 @@ class Dataset(ABC):
     """Whether the labels have no type of their own, as in a CSV file."""
 
     @abstractmethod
-    def sample(self, size: int, seed: int) -> "Examples":
-        """A uniform sample of `size` rows, or all the rows if they are fewer or already in memory."""
+    def sample(self) -> "Examples":
+        """A uniform sample of `SAMPLE_ROWS` rows, or all the rows if they are fewer or already in memory."""
+
+    @abstractmethod
+    def draw(self, sample: "Examples", most: int, seed: int) -> "Examples":
+        """About `most` rows drawn by class, at the `rates` that suit the `sample`; or that, if it has all rows."""
 
     @abstractmethod
     def count(self, model: Model, tuning: Tuning | None = None) -> Counts:
@@ -42,19 +52,32 @@ class Dataset(ABC):
 
 
 class Examples(Dataset):
-    """One batch in memory. Whatever a row carries, such as its label and weight, is read here and only here."""
+    """One batch in memory. Whatever a row carries, such as its label, weight and group, is read here and only here."""
 
     allow_absent = False
     """Whether a model's column that the rows lack is taken as empty."""
 
-    def __init__(self, x: Any, y: Any, weights: Any = None) -> None:
-        self.x, self.y, self.weights = x, y, weights
+    rates: ClassRates | None = None
+    """Those at which the rows were drawn, if some were left behind."""
+
+    def __init__(self, x: Any, y: Any, weights: Any = None, groups: Any = None) -> None:
+        self.x, self.y, self.weights, self.groups = x, y, weights, groups
         self._data: Data | None = None
         self._labelled: tuple[Labelled, Ints | None] | None = None
         self._rows: Rows | None = None
 
-    def sample(self, size: int, seed: int) -> "Examples":
+    def sample(self) -> "Examples":
         return self
+
+    def draw(self, sample: "Examples", most: int, seed: int) -> "Examples":
+        labelled, kept = self.classes()
+        if len(labelled) <= max(most, SAMPLE_ROWS):
+            return self
+        drawn, uniform = copy.copy(self), labelled.take(sample_positions(len(labelled), 0))
+        drawn.rates = ClassRates.of(uniform, len(labelled), most, seed)
+        chosen = np.flatnonzero(drawn.rates.draws(labelled, 0))
+        drawn._labelled = labelled.take(chosen), chosen if kept is None else kept[chosen]
+        return drawn
 
     def count(self, model: Model, tuning: Tuning | None = None) -> Counts:
         with self.locating():
@@ -80,14 +103,14 @@ class Examples(Dataset):
 
     def read(self, model: Model) -> tuple[Rows, Labelled]:
         """The rows whose weight is not zero, and their classes."""
-        rows, (labelled, kept), known = self.rows(model.schema), self._classes(), model.counts.keys
+        rows, (labelled, kept), known = self.rows(model.schema), self.classes(), model.counts.keys
         labelled = labelled.like(known)
         if known and not set(labelled.keys).issubset(known):
             refuse_measurement(labelled)
         return rows if kept is None else rows.take(kept), labelled
 
     def infer_schema(self, settings: Settings) -> Schema:
-        data, (labelled, kept) = self._table(), self._classes()
+        data, (labelled, kept) = self._table(), self.classes()
         if len(data) and not len(labelled):
             raise DataError(
                 "Every row has a weight of zero, so there is nothing to learn. Give some a weight."
@@ -105,10 +128,25 @@ class Examples(Dataset):
             self._data = as_data(self.x.data if isinstance(self.x, Rows) else self.x)
         return self._data
 
-    def _classes(self) -> tuple[Labelled, Ints | None]:
+    def classes(self) -> tuple[Labelled, Ints | None]:
+        """The labels and groups of the rows whose weight is not zero and, if some were dropped, their positions."""
         if self._labelled is None:
-            self._labelled = read_labels(self.y, self.weights, len(self._table()))
+            labelled, kept = read_labels(self.y, self.weights, len(self._table()))
+            if self.groups is not None:
+                groups = read_groups(self.groups, len(self._table()))
+                labelled = replace(labelled, groups=groups if kept is None else groups[kept])
+            self._labelled = labelled, kept
         return self._labelled
+
+
+def drawn_rows(batches: Iterable[Batch], rates: ClassRates, start: int = 0) -> Iterator[tuple[Batch, Ints]]:
+    """Each batch with the positions of its rows that are drawn, when `start` rows came before the first."""
+    for batch in batches:
+        with batch.locating():
+            labelled, kept = batch.classes()
+        chosen = np.flatnonzero(rates.draws(labelled, start))
+        start += len(labelled)
+        yield batch, chosen if kept is None else kept[chosen]
 
 
 def count_all(batches: Iterable[Examples], model: Model, tuning: Tuning | None = None) -> Counts:

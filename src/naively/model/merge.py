@@ -54,7 +54,7 @@ def _check_agreement(a: Model, b: Model) -> None:
         raise MismatchError(
             f"The models were tuned apart, so their weights and pairs do not match.\n{_LIKE} {_PLAIN}"
         )
-    for name in ("alpha", "priors", "monotonic_cst", "bins"):
+    for name in ("alpha", "priors", "class_weight", "monotonic_cst", "bins"):
         mine, theirs = (getattr(model.settings, name) for model in (a, b))
         if mine != theirs and not (name == "alpha" and _same_plain_alpha(a, b)):
             raise MismatchError(f"One model has {name} {quoted(mine)} and another {quoted(theirs)}.\n{_LIKE}")

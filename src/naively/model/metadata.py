@@ -9,6 +9,7 @@ from naively.stats.records import Record, require, value_in
 _STORED: dict[str, tuple[str, type]] = {
     "layout": ("layout", dict),
     "weight_column": ("weight column", str),
+    "group_column": ("group column", str),
     "from_folder": ("from a folder", bool),
     "label_type": ("label type", str),
     "declared": ("declared classes", list),
@@ -35,6 +36,7 @@ class Metadata:
     """The mail filter's version of its rules, and the digests of its messages."""
     sealed: str | None = None
     """If other metadata must match the counts: the message with which any change to them is refused."""
+    group_column: str | None = None
 
     def declaring(self, labels: tuple[Label, ...]) -> Self:
         return replace(self, declared=tuple(dict.fromkeys([*self.declared, *labels])))

@@ -116,11 +116,12 @@ class Model:
             self._predictor = None
             yield
 
-    def set_priors(self, priors: Any) -> None:
-        """Change the priors, which touch no count."""
+    def set_priors(self, **changes: Any) -> None:
+        """Change `priors` or `class_weight`, which touch no count."""
         with self._changing():
-            settings = replace(self.settings, priors=priors).naming(self.classes.keys)
+            settings = replace(self.settings, **changes).naming(self.classes.keys)
             settings.prior_of(self.counts.keys, self.counts.weight)
+            settings.check_class_weight(self.classes.keys)
             self.settings = settings
 
     def relabel(self, labels: list[Label]) -> None:

@@ -1,4 +1,4 @@
-"""The steps of training: sample -> schema -> tune -> count.
+"""The steps of training: sample -> schema -> draw -> tune -> count.
 
 `fit`, `partial_fit`, the commands, cross-validation, Dask and Spark all take them here, and differ only
 in their `Dataset`. Rows are counted apart from the model and then added to it in one step, so a dataset
@@ -7,6 +7,7 @@ that is refused changes nothing.
 
 import numpy as np
 
+from naively.data.inference import SAMPLE_ROWS
 from naively.data.labels import Labelled
 from naively.errors import warn
 from naively.model.batch_counts import count_rows
@@ -16,9 +17,11 @@ from naively.model.model import Model
 from naively.settings import Settings
 from naively.stats.counts import Counts
 from naively.tuning.staleness import named
-from naively.tuning.tune import SAMPLE_ROWS, tune
+from naively.tuning.tune import tune
 from naively.tuning.tuning import Tuning
 
+TUNING_ROWS, TUNING_CELLS = 300_000, 8_000_000
+"""Tuning is offered so many rows of a narrow table. Of a wide one, or of text, it gets `SAMPLE_ROWS`."""
 LATE_ROWS = 100
 """To tune late, a batch needs this many rows of a class, or half as many as the model holds of it."""
 LATE_UNHEARD = 0.05
@@ -37,10 +40,11 @@ class Trainer:
     def __init__(self, data: Dataset) -> None:
         self.data = data
 
-    def fit(self, settings: Settings) -> Model:
-        """A new model of all the rows."""
-        sample = self.sample(settings)
-        model = self._new_model(sample, settings)
+    def fit(self, settings: Settings, more_to_come: bool = False) -> Model:
+        """A new model of all the rows. With `more_to_come`, the settings may name classes that they lack."""
+        sample = self.data.sample()
+        model = self.new_model(sample, settings)
+        sample = self.draw(model, sample)
         tuning, counts = self._tune(model, sample)
         # The pass over all the rows needs the memory more.
         del sample
@@ -50,6 +54,8 @@ class Trainer:
                 f"There are too few rows to choose bins on, so {named(model.schema, np.array(model.unheard))} "
                 "will give no evidence until the model is tuned. Train on more rows."
             )
+        if not more_to_come:
+            settings.check_class_weight(model.counts.keys)
         return model
 
     def fit_like(self, other: Model) -> Model:
@@ -59,10 +65,10 @@ class Trainer:
         self._type_labels(model, typed=_has_typed_labels(other))
         return model
 
-    def start(self, settings: Settings, sample: Examples) -> Model:
-        """A model with the schema and tuning that suit a sample, and no rows yet. Each fold starts so."""
-        model = self._new_model(sample, settings)
-        model.tuning, _ = self._tune(model, sample)
+    def start(self, settings: Settings, sample: Examples, drawn: Examples) -> Model:
+        """A model with a sample's schema, the drawn rows' tuning, and no rows yet. Each fold starts so."""
+        model = self.new_model(sample, settings)
+        model.tuning, _ = self._tune(model, drawn)
         return model
 
     def learn(self, model: Model) -> None:
@@ -71,7 +77,7 @@ class Trainer:
         if model.awaits_tuning:
             # Rows that another thread counted meanwhile would lack the new tuning's statistics.
             with model.lock:
-                self._add(model, *self._tune(model, self.sample(model.settings)))
+                self._add(model, *self._tune(model, self.draw(model, self.data.sample())))
         else:
             self._add(model)
         if not was_stale and (stale := model.staleness()):
@@ -81,11 +87,15 @@ class Trainer:
         """Take the rows out, in one subtraction, which rounds less than one a batch."""
         model.subtract(self.data.count(model))
 
-    def sample(self, settings: Settings) -> Examples:
-        """The rows that the schema and the tuning are chosen on."""
-        return self.data.sample(SAMPLE_ROWS, settings.random_state)
+    def draw(self, model: Model, sample: Examples) -> Examples:
+        """The rows to tune on. The uniform `sample` would hold too few of a rare class."""
+        narrow = 0 if len(model.schema.columns_of("text")) else TUNING_CELLS // max(1, len(model.schema))
+        most = max(SAMPLE_ROWS, min(narrow, TUNING_ROWS))
+        with sample.locating():
+            wanted = model.awaits_tuning and len(sample.classes()[0])
+            return self.data.draw(sample, most, model.settings.random_state) if wanted else sample
 
-    def _new_model(self, sample: Examples, settings: Settings) -> Model:
+    def new_model(self, sample: Examples, settings: Settings) -> Model:
         with sample.locating():
             return self.data.new_model(sample, settings)
 
@@ -97,7 +107,8 @@ class Trainer:
             rows, labelled = sample.read(model)
             if not len(rows) or not _is_representative(labelled, model):
                 return None, None
-            tuning, counted = tune(rows, labelled, model.settings)
+            rates = 1.0 if sample.rates is None else sample.rates.of_classes(sample.classes()[0].keys)
+            tuning, counted = tune(rows, labelled, model.settings, labelled.tally.weight / rates)
             if sample is not self.data:
                 return tuning, None
             return tuning, count_rows(model.accumulators(tuning), rows, labelled, counted)

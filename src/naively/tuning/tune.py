@@ -9,7 +9,6 @@ from typing import TypeAlias
 import numpy as np
 
 from naively.arrays import Floats
-from naively.data.inference import sample_positions
 from naively.data.labels import Labelled
 from naively.data.rows import Rows
 from naively.errors import warn
@@ -18,7 +17,7 @@ from naively.stats.base import Statistic
 from naively.tuning.sample import Sample
 from naively.tuning.search import Outcome, search
 from naively.tuning.summaries import TunedSummary, summaries
-from naively.tuning.term import known_kinds
+from naively.tuning.term import Term, known_kinds
 from naively.tuning.terms.text import TextTerm
 from naively.tuning.text.tune import tune_text
 from naively.tuning.tuning import Tuning
@@ -26,7 +25,6 @@ from naively.tuning.tuning import Tuning
 Counted: TypeAlias = Mapping[str, Statistic]
 """Statistics that tuning made of its rows, by accumulator key, which the model need not count again."""
 
-SAMPLE_ROWS = 50_000
 FIRST_ROWS = 32_000
 FEWEST_ROWS = 30
 """Beyond the first of each class, which has no other row to be checked against."""
@@ -34,8 +32,11 @@ THIN_ROWS = 200
 SUMMARY_ROWS, SUMMARY_SCORES = 4000, 2_000_000
 
 
-def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | None, Counted]:
-    """A tuning, or None if the rows are too few; and any statistics of these rows, by accumulator key."""
+def tune(rows: Rows, labelled: Labelled, settings: Settings, totals: Floats) -> tuple[Tuning | None, Counted]:
+    """A tuning, or None if the rows are too few; and any statistics of these rows, by accumulator key.
+
+    `totals` is the weight of each class among all the rows that these were drawn from.
+    """
     used, repeats = rows.schema.used, np.maximum(labelled.tally.weight - 1, 0)
     if len(labelled.keys) < 2 or not len(used):
         return None, {}
@@ -48,22 +49,18 @@ def tune(rows: Rows, labelled: Labelled, settings: Settings) -> tuple[Tuning | N
             )
         return None, {}
     if len(used) == 1 and rows.schema.spec(column := int(used[0])).family == "text":
-        whole = len(rows) <= SAMPLE_ROWS
-        if not whole:
-            drawn = sample_positions(len(rows), settings.random_state, SAMPLE_ROWS)
-            rows, labelled = rows.take(drawn), labelled.take(drawn)
         if (tuned := tune_text(rows, column, labelled, settings, every_row=False)) is None:
             return None, {}
         summary = TunedSummary((column,), "text", 1.0, 1.0)
-        return Tuning(
-            [TextTerm(column, tuned.tuning, alone=True)], summaries=[summary]
-        ), tuned.counted if whole else {}
+        terms: list[Term] = [TextTerm(column, tuned.tuning, alone=True)]
+        thinned = totals / labelled.tally.weight
+        return Tuning(terms, labelled.keys, 0 * totals, thinned / thinned.min(), [summary]), tuned.counted
     sample = Sample.draw(rows, labelled, settings, FIRST_ROWS)
     outcome = search(sample)
     if len(rows) > 2 * FIRST_ROWS and any(found.role == "interaction" for found, _, _ in outcome.weighed):
         sample = Sample.draw(rows, labelled, settings, len(rows))
         outcome = search(sample)
-    tuning = _freeze(outcome, sample, labelled, labelled.tally.weight)
+    tuning = _freeze(outcome, sample, labelled, totals)
     return tuning, sample.statistics if sample.rows is rows else {}
 
 

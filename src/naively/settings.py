@@ -18,8 +18,8 @@ from naively.families.family import known_families
 from naively.stats.records import Record
 
 PLAIN_ALPHA = 1.0
-_OPTIONAL = (*CONTROLS, "class_weight")
 CONTROLS = ("monotonic_cst", "bins", "interactions")
+_OPTIONAL = (*CONTROLS, "class_weight")
 
 
 @dataclass(frozen=True)

@@ -69,9 +69,7 @@ def cross_validate(
     metrics.truth.unlabelled = files.unlabelled
     for first in range(0, count, MODELS_AT_ONCE):
         models = {
-            fold: trainer.start(
-                settings, *(part.filter(folds.trains(folds.of(part), fold)) for part in (sample, drawn))
-            )
+            fold: trainer.start(settings, folds.training(sample, fold), folds.training(drawn, fold))
             for fold in range(first, min(count, first + MODELS_AT_ONCE))
         }
         for examples, dealt in folds.batches("Training"):

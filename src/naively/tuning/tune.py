@@ -49,7 +49,7 @@ def tune(rows: Rows, labelled: Labelled, settings: Settings, totals: Floats) -> 
             )
         return None, {}
     if len(used) == 1 and rows.schema.spec(column := int(used[0])).family == "text":
-        if (tuned := tune_text(rows, column, labelled, settings, every_row=False)) is None:
+        if (tuned := tune_text(rows, column, labelled, settings, False, labelled.groups)) is None:
             return None, {}
         summary = TunedSummary((column,), "text", 1.0, 1.0)
         terms: list[Term] = [TextTerm(column, tuned.tuning, alone=True)]

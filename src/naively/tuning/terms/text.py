@@ -34,14 +34,14 @@ class TextTerm(Term):
         return sample.once(_texts)
 
     def tables(self, context: Context) -> list[Table]:
-        return (
-            [self.tuning.table(context.schema, self.column, context.counts, self.weight)]
-            if self.weight
-            else []
-        )
+        if not self.weight:
+            return []
+        return [
+            self.tuning.table(context.schema, self.column, context.counts, self.weight, _thinned(context))
+        ]
 
     def bias(self, context: Context) -> Floats | float:
-        return self.tuning.bias_of(context.counts) if self.alone else 0.0
+        return self.tuning.bias_of(context.counts, _thinned(context)) if self.alone else 0.0
 
     def to_record(self) -> Record:
         return vars(self) | {"tuning": self.tuning.to_record()}
@@ -54,12 +54,17 @@ class TextTerm(Term):
         return cls(column, tuning, amount_in(record, "weight"), value_in(record, "alone", bool))
 
 
+def _thinned(context: Context) -> Floats:
+    thinned: Floats = context.units / context.units.min()
+    return thinned
+
+
 def _texts(sample: Sample) -> list[Candidate]:
     """A column with too few distinct documents to tune on keeps its textbook table."""
     found: list[Candidate] = []
     for family in [family for family in families_of(sample.rows.schema) if family.name == "text"]:
         column = int(family.columns[0])
-        tuned = tune_text(sample.rows, column, sample.labelled, sample.settings, every_row=True)
+        tuned = tune_text(sample.rows, column, sample.labelled, sample.settings, True, sample.labelled.groups)
         if tuned is None or tuned.held_out is None:
             found += counted(sample, family, family.columns)
             continue

@@ -14,8 +14,9 @@ from naively.kernels.token_weights import Weights, weights_of, with_rows
 from naively.stats.cells import TokenCells
 from naively.stats.counts import Counts
 from naively.stats.records import Record, array_in, require, strings_in, value_in
+from naively.stats.tally import Tally
 from naively.stats.tokens import TokenCounts
-from naively.stats.vocabulary import Vocabulary, lexicon_in, lexicon_record
+from naively.stats.vocabulary import lexicon_in, lexicon_record
 from naively.tables.text import Tempering, TextTable
 from naively.tables.token_table import TokenTable, Weigh
 from naively.tuning.text.stacking import BIASES, CountTransforms, TextWeights
@@ -61,10 +62,10 @@ class TextTuning:
             return self.alone, None
         return self.corrected, classes
 
-    def bias_of(self, counts: Counts) -> Floats:
+    def bias_of(self, counts: Counts, thinned: Floats | float = 1.0) -> Floats:
         """What to add to the log prior where the text is the only evidence."""
         stacking, classes = self._in_use(counts)
-        shares = np.log(counts.weight / counts.weight.sum())
+        shares = np.log(counts.weight / thinned / (counts.weight / thinned).sum())
         bias: Floats = stacking.biases[1] * shares
         if classes is None:
             return bias
@@ -73,7 +74,11 @@ class TextTuning:
         bias[~old] = bias[old].mean() + self.alone.biases[1] * (shares[~old] - shares[old].mean())
         return bias
 
-    def table(self, schema: Schema, column: int, counts: Counts, scale: float = 1.0) -> TextTable:
+    def table(
+        self, schema: Schema, column: int, counts: Counts, scale: float = 1.0, thinned: Floats | None = None
+    ) -> TextTable:
+        """Each class's counts are divided by `thinned`, which puts them in the balance of the sample."""
+        thinned = np.ones(len(counts.keys)) if thinned is None else thinned
         statistic = counts.get(TextViews(schema, column).key, TokenCounts)
         stacking, classes = self._in_use(counts)
         weights, readings = scale * stacking.weights, []
@@ -83,14 +88,16 @@ class TextTuning:
         stand_ins = np.split(stretch * self.alone.weights[:-1], len(self.views))
         for place, name in enumerate(self.views):
             vocabulary, view = statistic.vocabularies[name].snapshot(), statistic.views[name]
-            weigh = self._weigher(vocabulary, by_view[place])
+            totals = vocabulary.class_totals() / thinned
+            weigh = self._weigher(totals, by_view[place])
             if classes is not None:
                 correction = self.corrections[place]
                 if classes.min() >= 0:
                     weigh = _corrected(weigh, correction, classes, weights[-1])
                 else:
                     both = np.stack([by_view[place], stand_ins[place]], 1)
-                    weigh = self._mixed_weigher(vocabulary, both, correction, classes, weights[-1])
+                    weigh = self._mixed_weigher(totals, both, correction, classes, weights[-1])
+            weigh = _thinned(weigh, thinned) if (thinned != 1).any() else weigh
             # Weights learned on short documents rely on characters, so a long one must not lose them.
             view = view._replace(clipped=view.characters and "opening" not in self.views)
             readings.append(TokenTable(TextViews.SORTS[name], view, vocabulary, weigh))
@@ -99,9 +106,7 @@ class TextTuning:
             column, readings, tempering=Tempering(typical * scale, power) if power and scale > 0 else None
         )
 
-    def _weigher(self, vocabulary: Vocabulary, by_term: Floats) -> Weigh:
-        totals = vocabulary.class_totals()
-
+    def _weigher(self, totals: Floats, by_term: Floats) -> Weigh:
         def weigh(cells: TokenCells, tokens: Spans) -> Weights:
             nothing = np.empty((len(tokens.starts), 0)), np.empty((0, len(totals)))
             return weights_of(*nothing, cells.keys, self.transforms.weighted_sum(cells, totals, by_term))
@@ -109,14 +114,14 @@ class TextTuning:
         return weigh
 
     def _mixed_weigher(
-        self, vocabulary: Vocabulary, both: Floats, correction: Correction, classes: Ints, weight: float
+        self, totals: Floats, both: Floats, correction: Correction, classes: Ints, weight: float
     ) -> Weigh:
         """For old and new classes together. `both` is transforms by the two sets of weights.
 
         A new class stands as far from the average old one as the counts alone put it. Corrections know
         nothing of it, so they give way to the counts alone in the tokens that it has made its own.
         """
-        totals, new = vocabulary.class_totals(), classes < 0
+        new = classes < 0
 
         def weigh(cells: TokenCells, tokens: Spans) -> Weights:
             ours, theirs = self.transforms.weighted_sum(cells, totals, both)
@@ -180,6 +185,12 @@ def _stacking_in(record: Record, size: int) -> TextWeights:
     tempering = Tempering(*array_in(record, "tempering", (2,), np.float64, 0, _LARGEST).tolist())
     require(tempering.typical > 0 and tempering.power < 1, "a text tuning's tempering is out of range")
     return TextWeights(weights, biases, tempering)
+
+
+def _thinned(weigh: Weigh, by: Floats) -> Weigh:
+    return lambda cells, tokens: weigh(
+        TokenCells(cells.keys, Tally(cells.counts / by[cells.classes])), tokens
+    )
 
 
 def _corrected(weigh: Weigh, correction: Correction, classes: Ints, weight: float) -> Weigh:

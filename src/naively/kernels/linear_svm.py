@@ -54,12 +54,12 @@ def _append(bags: Bags, numbers: Array, starts: Array, ends: Array, tokens: Arra
 
 
 def descend(
-    features: Features, codes: Ints, slack: Floats, variances: Array, visits: Ints
+    features: Features, codes: Array, slack: Floats, variances: Array, visits: Ints
 ) -> tuple[Array, Array]:
     """The weights (features by scores) and intercepts after visiting these rows in turn.
 
-    Score c is trained to pass 1 on the rows whose code is c, and -1 on the others. A row with more
-    `slack` may fall further short.
+    Score c is trained to pass 1 on the rows whose code is c, and -1 on the others; or `codes` has a
+    flag for each row and score. A row with more `slack` may fall further short.
     """
     width = variances.shape[1]
     narrow = width < 3
@@ -67,7 +67,8 @@ def descend(
     padded_variances, weights = _aligned_zeros(len(variances), padded), _aligned_zeros(len(variances), padded)
     padded_variances[:, :width] = variances
     intercepts, duals = np.zeros(width, np.float32), np.zeros((len(codes), width), np.float32)
-    rows = np.ascontiguousarray(codes, np.int32), slack.astype(np.float32), visits
+    wanted = codes if codes.ndim == 2 else codes[:, None] == np.arange(width)
+    rows = np.ascontiguousarray(wanted), slack.astype(np.float32), visits
     state = padded_variances, weights, intercepts, duals
     if compiled_pays(TEXT, len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-9)):
         from naively.kernels.compiled import linear_svm
@@ -87,7 +88,7 @@ def _aligned_zeros(rows: int, width: int) -> Array:
 
 def _descend_in_numpy(
     features: Features,
-    codes: Array,
+    wanted: Array,
     slack: Array,
     visits: Ints,
     variances: Array,
@@ -96,7 +97,7 @@ def _descend_in_numpy(
     duals: Array,
 ) -> None:
     width, lengths = len(intercepts), np.diff(features.edges)
-    signs = np.where(codes[:, None] == np.arange(width), np.float32(1), np.float32(-1))
+    signs = np.where(wanted, np.float32(1), np.float32(-1))
     rows: dict[int, tuple[Array, Array, Array]] = {}
     for row in visits.tolist():
         if row not in rows:

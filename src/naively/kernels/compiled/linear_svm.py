@@ -13,7 +13,7 @@ from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 
 u8 = np.uint64
 _DESCEND = (
-    "const i8[:, ::1], const i4[::1], const f4[:, ::1], const i4[::1], const f4[::1], const i8[::1], "
+    "const i8[:, ::1], const i4[::1], const f4[:, ::1], const b1[:, ::1], const f4[::1], const i8[::1], "
     "const f4[:, ::1], f4[:, ::1], f4[::1], f4[:, ::1]"
 )
 
@@ -60,7 +60,7 @@ def descend_narrow(
     edges: Array,
     tokens: Array,
     scales: Array,
-    codes: Array,
+    wanted: Array,
     slack: Array,
     visits: Array,
     variances: Array,
@@ -78,9 +78,9 @@ def descend_narrow(
                     variance += variances[np.uint32(tokens[i]), c]
                 score += scales[row, view] * weight
                 reach += scales[row, view] ** 2 * variance
-            step = _step(codes[row] == c, score, reach, slack[row], intercepts[c], duals[row, c])
+            step = _step(wanted[row, c], score, reach, slack[row], intercepts[c], duals[row, c])
             intercepts[c] += INTERCEPT_VARIANCE * step
-            duals[row, c] += step if codes[row] == c else -step
+            duals[row, c] += step if wanted[row, c] else -step
             for view in range(scales.shape[1] if step != 0 else 0):
                 move = np.float32(step * scales[row, view])
                 for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
@@ -92,7 +92,7 @@ def descend_wide(
     edges: Array,
     tokens: Array,
     scales: Array,
-    codes: Array,
+    wanted: Array,
     slack: Array,
     visits: Array,
     variances: Array,
@@ -102,7 +102,7 @@ def descend_wide(
 ) -> None:
     """Rows of `variances` and `weights` are whole vectors. A row's reach is summed at its first visit."""
     padded = weights.shape[1]
-    reaches, visited = np.zeros((len(codes), padded), np.float32), np.zeros(len(codes), np.bool_)
+    reaches, visited = np.zeros((len(wanted), padded), np.float32), np.zeros(len(wanted), np.bool_)
     scores, steps = np.zeros(padded, np.float32), np.zeros(padded, np.float32)
     factor, moving = np.zeros(2 * VECTOR, np.float32), np.zeros(padded, np.bool_)
     for row in visits:
@@ -119,11 +119,9 @@ def descend_wide(
                         _add_product(reaches, padded * row + first, variances, at + first, factor, VECTOR)
         visited[row] = True
         for c in range(len(intercepts)):
-            step = _step(
-                codes[row] == c, scores[c], reaches[row, c], slack[row], intercepts[c], duals[row, c]
-            )
+            step = _step(wanted[row, c], scores[c], reaches[row, c], slack[row], intercepts[c], duals[row, c])
             intercepts[c] += INTERCEPT_VARIANCE * step
-            duals[row, c] += step if codes[row] == c else -step
+            duals[row, c] += step if wanted[row, c] else -step
             steps[c] = step
             moving[c // VECTOR] |= step != 0
         for first in range(0, padded, VECTOR):

@@ -8,9 +8,7 @@ import typer
 
 from naively.cli.messages import say
 from naively.cli.options import ModelFile, Output
-from naively.data.cell_parser import MARKERS, marked_numbers
 from naively.errors import SettingError
-from naively.io.options import Layout
 from naively.io.overwriting import refuse_overwriting
 from naively.io.writers import write_bytes
 from naively.model.persistence import load_model
@@ -60,8 +58,7 @@ def command(
 
     refuse_overwriting(output, [model_file])
     model = load_model(model_file)
-    given = Layout.of(model.metadata.layout).missing
-    markers = Markers(MARKERS) if given is None else Markers(given, given, marked_numbers(given))
+    markers = Markers.of(model.metadata.layout)
     output = None if str(output) == "-" else output
     to = to or (Form.ONNX if output and output.suffix.lower() == ".onnx" else Form.SQLITE)
     if to == Form.ONNX:

@@ -43,6 +43,10 @@ Weight = Annotated[
     str | None,
     typer.Option("--weight", metavar="COLUMN", help="A column that says how often each row occurs."),
 ]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option("--keep", metavar="COLUMNS", help="Copy these columns to the output: id, id,name or '*'."),
+]
 AllowMissing = Annotated[
     bool,
     typer.Option("--allow-missing-columns", help="Take the model's columns that the data lacks as empty."),

@@ -13,6 +13,7 @@ from naively.cli.options import (
     Cost,
     DataFiles,
     Escape,
+    Keep,
     ModelFile,
     Output,
     To,
@@ -27,10 +28,6 @@ from naively.io.writers import writing
 from naively.model.persistence import load_model
 from naively.render.numbers import counted
 
-Keep = Annotated[
-    list[str] | None,
-    typer.Option("--keep", metavar="COLUMN", help="Copy this column to the output. Repeatable."),
-]
 Reasons = Annotated[
     int, typer.Option("--reasons", metavar="N", min=0, max=100, help="Add each row's N top reasons.")
 ]

@@ -10,6 +10,7 @@ from naively.model.model import Model
 if TYPE_CHECKING:
     from naively.explain.explanation import Explanation
     from naively.explain.independence import Assumption
+    from naively.scorecard.card import Scorecard
 
 
 class Explaining:
@@ -39,6 +40,24 @@ class Explaining:
             why = explain(self._fitted, X)
         why.classes = self._fitted.classes.as_given(why.classes)
         return why
+
+    def scorecard(
+        self, points: float = 600, odds: float = 50, pdo: float = 20, good: Any = None
+    ) -> "Scorecard":
+        """A model of two classes as whole points for each bin. Numbers must have been trained with `bins`.
+
+        A score of `points` means `odds` to 1 on the class `good`, by default `classes_[1]`, and `pdo` more
+        points double the odds. The card has `score`, `reasons`, `to_frame`, `to_csv`, `to_sql` and `to_pmml`.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
+        >>> model.scorecard(odds=1, good="go").score({"sky": ["sun", "rain"]}).tolist()
+        [643, 592]
+        """
+        from naively.scorecard.card import Scorecard
+
+        with self._fitted.lock:
+            return Scorecard(self._fitted, points, odds, pdo, good)
 
     def query(
         self, column: str, given: Mapping[str, Any] | None = None, quantiles: Sequence[float] | None = None

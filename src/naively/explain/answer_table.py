@@ -103,10 +103,10 @@ class AnswerTable:
         )
         own = [pl.Series(name, c, pl.String if isinstance(c, list) else None) for name, c in columns.items()]
         taken = set(columns)
-        return pl.DataFrame([*(_apart(column, taken) for column in kept), *own])
+        return pl.DataFrame([*(apart(column, taken) for column in kept), *own])
 
 
-def _apart(column: pl.Series, taken: set[str]) -> pl.Series:
+def apart(column: pl.Series, taken: set[str]) -> pl.Series:
     """A kept column under a name that no answer has."""
     name = column.name
     while name in taken:

@@ -294,10 +294,10 @@ class Explanation:
             columns |= {
                 name: [*map(str, columns[name])] for name in columns.keys() & {"prediction", "runner_up"}
             }
-        return _frame_like(self._given, columns)
+        return frame_like(self._given, columns)
 
 
-def _frame_like(given: Any, columns: Mapping[str, list[Any]]) -> Any:
+def frame_like(given: Any, columns: Mapping[str, list[Any]]) -> Any:
     """A frame of the library that the rows came in, or else of Polars. A column of only None is text."""
     import narwhals as nw
 

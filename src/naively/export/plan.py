@@ -11,9 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from naively.arrays import Floats
+from naively.data.cell_parser import MARKERS, marked_numbers
 from naively.data.keys import is_numeral, key_of, listed
 from naively.errors import ModelError
+from naively.io.options import Layout
 from naively.model.scorer import Scorer
+from naively.stats.records import Record
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -28,6 +31,12 @@ class Markers(NamedTuple):
     categories: Sequence[str] = ()
     numbers: Sequence[str] = ()
     values: Sequence[float] = ()
+
+    @classmethod
+    def of(cls, layout: Record | None) -> "Markers":
+        """Those that the training file was read with."""
+        given = Layout.of(layout).missing
+        return cls(MARKERS) if given is None else cls(given, given, marked_numbers(given))
 
 
 NO_MARKERS = Markers()

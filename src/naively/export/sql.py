@@ -26,33 +26,46 @@ def to_sql(
     markers: Markers = NO_MARKERS,
 ) -> str:
     sql = dialect_named(dialect)
-    kept = [keep] if isinstance(keep, str) else list(keep)
-    path = [table] if schema is None else [schema, table]
-    for name in (*path, *kept):
-        if not isinstance(name, str):
-            raise SettingError(f"{quoted(name)} is not the name of a table or column. Pass a string.")
     plan = ExportPlan(scorer, sql.title, labels, markers)
-    plan.limit("columns", len(plan.least_numbers()), sql.most_columns)
-    plan.limit_numbers(MOST_NUMBERS)
-    terms = SqlTerms(plan, sql, SOURCE)
-    results = ["prediction", *(f"p_{label}" for label in plan.labels)]
-    _check_names(sql, [plan.schema.name(column) for column in sorted(terms.columns_read)], kept, results)
+    query, results = Query(plan, sql, table, keep, schema), ["prediction", *(f"p_{x}" for x in plan.labels)]
+    return query.text(_posterior(plan, sql, query.terms), _answers(plan), results)
 
-    carried = [f"kept{number}" for number in range(1, len(kept) + 1)]
-    first = [f"{SOURCE}.{sql.name(name)} AS {alias}" for name, alias in zip(kept, carried, strict=True)]
-    stages = {
-        "cells": [*first, *terms.cells.columns()] or ["1 AS one"],
-        "inputs": [*carried, *terms.inputs.columns()],
-        **{name: [*carried, *columns] for name, columns in _posterior(plan, sql, terms).items()},
-    }
-    last = zip([*carried, *_answers(plan)], [*kept, *results], strict=True)
-    final = [f"{expression} AS {sql.name(name)}" for expression, name in last]
-    plan.limit("columns in one query", max(map(len, [final, *stages.values()])), sql.most_columns)
 
-    query = f"{'.'.join(map(sql.name, path))} AS {SOURCE}"
-    for name, columns in stages.items():
-        query = f"(\n{_select(columns, query)} {sql.fence}".rstrip() + f"\n) AS {name}"
-    return _select(final, query)
+class Query:
+    """The subqueries that read a table's cells, and that carry its kept columns through any later ones."""
+
+    def __init__(
+        self, plan: ExportPlan, sql: Dialect, table: str, keep: str | Iterable[str], schema: str | None
+    ) -> None:
+        self._plan, self._sql = plan, sql
+        self._kept = [keep] if isinstance(keep, str) else list(keep)
+        self._path = [table] if schema is None else [schema, table]
+        for name in (*self._path, *self._kept):
+            if not isinstance(name, str):
+                raise SettingError(f"{quoted(name)} is not the name of a table or column. Pass a string.")
+        plan.limit("columns", len(plan.least_numbers()), sql.most_columns)
+        plan.limit_numbers(MOST_NUMBERS)
+        self.terms = SqlTerms(plan, sql, SOURCE)
+
+    def text(self, later: dict[str, list[str]], answers: list[str], results: list[str]) -> str:
+        """`later` has the columns of each further subquery. `answers` are over the last, and are named `results`."""
+        plan, sql, terms, kept = self._plan, self._sql, self.terms, self._kept
+        _check_names(sql, [plan.schema.name(column) for column in sorted(terms.columns_read)], kept, results)
+        carried = [f"kept{number}" for number in range(1, len(kept) + 1)]
+        first = [f"{SOURCE}.{sql.name(name)} AS {alias}" for name, alias in zip(kept, carried, strict=True)]
+        stages = {
+            "cells": [*first, *terms.cells.columns()] or ["1 AS one"],
+            "inputs": [*carried, *terms.inputs.columns()],
+            **{name: [*carried, *columns] for name, columns in later.items()},
+        }
+        last = zip([*carried, *answers], [*kept, *results], strict=True)
+        final = [f"{expression} AS {sql.name(name)}" for expression, name in last]
+        plan.limit("columns in one query", max(map(len, [final, *stages.values()])), sql.most_columns)
+
+        query = f"{'.'.join(map(sql.name, self._path))} AS {SOURCE}"
+        for name, columns in stages.items():
+            query = f"(\n{_select(columns, query)} {sql.fence}".rstrip() + f"\n) AS {name}"
+        return _select(final, query)
 
 
 def _select(columns: Sequence[str], source: str) -> str:

@@ -109,10 +109,10 @@ class SqlTerms:
             terms += self._linear(table, place)
             if table.veto is not None and (vetoes := list(self._linear(table.veto, place))):
                 terms.append(case([(f"{chain(' + ', vetoes)} > 0", self._never)], "0"))
-        terms += [self._lookup(table, place) for table in plan.lookups]
+        terms += [self.lookup(table, place) for table in plan.lookups]
         return chain("\n    + ", [*terms, self._sql.number(plan.base[place])])
 
-    def _lookup(self, table: Lookup, place: int) -> str:
+    def lookup(self, table: Lookup, place: int) -> str:
         *outer, (last, _) = strides(table)
         index = " + ".join(
             [*(f"{self._slots[axis]} * {stride}" for axis, stride in outer), self._slots[last]]

@@ -28,10 +28,10 @@ def held_monotonic(
     mass = {column: counts[table.axes].sum(0) + 1e-9 for column, table in own.items()}
     effects = {column: _log_odds(table) for column, table in own.items()}
     fitted = {j: _isotonic(effects[j], mass[j], 0, signs[j]) for j in own}
-    changed: dict[Table, Table] = {
-        table: _with_log_odds(table, fitted[j] + signs[j] * RAMP * np.arange(len(mass[j])))
-        for j, table in own.items()
-    }
+    changed: dict[Table, Table] = {}
+    for j, table in own.items():
+        ramp = signs[j] * RAMP * np.pad(np.arange(table.axes[0].size), (0, 2))
+        changed[table] = _with_log_odds(table, fitted[j] + ramp)
     joint = {t: _refined(t, counts[t.axes].sum(0), own, mass) for t in held if len(t.axes) > 1}
     # Each interaction gets as much of a column's rise as it has falls to make up for.
     needs: dict[int, dict[Lookup, float]] = {column: {} for column in own}

@@ -5,6 +5,8 @@ in their `Dataset`. Rows are counted apart from the model and then added to it i
 that is refused changes nothing.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from naively.data.inference import SAMPLE_ROWS
@@ -108,7 +110,9 @@ class Trainer:
             if not len(rows) or not _is_representative(labelled, model):
                 return None, None
             rates = 1.0 if sample.rates is None else sample.rates.of_classes(sample.classes()[0].keys)
-            tuning, counted = tune(rows, labelled, model.settings, labelled.tally.weight / rates)
+            tuning, counted = tune(
+                rows, _with_enough_groups(labelled), model.settings, labelled.tally.weight / rates
+            )
             if sample is not self.data:
                 return tuning, None
             return tuning, count_rows(model.accumulators(tuning), rows, labelled, counted)
@@ -121,6 +125,20 @@ class Trainer:
     def _type_labels(self, model: Model, typed: bool) -> None:
         if typed and self.data.labels_are_text:
             model.relabel(typed_labels(model.counts.labels))
+
+
+def _with_enough_groups(labelled: Labelled) -> Labelled:
+    """Tuning holds groups out, which shows nothing if each takes a whole class with it."""
+    if labelled.groups is None or len(labelled.keys) < 2:
+        return labelled
+    pairs = np.unique(labelled.groups.astype(np.int64) * len(labelled.keys) + labelled.classes.codes)
+    if len(pairs) > len(labelled.keys) or len(pairs) == len(labelled):
+        return labelled
+    warn(
+        "Each class lies within one group, so no group can be checked against another, and tuning ignores "
+        "the groups. Check that they name what repeats, such as a customer."
+    )
+    return replace(labelled, groups=None)
 
 
 def _has_typed_labels(model: Model) -> bool:

@@ -1,4 +1,4 @@
-"""The rows that tuning reads: bounded in number, drawn by class, and free of copies."""
+"""The rows that tuning reads: bounded in number, drawn by class, free of copies, and in their groups."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,10 +9,12 @@ import numpy as np
 from naively.arrays import Floats, Ints
 from naively.data.labels import Labelled
 from naively.data.rows import Rows
+from naively.data.sampling import class_cap
 from naively.kernels.sparse import Sparse
 from naively.settings import Settings
 from naively.stats.base import Statistic
 from naively.tuning.copies import are_tallied, originals
+from naively.tuning.near_copies import design_effect, near_copies
 from naively.tuning.splitter import Split, stratified_order
 
 Result = TypeVar("Result")
@@ -98,28 +100,30 @@ class Sample:
             and are_tallied(rows, classes.codes, classes.weights)
         )
         unit = max(1.0, float(weights.mean()) / (HEAVIEST_IF_TALLIED if tallied else HEAVIEST))
-        split = replace(
-            Split.of(classes.codes[order].astype(np.intp), count, weights / unit), tallied=tallied
-        )
+        if (groups := _groups(rows, labelled, settings.random_state)) is not None:
+            unit *= design_effect(rows, classes.codes, groups, generator)
+            groups, tallied = groups[order], False
+        split = Split.of(classes.codes[order].astype(np.intp), count, weights / unit)
+        split = replace(split, tallied=tallied, groups=groups)
         return cls(rows, labelled, settings, order, split, unit, all_classes, drawn)
+
+
+def _groups(rows: Rows, labelled: Labelled, seed: int) -> Ints | None:
+    """The user's groups, or else those of near copies; None if every row is on its own."""
+    if (groups := labelled.groups) is None:
+        groups = near_copies(rows, labelled.classes.codes, np.random.default_rng(seed))
+    return None if groups is None or len(np.unique(groups)) == len(groups) else groups
 
 
 def draw_by_class(classes: Ints, most: int, generator: np.random.Generator) -> Ints:
     """The rising positions of about `most` random rows: all of a rare class, and a like number of each other."""
     sizes = np.bincount(classes)
     order = np.argsort(classes.astype(np.min_scalar_type(len(sizes))), kind="stable")
-    parts = zip(np.cumsum(sizes) - sizes, sizes, class_quotas(sizes, most), strict=True)
+    quotas = np.minimum(sizes, int(class_cap(sizes, most)))
+    parts = zip(np.cumsum(sizes) - sizes, sizes, quotas, strict=True)
     return np.sort(
         order[np.concatenate([start + generator.choice(size, quota, False) for start, size, quota in parts])]
     )
-
-
-def class_quotas(sizes: Ints, most: int) -> Ints:
-    """How many rows to take of each class: all, up to the greatest cap that keeps their sum within `most`."""
-    rising = np.sort(sizes)
-    caps = (most - (np.cumsum(rising) - rising)) / np.arange(len(sizes), 0, -1)
-    quotas: Ints = np.minimum(sizes, max(1, int(caps.max()))) if sizes.sum() > most else sizes
-    return quotas
 
 
 def binnable_columns(rows: Rows) -> tuple[Ints, Ints]:

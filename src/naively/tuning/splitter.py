@@ -182,3 +182,12 @@ def stratified_order(classes: Ints, rng: np.random.Generator) -> Ints:
     sizes = np.bincount(classes)
     rank = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return order[np.argsort((rank + np.repeat(rng.random(len(sizes)), sizes)) / np.repeat(sizes, sizes))]
+
+
+def connected(left: Ints, right: Ints, size: int) -> Ints:
+    """A number for each of `size` things, shared by those that a chain of these links joins."""
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(left), bool), (left, right)), shape=(size, size))
+    components: Ints = csgraph.connected_components(links, directed=False)[1]
+    return components

@@ -20,7 +20,7 @@ from naively.stats.base import Classes, Statistic
 from naively.stats.cells import TokenCells
 from naively.stats.tally import Tally
 from naively.stats.tokens import TokenCounts
-from naively.tuning.splitter import deal_folds
+from naively.tuning.splitter import connected, deal_folds
 from naively.tuning.text.corrections import MOST_CLASSES, SampleView, SvmFit, SvmTrainer
 from naively.tuning.text.out_of_fold import MANY_CLASSES, TextFold, TextSample
 from naively.tuning.text.stacking import (
@@ -141,12 +141,8 @@ def _copies_of(words: Bags, size: int) -> Ints:
 
 def _linked(groups: Ints, copies: Ints) -> Ints:
     """A number for each row, shared by those that a chain of groups and copies connects."""
-    from scipy.sparse import coo_array, csgraph
-
     left, right = (np.unique(numbers, return_inverse=True)[1] for numbers in (groups, copies))
-    links = coo_array((np.ones(len(left)), (left, len(left) + right)), shape=(2 * len(left),) * 2)
-    components: Ints = csgraph.connected_components(links, directed=False)[1]
-    return components[left]
+    return connected(left, len(left) + right, 2 * len(left))[left]
 
 
 def _repeats_are_real(copies: Ints, codes: Ints) -> bool:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "Train and use": ["train", "predict", "evaluate"],
     "Understand": ["show", "explain", "query", "sample", "fill", "check", "report"],
-    "Keep learning": ["learn", "forget", "merge"],
+    "Keep learning": ["learn", "forget", "merge", "suggest", "label", "audit"],
     "Put to work": ["serve", "scorecard", "export", "mail"],
 }
 FAULT, WRONG_CALL, INTERRUPTED = 1, 2, 130

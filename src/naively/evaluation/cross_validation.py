@@ -8,7 +8,7 @@ from collections.abc import Callable
 from naively.arrays import Floats
 from naively.data.keys import is_numeral
 from naively.errors import SettingError, quoted
-from naively.evaluation.folds import GroupFolds, StratifiedFolds, TimeFolds
+from naively.evaluation.folds import Folds, GroupFolds, StratifiedFolds, TimeFolds
 from naively.evaluation.metrics import Metrics, Watcher
 from naively.evaluation.results import Evaluation
 from naively.io.dataset import FileDataset, FileExamples
@@ -56,6 +56,22 @@ def cross_validate(
     With `files.group` a group stays in one fold, and with `files.time` a row is scored from earlier
     ones alone. `costs_of` makes the cost matrix, once the classes are known.
     """
+    folds, start = deal(files, settings, count)
+    settings.check_class_weight(list(folds.codes))
+    keys = sorted(folds.codes, key=lambda key: (0, float(key), key) if is_numeral(key) else (1, 0, key))
+    metrics = Metrics(keys, costs=costs_of(keys))
+    metrics.truth.unlabelled = files.unlabelled
+    for first in range(0, count, MODELS_AT_ONCE):
+        models = trained_without(folds, start, range(first, min(count, first + MODELS_AT_ONCE)))
+        for examples, dealt in folds.batches("Scoring"):
+            for fold, model in models.items():
+                if (test := dealt == fold).any():
+                    _score(metrics, model, examples.filter(test))
+    return metrics.result()
+
+
+def deal(files: FileDataset, settings: Settings, count: int) -> tuple[Folds, Callable[[int], Model]]:
+    """The folds, and a function that starts the model of a fold: tuned without it, and with no rows yet."""
     if files.group and files.time:
         raise SettingError("Folds are cut either by group or by time. Leave out --group or --time.")
     trainer, sample = Trainer(files), files.sample()
@@ -63,24 +79,19 @@ def cross_validate(
     assert isinstance(drawn, FileExamples)
     kind = GroupFolds if files.group else TimeFolds if files.time else StratifiedFolds
     folds = kind(files, count, settings.random_state, [sample, drawn])
-    settings.check_class_weight(list(folds.codes))
-    keys = sorted(folds.codes, key=lambda key: (0, float(key), key) if is_numeral(key) else (1, 0, key))
-    metrics = Metrics(keys, costs=costs_of(keys))
-    metrics.truth.unlabelled = files.unlabelled
-    for first in range(0, count, MODELS_AT_ONCE):
-        models = {
-            fold: trainer.start(settings, folds.training(sample, fold), folds.training(drawn, fold))
-            for fold in range(first, min(count, first + MODELS_AT_ONCE))
-        }
-        for examples, dealt in folds.batches("Training"):
-            for fold, model in models.items():
-                if (train := folds.trains(dealt, fold)).any():
-                    model.add(examples.filter(train).count(model), shared=False)
-        for examples, dealt in folds.batches("Scoring"):
-            for fold, model in models.items():
-                if (test := dealt == fold).any():
-                    _score(metrics, model, examples.filter(test))
-    return metrics.result()
+    return folds, lambda fold: trainer.start(
+        settings, folds.training(sample, fold), folds.training(drawn, fold)
+    )
+
+
+def trained_without(folds: Folds, start: Callable[[int], Model], wanted: range) -> dict[int, Model]:
+    """The model of each wanted fold, all counted in one pass."""
+    models = {fold: start(fold) for fold in wanted}
+    for examples, dealt in folds.batches("Training"):
+        for fold, model in models.items():
+            if (train := folds.trains(dealt, fold)).any():
+                model.add(examples.filter(train).count(model), shared=False)
+    return models
 
 
 def _score(metrics: Metrics, model: Model, examples: FileExamples, watch: Watcher | None = None) -> None:

@@ -1,6 +1,6 @@
 """The table of answers to files: kept columns, prediction, confidence, probabilities and reasons."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -102,8 +102,13 @@ class AnswerTable:
             self._predictions.gather(answers.decided % len(self._predictions)), self._names
         )
         own = [pl.Series(name, c, pl.String if isinstance(c, list) else None) for name, c in columns.items()]
-        taken = set(columns)
-        return pl.DataFrame([*(apart(column, taken) for column in kept), *own])
+        return beside(kept, own)
+
+
+def beside(kept: Iterable[pl.Series], own: Iterable[pl.Series]) -> pl.DataFrame:
+    """Kept columns, renamed where they must be, and then our own."""
+    taken = {column.name for column in own}
+    return pl.DataFrame([*(apart(column, taken) for column in kept), *own])
 
 
 def apart(column: pl.Series, taken: set[str]) -> pl.Series:

@@ -1,12 +1,7 @@
 """Copy a file with its missing cells imputed, each in the notation of its column."""
 
 import datetime
-import shutil
-import sys
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +12,7 @@ from naively.data.keys import key_of
 from naively.errors import DataError
 from naively.generative.impute import Patch, filled_frame, patched, patches
 from naively.io.converters import Parsing
-from naively.io.dataset import open_for, restating, rows_of
+from naively.io.dataset import open_for, repeatable, restating, rows_of
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import ReadOptions
 from naively.io.source import Batch, Source, open_data
@@ -37,7 +32,7 @@ def fill_file(
 ) -> Counter[str]:
     """Write the copy, and return how many cells were filled in each column. `labels` makes labels evidence."""
     filled = Counter[str]()
-    with _repeatable(data) as path:
+    with repeatable(data) as path:
         with open_data(path, reading) as whole:
             if whole.sparse:
                 raise DataError("A sparse file leaves out zeros, not missing cells. Give a table.")
@@ -53,23 +48,6 @@ def fill_file(
                 with restating(batch):
                     write(_filled(model, files.source, batch, filled))
     return filled
-
-
-@contextmanager
-def _repeatable(path: Path) -> Iterator[Path]:
-    """The data is opened twice: once to learn all its columns, and once as the model reads it."""
-    if str(path) != "-" and (path.is_file() or path.is_dir() or not path.exists()):
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="naively-") as folder:
-        copy = Path(folder, "standard input" if str(path) == "-" else path.name)
-        with open(copy, "wb") as file:
-            if str(path) == "-":
-                shutil.copyfileobj(sys.stdin.buffer, file)
-            else:
-                with open(path, "rb") as pipe:
-                    shutil.copyfileobj(pipe, file)
-        yield copy
 
 
 def _filled(model: Model, source: Source, batch: Batch, filled: Counter[str]) -> pl.DataFrame:

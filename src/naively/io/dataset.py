@@ -1,5 +1,8 @@
 """Files as a model's dataset: read by its schema, with errors that name the file and line."""
 
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -186,6 +189,23 @@ def refuse_class_folders(paths: Sequence[Path]) -> None:
                     f"{quoted(str(folder))} has no sub-folders to take the labels from.\n"
                     f"If each of these folders is a class, name the parent folder: {quoted(str(folder.parent))}."
                 )
+
+
+@contextmanager
+def repeatable(path: Path) -> Iterator[Path]:
+    """A path that can be opened twice: once to learn all its columns, and once as a model reads it."""
+    if str(path) != "-" and (path.is_file() or path.is_dir() or not path.exists()):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="naively-") as folder:
+        copy = Path(folder, "standard input" if str(path) == "-" else path.name)
+        with open(copy, "wb") as file:
+            if str(path) == "-":
+                shutil.copyfileobj(sys.stdin.buffer, file)
+            else:
+                with open(path, "rb") as pipe:
+                    shutil.copyfileobj(pipe, file)
+        yield copy
 
 
 def rows_of(model: Model, batch: Batch) -> Rows:

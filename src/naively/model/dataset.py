@@ -66,6 +66,13 @@ class Examples(Dataset):
         self._labelled: tuple[Labelled, Ints | None] | None = None
         self._rows: Rows | None = None
 
+    @staticmethod
+    def of(rows: Rows, labelled: Labelled) -> "Examples":
+        """Rows that have been read already."""
+        examples = Examples(rows, None)
+        examples._labelled = labelled, None
+        return examples
+
     def sample(self) -> "Examples":
         return self
 

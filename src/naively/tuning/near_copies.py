@@ -104,11 +104,10 @@ def _clumps(ranked: Ranked, classes: Ints, probes: Ints) -> Floats:
     return edges[pure & (gaps.max(1) > np.maximum(LEAST_GAP, BEYOND_CHANCE * usual))]
 
 
-def design_effect(rows: Rows, classes: Ints, groups: Ints, generator: np.random.Generator) -> float:
-    """How many rows tell as much as one independent row: Moulton's factor.
+def likeness(rows: Rows, classes: Ints, groups: Ints, generator: np.random.Generator) -> float:
+    """The intraclass correlation of the classes times that of the columns, as in Moulton's factor.
 
-    For a group of m rows it is 1 + (m - 1) r, where r is the intraclass correlation of the classes times
-    that of the columns. So it is near m for near copies, and near 1 for the patients of a few hospitals.
+    It is near 1 for near copies, and near 0 for the patients of a few hospitals.
     """
     order = np.lexsort((generator.random(len(groups)), groups))
     mates = groups[order[1:]] == groups[order[:-1]]
@@ -118,5 +117,14 @@ def design_effect(rows: Rows, classes: Ints, groups: Ints, generator: np.random.
     if len(middles := Ranked(rows, generator).middles):
         within = ((middles[:, left] - middles[:, right]) ** 2).mean(1) / 2
         alike *= np.maximum(1 - within / middles.var(1), 0).mean()
+    return max(float(alike), 0.0)
+
+
+def design_effect(groups: Ints, alike: float) -> float:
+    """How many rows tell as much as one independent row.
+
+    >>> design_effect(np.array([0, 0, 0, 1, 1, 1]), 0.5)
+    2.0
+    """
     sizes = np.unique(groups, return_counts=True)[1]
-    return float(len(groups) / (sizes / (1 + (sizes - 1) * max(alike, 0))).sum())
+    return float(len(groups) / (sizes / (1 + (sizes - 1) * alike)).sum())

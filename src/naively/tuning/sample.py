@@ -14,7 +14,7 @@ from naively.kernels.sparse import Sparse
 from naively.settings import Settings
 from naively.stats.base import Statistic
 from naively.tuning.copies import are_tallied, originals
-from naively.tuning.near_copies import design_effect, near_copies
+from naively.tuning.near_copies import design_effect, likeness, near_copies
 from naively.tuning.splitter import Split, stratified_order
 
 Result = TypeVar("Result")
@@ -29,6 +29,8 @@ MOST_UNBINNED_TERMS = 64
 HEAVIEST = 2.0
 """Many rows that are heavier than this on average are more likely a survey's than true repeats."""
 HEAVIEST_IF_TALLIED = 1e5
+AS_COPIES, FEWEST_GROUPS = 0.75, 100
+"""Where so many groups have this `likeness`, one row stands for each."""
 LEAST_ALPHA = 1e-3
 """Without any smoothing a likelihood can be zero, which no weight can soften."""
 
@@ -91,6 +93,12 @@ class Sample:
         drawn = labelled.tally.weight
         if (distinct := originals(rows, labelled.classes.codes)) is not None:
             rows, labelled = rows.take(distinct), labelled.take(distinct)
+        groups, alike = _groups(rows, labelled, np.random.default_rng(settings.random_state))
+        if groups is not None and alike > AS_COPIES and len(np.unique(groups)) >= FEWEST_GROUPS:
+            shuffled = generator.permutation(len(groups))
+            kept = np.sort(shuffled[np.unique(groups[shuffled], return_index=True)[1]])
+            if len(np.unique(labelled.classes.codes[kept])) == count:
+                rows, labelled, groups = rows.take(kept), labelled.take(kept), None
         classes = labelled.classes
         order = stratified_order(classes.codes, generator)
         weights = np.ones(len(order)) if classes.weights is None else classes.weights[order]
@@ -100,19 +108,20 @@ class Sample:
             and are_tallied(rows, classes.codes, classes.weights)
         )
         unit = max(1.0, float(weights.mean()) / (HEAVIEST_IF_TALLIED if tallied else HEAVIEST))
-        if (groups := _groups(rows, labelled, settings.random_state)) is not None:
-            unit *= design_effect(rows, classes.codes, groups, generator)
-            groups, tallied = groups[order], False
+        if groups is not None:
+            unit, groups, tallied = unit * design_effect(groups, alike), groups[order], False
         split = Split.of(classes.codes[order].astype(np.intp), count, weights / unit)
         split = replace(split, tallied=tallied, groups=groups)
         return cls(rows, labelled, settings, order, split, unit, all_classes, drawn)
 
 
-def _groups(rows: Rows, labelled: Labelled, seed: int) -> Ints | None:
-    """The user's groups, or else those of near copies; None if every row is on its own."""
-    if (groups := labelled.groups) is None:
-        groups = near_copies(rows, labelled.classes.codes, np.random.default_rng(seed))
-    return None if groups is None or len(np.unique(groups)) == len(groups) else groups
+def _groups(rows: Rows, labelled: Labelled, generator: np.random.Generator) -> tuple[Ints | None, float]:
+    """The user's groups, or else those of near copies, and their `likeness`. None if no rows share one."""
+    classes = labelled.classes.codes
+    groups = near_copies(rows, classes, generator) if labelled.groups is None else labelled.groups
+    if groups is None or len(np.unique(groups)) == len(groups):
+        return None, 0.0
+    return groups, likeness(rows, classes, groups, generator)
 
 
 def draw_by_class(classes: Ints, most: int, generator: np.random.Generator) -> Ints:

@@ -39,7 +39,7 @@ def peer(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, bins: int | None) ->
     card = Scorecard(binning, LogisticRegression(max_iter=1000), "pdo_odds", scale, rounding=True)
     card.fit(X, y, metric_missing="empirical")
     # Its points fall as the second class grows likelier.
-    return -card.score(new), (card.table()["Count"] > 0).sum()
+    return -card.score(new), (card.table("detailed")["Count"] > 0).sum()
 
 
 def main() -> None:

@@ -12,11 +12,9 @@ import typer
 from naively.cli.messages import print_json, say
 from naively.cli.options import TERMINAL, Json, ModelFile
 from naively.cli.read_flags import with_reading
-from naively.cli.row_args import Given, given_cells
-from naively.data.schema import IGNORE
-from naively.errors import CellError, DataError, SettingError, quoted
+from naively.cli.row_args import Given, given_cells, given_row
+from naively.errors import DataError, SettingError
 from naively.explain.explanation import REASONS_SHOWN, Explanation, explain
-from naively.generative.joint import CLASS, by_position, row_of
 from naively.io.options import ReadOptions
 from naively.model.model import Model
 from naively.model.persistence import load_model
@@ -76,16 +74,8 @@ def command(
 
 
 def _of_cells(model: Model, given: list[str]) -> Explanation:
-    cells = by_position(model, given_cells(model, given))
-    for column in cells:
-        if column == CLASS:
-            say("The class is what is being explained, so its value is passed over.")
-        elif model.schema.spec(column).family == IGNORE:
-            say(f"The model ignores {quoted(model.schema.name(column))}.")
-    try:
-        return explain(model, row_of(model, cells))
-    except CellError as error:
-        raise DataError(f"{error.problem}\n{error.remedy}") from None
+    with given_row(model, given_cells(model, given)) as row:
+        return explain(model, row)
 
 
 def _of_file(model: Model, path: Path, row: int, reading: ReadOptions) -> Explanation:

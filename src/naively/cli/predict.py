@@ -1,9 +1,13 @@
 """`naively predict`."""
 
+import os
 import sys
+from collections.abc import Generator
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
+import polars as pl
 import typer
 
 from naively.cli.messages import say
@@ -11,7 +15,6 @@ from naively.cli.options import (
     TERMINAL,
     AllowMissing,
     Cost,
-    DataFiles,
     Escape,
     Keep,
     ModelFile,
@@ -20,14 +23,25 @@ from naively.cli.options import (
     read_costs,
 )
 from naively.cli.read_flags import with_reading
+from naively.errors import SettingError, quoted
 from naively.explain.answer_table import UNSURE_WORD, AnswerTable
 from naively.io.feedback import SILENT
+from naively.io.names import match_names, spelt_out
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
 from naively.io.writers import writing
+from naively.model.model import Model
 from naively.model.persistence import load_model
 from naively.render.numbers import counted
 
+Data = Annotated[
+    list[str],
+    typer.Argument(metavar="DATA", help="Data files, - for standard input, or one row as COLUMN=VALUE ..."),
+]
+Top = Annotated[
+    int | None,
+    typer.Option("--top", metavar="K", min=1, help="List each row's K likeliest classes, in place of all."),
+]
 Reasons = Annotated[
     int, typer.Option("--reasons", metavar="N", min=0, max=100, help="Add each row's N top reasons.")
 ]
@@ -52,7 +66,7 @@ Lines = Annotated[
 @with_reading
 def command(
     model_file: ModelFile,
-    data: DataFiles,
+    given: Data,
     output: Output = None,
     keep: Keep = None,
     reasons: Reasons = 0,
@@ -62,6 +76,7 @@ def command(
     lines: Lines = None,
     to: To = None,
     escape: Escape = True,
+    top: Top = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -69,20 +84,47 @@ def command(
 
     Example: naively predict churn.nb customers.csv --keep id --cost yes=5 --reasons 3 -o scores.csv
     """
+    cells = [text for text in given if "=" in text and not os.path.lexists(text)]
+    data = [Path(text) for text in given if text not in cells]
+    if cells and data:
+        raise SettingError(
+            f"{quoted(cells[0])} is no file, and {quoted(str(data[0]))} is not of the form COLUMN=VALUE.\n"
+            "Give either files or one row's cells. Put quotes around a value with spaces."
+        )
     refuse_overwriting(output, [model_file, *data])
     model = load_model(model_file)
     # A progress bar would be drawn among the answers.
     feedback = SILENT._replace(note=say) if output is None and sys.stdout.isatty() else TERMINAL
-    table = AnswerTable(model, read_costs(cost, model.classes.keys), min_confidence, reasons, feedback)
+    table = AnswerTable(
+        model, read_costs(cost, model.classes.keys), min_confidence, reasons, feedback, top=top or 0
+    )
     if cost and min_confidence is not None:
         say(
             "With --cost, --min-confidence applies to the probability of the class that is chosen, "
             "so a costly class chosen at a low probability is unsure."
         )
-    frames = table.frames(data, reading, keep or [], allow_missing, lines)
+    keep = keep or []
+    frames = (
+        table.frames(data, reading, keep, allow_missing, lines)
+        if data
+        else _of_cells(model, table, cells, keep)
+    )
     with writing(output, to, escape) as write, closing(frames):
         for frame in frames:
             write(frame)
     if output is not None:
         unsure = f", {table.unsure:,} of them unsure," if min_confidence is not None else ""
         say(f"Wrote {counted(table.rows, 'answer')}{unsure} to {output}.")
+
+
+def _of_cells(model: Model, table: AnswerTable, texts: list[str], keep: list[str]) -> Generator[pl.DataFrame]:
+    from naively.cli.row_args import given_cells, given_row
+
+    cells = given_cells(model, texts)
+    found = match_names(keep := spelt_out(keep, list(cells)), list(cells))
+    if absent := [name for name in keep if name not in found]:
+        raise SettingError(
+            f"--keep names {quoted(absent[0])}, which is not among the cells given. Leave it out."
+        )
+    with given_row(model, cells) as row:
+        yield table.of_row(row, {found[name]: cells[found[name]] for name in keep})

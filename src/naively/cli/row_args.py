@@ -1,15 +1,21 @@
 """Read a row's cells from the command line, as `COLUMN=VALUE`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from naively.cli.messages import say
-from naively.errors import DataError, SettingError, quoted
-from naively.generative.joint import position
+from naively.data.keys import key_of, listed
+from naively.data.rows import Rows
+from naively.data.schema import IGNORE
+from naively.errors import CellError, DataError, SettingError, quoted
+from naively.generative.joint import CLASS, by_position, position, row_of
 from naively.io.row import refuse_mail_filter, written_row
 from naively.model.model import Model
+from naively.model.monitor import did_you_mean
+from naively.tables.axes import CategoryAxis
 
 Given = Annotated[
     list[str] | None,
@@ -46,6 +52,25 @@ def given_cells(model: Model, texts: Sequence[str] | None) -> dict[str, str]:
         name = model.schema.name(used[0])
         cells[name] = " ".join([*filter(None, [cells.get(name)]), *loose])
     return written_row(model, cells, say)
+
+
+@contextmanager
+def given_row(model: Model, named: dict[str, str]) -> Iterator[Rows]:
+    """The row of some `given_cells`, with a note of each that the model cannot use."""
+    cells = by_position(model, named)
+    for column, value in cells.items():
+        known = model.categories(column)
+        if column == CLASS:
+            say("The class is what is being answered, so its value is passed over.")
+        elif model.schema.spec(column).family == IGNORE:
+            say(f"The model ignores {quoted(model.schema.name(column))}.")
+        elif known and CategoryAxis(column, known).slot_of_key(key_of(value)) > len(known):
+            hint = did_you_mean(value, known) or f". Its values are {listed(known)}."
+            say(f"The model never saw {quoted(value)} in {quoted(model.schema.name(column))}{hint}")
+    try:
+        yield row_of(model, cells)
+    except CellError as error:
+        raise DataError(f"{error.problem}\n{error.remedy}") from None
 
 
 def _is_column(model: Model, name: str) -> bool:

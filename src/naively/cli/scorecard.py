@@ -11,6 +11,7 @@ from naively.cli.messages import say
 from naively.cli.options import TERMINAL, AllowMissing, Escape, Keep, ModelFile, Output
 from naively.cli.read_flags import with_reading
 from naively.errors import SettingError
+from naively.io.names import spelt_out
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
 from naively.io.writers import OutputFormat, write_bytes, writing
@@ -81,9 +82,9 @@ def command(
         raise SettingError(
             "--keep copies columns of the rows that are scored. Name a data file or a --table."
         )
-    card = Scorecard(load_model(model_file), points, odds, pdo, good)
+    card = Scorecard(model := load_model(model_file), points, odds, pdo, good)
     if table is not None:
-        kept = [name for names in keep or () for name in names.split(",")]
+        kept = spelt_out(keep or [], model.schema.names)
         write_bytes(output, f"{card.to_sql(table, str(to), kept, schema, reasons)}\n".encode())
     elif to == Form.pmml:
         write_bytes(output, card.to_pmml(reasons).encode())

@@ -1,6 +1,6 @@
 """The table of answers to files: kept columns, prediction, confidence, probabilities and reasons."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +34,9 @@ class AnswerTable:
         min_confidence: float | None = None,
         reasons: int = 0,
         feedback: Feedback = SILENT,
+        top: int = 0,
     ) -> None:
+        self._top = top
         self._model, self._reasons, self._feedback = model, reasons, feedback
         explain = None
         if reasons:
@@ -87,19 +89,28 @@ class AnswerTable:
             yield self._frame(model.predictor.no_answers(self._reasons), empty)
         self._monitor.report()
 
+    def of_row(self, row: Rows, kept: Mapping[str, str]) -> pl.DataFrame:
+        """The answer to one row that was given cell by cell."""
+        self.rows += 1
+        return self._frame(self._counted(row), [pl.Series(name, [cell]) for name, cell in kept.items()])
+
+    def _counted(self, rows: Rows) -> Answers:
+        answers = self._answer(rows)
+        self.unsure += int(np.count_nonzero(answers.decided == UNSURE))
+        return answers
+
     def _frames_of(self, rows: Rows, kept: pl.DataFrame) -> Iterator[pl.DataFrame]:
         size = max(1, SCORES_AT_ONCE // len(self._names))
         for start in range(0, len(rows), size):
             part = slice(start, start + size)
-            answers = self._answer(rows if len(rows) <= size else rows.take(part))
-            self.unsure += int(np.count_nonzero(answers.decided == UNSURE))
+            answers = self._counted(rows if len(rows) <= size else rows.take(part))
             yield self._frame(answers, [column[part] for column in kept])
         self._monitor.add(rows)
         self.rows += len(rows)
 
     def _frame(self, answers: Answers, kept: list[pl.Series]) -> pl.DataFrame:
         columns = answers.columns(
-            self._predictions.gather(answers.decided % len(self._predictions)), self._names
+            self._predictions.gather(answers.decided % len(self._predictions)), self._names, self._top
         )
         own = [pl.Series(name, c, pl.String if isinstance(c, list) else None) for name, c in columns.items()]
         return beside(kept, own)
@@ -108,10 +119,10 @@ class AnswerTable:
 def beside(kept: Iterable[pl.Series], own: Iterable[pl.Series]) -> pl.DataFrame:
     """Kept columns, renamed where they must be, and then our own."""
     taken = {column.name for column in own}
-    return pl.DataFrame([*(apart(column, taken) for column in kept), *own])
+    return pl.DataFrame([*(_apart(column, taken) for column in kept), *own])
 
 
-def apart(column: pl.Series, taken: set[str]) -> pl.Series:
+def _apart(column: pl.Series, taken: set[str]) -> pl.Series:
     """A kept column under a name that no answer has."""
     name = column.name
     while name in taken:

@@ -15,6 +15,7 @@ from naively.families.worksheet import lead
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, spans
 from naively.model.model import Model
+from naively.model.monitor import did_you_mean
 from naively.tables.axes import Axis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -162,7 +163,9 @@ class Reasoner:
             elif one.categories(column).codes[0] < 0:
                 found[column] = f"{name} is missing"
             elif (column,) in lookups and not lookups[column,].has_evidence(one)[0]:
-                found[column] = f"{self.wording.phrases((column,), one)[0]} (never seen)"
+                known, (codes, keys) = getattr(lookups[column,].axes[0], "keys", []), one.categories(column)
+                hint = did_you_mean(keys[codes[0]], known)
+                found[column] = f"{self.wording.phrases((column,), one)[0]} (never seen{hint})"
         return found
 
     def _tables(self) -> Iterator[tuple[Table, Ints]]:

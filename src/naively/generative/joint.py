@@ -18,6 +18,7 @@ from naively.explain.phrases import are_whole, target_name
 from naively.families.distributions import Discrete, Distribution, Numeric
 from naively.families.family import locate
 from naively.model.model import Model
+from naively.model.monitor import did_you_mean
 from naively.model.scorer import Scorer
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -186,7 +187,9 @@ def _posterior(model: Model, cells: Mapping[int, Any]) -> Floats:
         if column != CLASS and (model.schema.spec(column).family == IGNORE or (column, 0) in row.unseen):
             name = quoted(model.schema.name(column))
             why = f"never saw {quoted(value)} in {name}" if (column, 0) in row.unseen else f"ignores {name}"
-            warn(f"The model {why}, so that is no evidence.")
+            warn(
+                f"The model {why}, so that is no evidence{did_you_mean(value, model.categories(column)) or '.'}"
+            )
     if CLASS in cells:
         possible = np.arange(len(scores)) == class_position(model.counts.keys, cells[CLASS])
         if (scores > -np.inf)[possible].all() or len(cells) == 1:

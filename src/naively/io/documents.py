@@ -18,6 +18,7 @@ from naively.errors import SettingError, printable, quoted
 from naively.io import limits
 from naively.io.charsets import DecodedText, decode_document
 from naively.io.feedback import SILENT, Feedback
+from naively.io.names import spelt_out
 from naively.io.options import Layout, ReadOptions
 from naively.model.model import Model
 
@@ -95,7 +96,9 @@ def _file_batches(
     model: Model, paths: list[Path], reading: ReadOptions, keep: list[str], feedback: Feedback
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """Rows, with the files' names and, if the text column is to be kept, their texts."""
-    name, wanted = _text_name(model), set(map(folded, keep))
+    name = _text_name(model)
+    keep = spelt_out(keep, [FILE, name])
+    wanted = set(map(folded, keep))
     if others := [column for column in keep if folded(column) not in (FILE, folded(name))]:
         raise SettingError(
             f"Documents have no column {quoted(others[0])}, only {quoted(FILE)} and {quoted(name)}."
@@ -119,7 +122,7 @@ def _line_batches(
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """Rows, and the lines themselves if the text column is to be kept. A blank line gets an answer too."""
     name = _text_name(model)
-    if others := [column for column in keep if folded(column) != folded(name)]:
+    if others := [column for column in spelt_out(keep, [name]) if folded(column) != folded(name)]:
         raise SettingError(
             f"Lines have no column {quoted(others[0])}. To copy each line, pass --keep {quoted(name)}."
         )

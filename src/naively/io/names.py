@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from naively.data.keys import folded, listed, suggestion
 from naively.errors import DataError, quoted
@@ -10,6 +11,7 @@ from naively.io.options import Expected, Layout
 from naively.io.table import FileTable, position_name
 
 LAST = -1
+Name = TypeVar("Name", bound=str | int)
 
 
 def _squeezed(name: str) -> str:
@@ -52,6 +54,19 @@ def find_column(asked: str | int, names: Sequence[str], table: FileTable) -> str
     if not table.header:
         remedy += " It was read as having no header: give a position, or pass --header."
     raise DataError(f"{table.source.name} has no column {quoted(asked)}.\n{remedy}")
+
+
+def spelt_out(asked: Iterable[Name], names: Sequence[str]) -> list[Name | str]:
+    """With "*" as all the names and "a,b" as two, unless a column is called just that."""
+    found: list[Name | str] = []
+    for one in asked:
+        if not isinstance(one, str) or match_names([one], names):
+            found.append(one)
+        else:
+            found += (
+                names if one == "*" else [part.strip() for part in one.split(",") if part.strip()] or [one]
+            )
+    return found
 
 
 def match_model(table: FileTable, names: Sequence[str], expected: Expected) -> dict[str, str]:

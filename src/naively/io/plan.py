@@ -11,7 +11,7 @@ from naively.data.keys import folded, key_of, listed
 from naively.errors import DataError, quoted
 from naively.io import column_types, notation
 from naively.io.converters import Parsing, convert, trimmed
-from naively.io.names import LAST, find_column, match_first_file, match_model, match_names
+from naively.io.names import LAST, find_column, match_first_file, match_model, match_names, spelt_out
 from naively.io.options import Expected, ExpectedColumn, Layout, per_cent_note
 from naively.io.reservoir import RowSample, has_values, with_rare_values
 from naively.io.table import FileTable, RawCells
@@ -83,7 +83,8 @@ class ReadPlan:
                 match_first_file(part.table, part.table.names, table, self.names)
                 raise DataError(f"{part.table.source.name} has its columns in another order.\nReorder them.")
             part.columns = {label: str(part.table.sparse_label)} if self.target else {}
-            part.kept = {find_column(name, [label], table): str(part.table.sparse_label) for name in keep}
+            kept = spelt_out(keep, [label])
+            part.kept = {find_column(name, [label], table): str(part.table.sparse_label) for name in kept}
 
     def _choose_columns(self, keep: Sequence[str | int]) -> None:
         expected, asked, first = self._hints.expected, self._hints.target, self._first
@@ -114,7 +115,9 @@ class ReadPlan:
             self._drop_unused()
         order = {name: index for index, name in enumerate(first.table.names)}
         self.names = sorted(first.columns.keys() - {self.target}, key=lambda name: order[first.columns[name]])
-        for asked_for in keep:
+        # Without a header, a column goes by the model's name for it.
+        renamed = {} if first.table.header else {own: name for name, own in first.columns.items()}
+        for asked_for in spelt_out(keep, [renamed.get(name, name) for name in present[0]]):
             self._keep(asked_for, present)
         if expected is not None:
             label = match_names([expected.target or ""], present[0])

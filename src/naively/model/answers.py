@@ -55,12 +55,19 @@ class Answers:
         """Each row's `k` most probable classes, the likeliest first."""
         return np.argsort(-self.probabilities, 1, kind="stable")[:, :k]
 
-    def columns(self, prediction: Any, names: Sequence[str]) -> dict[str, Any]:
-        """The table of answers, given its first column in the caller's types and a name for each class."""
+    def columns(self, prediction: Any, names: Sequence[str], top: int = 0) -> dict[str, Any]:
+        """The table of answers, given its first column in the caller's types and a name for each class.
+
+        With `top`, so many of each row's likeliest classes take the place of the probabilities of all.
+        """
+        chances: dict[str, Any] = {}
+        for rank, places in enumerate(self.top(top).T if top else (), 1):
+            chances[f"top_{rank}"] = np.array(names, object)[places].tolist()
+            chances[f"p_top_{rank}"] = self.probabilities[np.arange(len(places)), places]
         return {
             "prediction": prediction,
             "confidence": self.confidence,
-            **{f"p_{name}": column for name, column in zip(names, self.probabilities.T, strict=True)},
+            **(chances or {f"p_{name}": p for name, p in zip(names, self.probabilities.T, strict=True)}),
             **{f"reason_{rank}": column for rank, column in enumerate(self.reasons, 1)},
         }
 

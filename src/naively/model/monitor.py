@@ -210,6 +210,11 @@ def _example(rows: Rows, axis: CategoryAxis) -> str:
     tally = np.bincount(codes[codes >= 0], minlength=len(keys))
     for code in np.argsort(-tally, kind="stable").tolist():
         if (key := keys[code]) is not None and tally[code] and axis.slot_of_key(key) > axis.size:
-            close = nearest(key, axis.keys) if axis.size <= MOST_VALUES_TO_SEARCH else None
-            return f" One is {quoted(key)}" + ("." if close is None else f": did you mean {quoted(close)}?")
+            return f" One is {quoted(key)}{did_you_mean(key, axis.keys) or '.'}"
     return ""
+
+
+def did_you_mean(value: object, known: list[str]) -> str:
+    """The end of a sentence about an unseen value, if it looks like a slip for a known one."""
+    close = nearest(str(value), known) if len(known) <= MOST_VALUES_TO_SEARCH else None
+    return "" if close is None else f": did you mean {quoted(close)}?"

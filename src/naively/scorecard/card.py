@@ -12,7 +12,7 @@ import polars as pl
 from naively.arrays import Ints
 from naively.data.rows import Rows, match
 from naively.errors import ModelError, SettingError, quoted
-from naively.explain.answer_table import apart
+from naively.explain.answer_table import beside
 from naively.explain.explanation import class_position, frame_like, whole_number
 from naively.export.plan import NO_MARKERS, ExportPlan, Markers
 from naively.files import PathLike
@@ -134,8 +134,7 @@ class Scorecard:
                 with restating(batch):
                     answers = self._of_rows(rows := rows_of(model, batch), reasons)
                 monitor.add(rows)
-                taken = set(answers.columns)
-                yield pl.DataFrame([*(apart(column, taken) for column in batch.kept), *answers])
+                yield beside(batch.kept, answers)
         monitor.report()
 
     def _of_rows(self, rows: Rows, reasons: int) -> pl.DataFrame:

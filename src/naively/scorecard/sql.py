@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from naively.export.dialects import call, case, chain, dialect_named
+from naively.export.dialects import case, chain, dialect_named
 from naively.export.plan import ExportPlan
 from naively.export.sql import Query
 from naively.scorecard.characteristics import Characteristic
+
+MOST_RANKED = 300
+"""Reason codes compare every characteristic with every other."""
 
 
 def to_sql(
@@ -18,29 +21,22 @@ def to_sql(
     reasons: int,
 ) -> str:
     query = Query(plan, sql := dialect_named(dialect), table, keep, schema)
-    points, count = [f"points{place}" for place in range(len(parts))], len(parts)
+    plan.limit("characteristics to rank", len(parts) * bool(reasons), MOST_RANKED)
+    points = [f"points{place}" for place in range(len(parts))]
     looked_up = (f"CAST({query.terms.lookup(lookup, 0)} AS BIGINT)" for lookup in plan.lookups)
-    total = chain(" + ", [str(int(plan.base[0])), *points])
-    # A loss and its column's place make one number, so the greatest names the column and ties go to the first.
-    losses = [f"({x.best} - {points[i]}) * {count} + {count - 1 - i}" for i, x in enumerate(parts)]
-    names, ranks = (
-        [f"loss{place}" for place in range(count)],
-        [f"rank{n}" for n in range(min(reasons, count))],
-    )
+    total = case([("refused = 0", chain(" + ", [str(int(plan.base[0])), *points]))])
+    lost = [f"({part.best}) - {own}" for part, own in zip(parts, points, strict=True)] if reasons else []
     stages = {
         "bins": [f"{query.terms.refused} AS refused", *map("{} AS {}".format, looked_up, points)],
-        "summed": [
-            f"{case([('refused = 0', total)])} AS total",
-            *(map("{} AS {}".format, losses, names) if ranks else ()),
-        ],
+        "summed": [f"{total} AS total", *(f"{loss} AS lost{i}" for i, loss in enumerate(lost))],
+        "ranked": ["total", *(f"{_rank(i, len(lost))} AS rank{i}" for i in range(len(lost)))],
     }
-    for n, rank in enumerate(ranks):
-        left = [case([(f"{name} < {ranks[n - 1]}", name)], "0") for name in names] if n else names
-        stages[f"ranked{n}"] = ["total", *names, *ranks[:n], f"{call(sql.greatest, left)} AS {rank}"]
-    codes = [(str(count - 1 - place), sql.text(part.name)) for place, part in enumerate(parts)]
-    answers = [
-        case([(f"total IS NOT NULL AND {rank} >= {count}", case(codes, of=f"{rank} % {count}"))])
-        for rank in ranks
-    ]
-    answers += ["NULL"] * (reasons - len(ranks))
-    return query.text(stages, ["total", *answers], ["score", *(f"reason_{n + 1}" for n in range(reasons))])
+    ranks = range(1, reasons + 1)
+    codes = [case((f"rank{i} = {n}", sql.text(part.name)) for i, part in enumerate(parts)) for n in ranks]
+    return query.text(stages, ["total", *codes], ["score", *(f"reason_{n}" for n in ranks)])
+
+
+def _rank(own: int, count: int) -> str:
+    """How many losses come no later than this one. Of equal losses, the one higher on the card is first."""
+    ahead = [case([(f"lost{i} {'>' if i > own else '>='} lost{own}", "1")], "0") for i in range(count)]
+    return case([(f"total IS NOT NULL AND lost{own} > 0", chain(" + ", ahead))])

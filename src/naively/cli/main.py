@@ -24,7 +24,7 @@ COMMANDS = {
     "Train and use": ["train", "predict", "evaluate"],
     "Understand": ["show", "explain", "query", "sample", "fill", "check", "report"],
     "Keep learning": ["learn", "forget", "merge", "suggest", "label", "audit"],
-    "Put to work": ["serve", "scorecard", "export", "mail"],
+    "Put to work": ["serve", "drift", "scorecard", "export", "mail"],
 }
 FAULT, WRONG_CALL, INTERRUPTED = 1, 2, 130
 

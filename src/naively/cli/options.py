@@ -111,6 +111,10 @@ def numbers(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, f
     return pairs
 
 
+def read_priors(texts: list[str] | None) -> str | dict[str, float] | None:
+    return "uniform" if texts == ["uniform"] else numbers("--prior", texts, "LABEL=0.3") or None
+
+
 def read_costs(texts: list[str] | None, keys: list[str]) -> Floats | None:
     """`matrix[true, answer]`, or None if no cost is set."""
     costs: dict[Any, float] = {}

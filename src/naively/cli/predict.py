@@ -21,6 +21,7 @@ from naively.cli.options import (
     Output,
     To,
     read_costs,
+    read_priors,
 )
 from naively.cli.read_flags import with_reading
 from naively.errors import SettingError, quoted
@@ -51,6 +52,10 @@ MinConfidence = Annotated[
         "--min-confidence", metavar="P", min=0, max=1, help=f'Answer "{UNSURE_WORD}" below this probability.'
     ),
 ]
+Prior = Annotated[
+    list[str] | None,
+    typer.Option("--prior", metavar="LABEL=P", help="Answer with these priors, once a class; or uniform."),
+]
 Lines = Annotated[
     bool | None,
     typer.Option(
@@ -77,6 +82,7 @@ def command(
     to: To = None,
     escape: Escape = True,
     top: Top = None,
+    prior: Prior = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -93,6 +99,8 @@ def command(
         )
     refuse_overwriting(output, [model_file, *data])
     model = load_model(model_file)
+    if prior:
+        model.set_priors(read_priors(prior))
     # A progress bar would be drawn among the answers.
     feedback = SILENT._replace(note=say) if output is None and sys.stdout.isatty() else TERMINAL
     table = AnswerTable(

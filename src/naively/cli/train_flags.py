@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from naively.cli.options import Target, Weight, assignments, bundling, numbers
+from naively.cli.options import Target, Weight, assignments, bundling, numbers, read_priors
 from naively.controls import EVERY
 from naively.data.keys import is_numeral
 from naively.data.schema import IGNORE
@@ -109,7 +109,7 @@ def _training(flags: dict[str, Any]) -> Training:
     settings = Settings(
         mode="plain" if flags["plain"] else "tuned",
         alpha=flags["alpha"],
-        priors="uniform" if prior == ["uniform"] else numbers("--prior", prior, "LABEL=0.3") or None,
+        priors=read_priors(prior),
         class_weight="balanced" if balanced else numbers("--class-weight", factors, "LABEL=5"),
         interactions=_interactions(flags["interactions"] or ["auto"]),
         monotonic_cst=_rising(flags["rising"] or []),

@@ -36,15 +36,15 @@ class Data:
     """A name that no row has is then a missing cell, not a missing column."""
     numbered: bool = False
     """A frame whose columns are called 0, 1, 2 and so on, as when it was made from an array."""
-    _fetched: dict[int, Cells] = field(default_factory=dict)
+    fetched: dict[int, Cells] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.length
 
     def cells(self, column: int) -> Cells:
-        if column not in self._fetched:
-            self._fetched[column] = self.fetch(column)
-        return self._fetched[column]
+        if column not in self.fetched:
+            self.fetched[column] = self.fetch(column)
+        return self.fetched[column]
 
     def take(self, rows: slice | Ints) -> "Data":
         if self.matrix is not None:

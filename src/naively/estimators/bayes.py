@@ -20,6 +20,7 @@ from naively.estimators.dropin import decision_scores
 from naively.estimators.explain_methods import Explaining
 from naively.estimators.export_methods import Exporting
 from naively.estimators.label_methods import Labelling
+from naively.estimators.production_methods import Watching
 from naively.explain.summary import description, listing
 from naively.files import PathLike
 from naively.kernels.threads import limited
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-class NaiveBayes(Explaining, Labelling, Exporting, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Naive Bayes over categories, numbers, flags, dates, counts and raw text, with no encoding.
 
     >>> model = NaiveBayes(mode="plain").fit(["cheap cheap pills", "see you soon"], ["spam", "ham"])

@@ -6,16 +6,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from naively.arrays import Flags, Floats, Ints
+from naively.arrays import Flags, Ints
 from naively.data.keys import is_empty, listed, nearest
 from naively.data.rows import Rows
 from naively.errors import quoted, warn
 from naively.kernels.sparse import Sparse
+from naively.model.column_moments import ColumnMoments, pooled
 from naively.model.model import Model
 from naively.model.scorer import Scorer
 from naively.render.numbers import counted, figure
-from naively.stats.histogram import Histogram
-from naively.stats.moments import Moments
 from naively.tables.axes import CategoryAxis
 
 FEWEST_ROWS = 5
@@ -70,7 +69,9 @@ class InputMonitor:
         self._unseen += counts
         for column, count in counts.most_common(MOST_COLUMNS):
             if count and column not in self._examples and (self._note or 2 * count > len(rows)):
-                self._examples[column] = _example(rows, CategoryAxis(column, self._model.categories(column)))
+                self._examples[column] = unseen_example(
+                    rows, CategoryAxis(column, self._model.categories(column))
+                )
 
     def _add_numbers(self, rows: Rows) -> None:
         profile = self._profile
@@ -106,16 +107,21 @@ class InputMonitor:
             )
 
     @np.errstate(all="ignore")
-    def _report_units(self) -> None:
+    def in_other_units(self) -> Ints:
+        """The number columns that lie far from all of training."""
         profile, size = self._profile, np.fmax(np.abs(self._least), np.abs(self._most))
         far = (2 * self._far > self._present) & (self._far >= FEWEST_ROWS)
         # Cantelli's inequality bounds the chance of a number so far below its class's mean, whatever the tails.
         chance = (profile.variance / (profile.variance + (np.abs(profile.mean) - size) ** 2)).max(0)
         shrunk = (SHRUNK * size < np.abs(profile.mean).min(0)) & (chance**self._present < CHANCE)
-        if len(odd := np.flatnonzero(far | (shrunk & (self._least < self._most)))):
-            first, name = odd[0], quoted(self._model.schema.name(profile.numbers[odd[0]]))
+        return profile.numbers[far | (shrunk & (self._least < self._most))]
+
+    def _report_units(self) -> None:
+        if len(odd := self.in_other_units()):
+            profile, name = self._profile, quoted(self._model.schema.name(odd[0]))
+            first = np.searchsorted(profile.numbers, odd[0])
             warn(
-                f"The numbers in {self._named(profile.numbers[odd])} are far from those of training: {name} runs "
+                f"The numbers in {self._named(odd)} are far from those of training: {name} runs "
                 f"from about {figure(self._least[first])} to {figure(self._most[first])} here, and averaged "
                 f"{figure(profile.overall[first])} there. Check that they are in the same units."
             )
@@ -139,18 +145,22 @@ class _Profile:
     def __init__(self, model: Model) -> None:
         counts, schema = model.counts, model.schema
         self.used, self.missing = schema.used, np.ones(len(schema))
-        weight, mean, variance = np.zeros((3, len(counts.keys), len(schema)))
         for family in model.families:
             statistic, columns = counts.statistics[family.key], family.columns
             shares = family.missing(statistic, counts.weight) / counts.weight[:, None]
             share = counts.weight @ shares / counts.weight.sum()
             # A column that is mostly blank may be wholly so in a batch of one class.
             self.missing[columns] = np.where(share < 0.5, share, shares.max(0))
-            if moments := _moments(statistic, logs=family.name == "lognormal"):
-                weight[:, columns], mean[:, columns], variance[:, columns] = moments
-        overall = (weight * mean).sum(0) / weight.sum(0)
-        mean = np.where(weight > 0, mean, overall)
-        spread = (weight * (variance + (mean - overall) ** 2)).sum(0) / weight.sum(0)
+        moments = ColumnMoments(model.families, counts, len(schema))
+        weight, mean, variance, logs = (
+            moments.weight * ~moments.flags,
+            moments.mean,
+            moments.variance,
+            moments.logs,
+        )
+        mean[:, logs] = np.exp(mean[:, logs] + variance[:, logs] / 2)
+        variance[:, logs] = mean[:, logs] ** 2 * np.expm1(variance[:, logs])
+        overall, spread = pooled(weight, mean, variance)
         # Dates move on, and a few rows tell little of a column's spread.
         varied = np.flatnonzero((spread > 0) & (weight.sum(0) >= 2 * FEWEST_ROWS)).tolist()
         self.numbers: Ints = np.array([j for j in varied if schema.spec(j).kind == "number"], np.intp)
@@ -171,21 +181,6 @@ def _profile_of(model: Model) -> _Profile:
     return profile
 
 
-def _moments(statistic: object, logs: bool) -> tuple[Floats, Floats, Floats] | None:
-    """The weight, mean and variance of each class and column, if the statistic tells them."""
-    if isinstance(statistic, Histogram):
-        weight, centres = statistic.weight.sum(1, keepdims=True), statistic.centres()
-        shares = statistic.weight / np.where(weight > 0, weight, 1)
-        mean = shares @ centres[:, None]
-        return weight, mean, (shares * (centres - mean) ** 2).sum(1, keepdims=True)
-    if not isinstance(statistic, Moments):
-        return None
-    if logs:
-        mean = np.exp(statistic.mean + statistic.variance / 2)
-        return statistic.weight, mean, mean**2 * np.expm1(statistic.variance)
-    return statistic.weight, statistic.mean, statistic.variance
-
-
 def _are_blank(rows: Rows, columns: Ints) -> Flags:
     """Which columns are there but hold no value. The first row rules out nearly all of them."""
     if (matrix := rows.data.matrix) is not None and rows.sources is None:
@@ -204,7 +199,7 @@ def _are_blank(rows: Rows, columns: Ints) -> Flags:
     return blank
 
 
-def _example(rows: Rows, axis: CategoryAxis) -> str:
+def unseen_example(rows: Rows, axis: CategoryAxis) -> str:
     """A sentence on the commonest of these rows' unseen values."""
     codes, keys = rows.distinct(axis.column)
     tally = np.bincount(codes[codes >= 0], minlength=len(keys))

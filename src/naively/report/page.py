@@ -45,10 +45,10 @@ class Card:
 
 def page(model: Model, findings: Findings | None = None, title: str | None = None) -> Page:
     with model.lock:
-        return Page(_template().render(_Contents(model).context(findings, title)))
+        return Page(template("page.html").render(_Contents(model).context(findings, title)))
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     report = environment("naively.report")
     report.filters |= {
         "percent": scores.percent,
@@ -60,7 +60,7 @@ def _template() -> jinja2.Template:
         "short": _short,
     }
     report.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return report.get_template("page.html")
+    return report.get_template(name)
 
 
 def _short(name: str, most: int = 100) -> Markup:

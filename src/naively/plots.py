@@ -17,6 +17,7 @@ from naively.model.model import Model
 from naively.report import model_plots, score_plots
 from naively.report.distributions import Profiles
 from naively.report.findings import scores_of
+from naively.report.interaction_plot import InteractionPlot, interaction_tables
 
 __all__ = ["calibration", "confusion", "distribution", "importance", "pair", "priors", "roc", "words"]
 
@@ -74,11 +75,12 @@ def pair(
     model: NaiveBayes,
     first: str | int | None = None,
     second: str | int | None = None,
+    third: str | int | None = None,
     *,
     label: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """What a tuned model's pair of columns adds for one class. By default its most important pair.
+    """What a term of two or three columns adds for one class: the most important that has those named.
 
     >>> from naively import NaiveBayes, plots
     >>> X = {"left": ["p", "p", "q", "q"] * 50, "right": ["p", "q", "p", "q"] * 50}
@@ -87,15 +89,16 @@ def pair(
     ['left', 'right']
     """
     inner = _inner(model)
-    tables = model_plots.pair_tables(inner, term_summaries(inner))
-    wanted = {_position(inner, column) for column in (first, second) if column is not None}
+    tables = interaction_tables(inner, term_summaries(inner))
+    wanted = {_position(inner, column) for column in (first, second, third) if column is not None}
     if not tables:
         raise ModelError("The model has no pairs. Only tuned mode adds them, and only where they help.")
     if not (found := [table for table in tables if wanted <= set(table.terms[0])]):
         names = listed(term_name(inner.schema, table.terms[0]) for table in tables)
         raise DataError(f"The model has no such pair. Its pairs are {names}.")
+    table = next((table for table in found if wanted == set(table.terms[0])), found[0])
     code = None if label is None else class_position(inner.counts.keys, label)
-    return model_plots.pair(_axes(ax), inner, found[0], code)
+    return InteractionPlot(inner, table, code).draw(_axes(ax))
 
 
 def words(

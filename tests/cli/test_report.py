@@ -14,7 +14,9 @@ def test_with_data_a_mistake_has_its_line(cli, golf, model, tmp_path):
     assert cli("report", model, golf, "-o", tmp_path / "golf.html").status == 0
     html = (tmp_path / "golf.html").read_text("utf-8")
     assert "<b>92.9%</b>" in html
-    assert "golf.csv, line 7</p>" in html
+    assert "<p>golf.csv, line 7</p>" in html
+    assert str(golf.parent) not in html
+    assert "These are not held-out figures" in html
 
 
 def test_without_data_to_standard_output(cli, model):

@@ -1,15 +1,45 @@
-import html
-import json
-import os
-import re
 import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from naively import NaiveBayes
+from naively.report import cards
+
+FILL_IN = """async (rows) => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const texts = (selector) => all(selector).map((part) => part.textContent);
+  const controls = new Map(all("#form label").map((label) => [label.firstChild.textContent, label.lastChild]));
+  const shown = (control) => control.value && (control.selectedOptions?.[0].text ?? control.value);
+  const name = (line) => [...line.firstChild.childNodes].map((part) => part.data ?? "").join("").trim();
+  const figures = (selector, key) => Object.fromEntries(all(selector).map((li) => [name(li), +li.dataset[key]]));
+  async function read() {
+    while (document.getElementById("answer").ariaBusy !== "false") await new Promise((go) => setTimeout(go));
+    return {
+      values: Object.fromEntries([...controls].map(([name, control]) => [name, shown(control)])),
+      answer: figures("#probabilities li", "probability"),
+      leads: figures("#reasons li[data-lead]", "lead"),
+      contest: document.getElementById("contest").textContent,
+      marked: texts("#marked blockquote"),
+      for: texts("#marked mark.for"),
+      notes: texts("#marked p"),
+      images: all("img").length,
+    };
+  }
+  const states = [await read()];
+  for (const row of rows) {
+    document.getElementById("clear").click();
+    for (const [name, value] of Object.entries(row)) {
+      const control = controls.get(name);
+      if (!control) continue;
+      control.value = control.options ? [...control.options].find((option) => option.text === value).value : value;
+    }
+    document.getElementById("form").dispatchEvent(new Event("input"));
+    states.push(await read());
+  }
+  return states;
+}"""
 
 
 @pytest.fixture(scope="session")
@@ -42,26 +72,41 @@ def tuned(mixed):
     return NaiveBayes().fit(*mixed)
 
 
-@pytest.fixture
-def browse(tmp_path):
-    """Run the body of a function at the end of a page in headless Chromium, and return what it returns."""
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if chromium is None:
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if path is None:
         pytest.skip("Chromium is not on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
-    def run(path, body):
-        script = f"document.title = 'result ' + JSON.stringify((() => {{ {body} }})())"
-        copy = tmp_path / "driven.html"
-        copy.write_text(f"{path.read_text('utf-8')}<script>{script}</script>", "utf-8")
-        flags = ["headless", "dump-dom", "no-first-run", f"user-data-dir={tmp_path / 'profile'}"]
-        flags += [
-            f"disable-{what}" for what in ("gpu", "quic", "background-networking", "component-update", "sync")
-        ]
-        flags += ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        command = [chromium, *(f"--{flag}" for flag in flags), copy.as_uri()]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, check=True)
-        found = re.search(r"<title>result (.*?)</title>", done.stdout)
-        assert found, f"The script failed: {done.stderr[-2000:]}"
-        return json.loads(html.unescape(found[1]))
 
-    return run
+@pytest.fixture
+def visit(browser):
+    """Open a file or an address in headless Chromium. An error in its scripts fails the test."""
+    errors, tabs = [], []
+
+    def open_tab(where, **options):
+        tabs.append(tab := browser.new_page(**options))
+        tab.on("pageerror", lambda error: errors.append(error))
+        tab.goto(where if isinstance(where, str) else where.as_uri(), timeout=120_000)
+        return tab
+
+    yield open_tab
+    for tab in tabs:
+        tab.close()
+    assert not errors
+
+
+@pytest.fixture
+def filled_in(visit, tmp_path, monkeypatch):
+    """What the form of a model, or at an address, shows at first and after each row is typed in."""
+    monkeypatch.setattr(cards, "svg", lambda *_, **__: "")
+
+    def fill(model, rows):
+        if isinstance(model, str):
+            return visit(model).evaluate(FILL_IN, rows)
+        model.report(tmp_path / "report.html")
+        return visit(tmp_path / "report.html").evaluate(FILL_IN, rows)
+
+    return fill

@@ -1,48 +1,9 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from naively import NaiveBayes
-from naively.report import form, page
-
-FILL_IN = """
-const all = (selector) => [...document.querySelectorAll(selector)];
-const controls = new Map(all("#form label").map((label) => [label.firstChild.textContent, label.lastChild]));
-const shown = (control) => control.value && (control.selectedOptions?.[0].text ?? control.value);
-const chance = (line) => [line.firstChild.textContent, Number(line.dataset.probability)];
-const read = () => ({
-  values: Object.fromEntries([...controls].map(([name, control]) => [name, shown(control)])),
-  answer: Object.fromEntries(all("#probabilities li").map(chance)),
-  reasons: all("#reasons li").map((li) => li.firstChild.textContent),
-  contest: document.getElementById("contest").textContent,
-  images: all("img").length,
-});
-return [read(), ...ROWS.map((row) => {
-  document.getElementById("clear").click();
-  for (const [name, value] of Object.entries(row)) {
-    const control = controls.get(name);
-    if (!control) continue;
-    control.value = control.options ? [...control.options].find((option) => option.text === value).value : value;
-    control.dispatchEvent(new Event("input", { bubbles: true }));
-  }
-  return read();
-})];
-"""
-
-
-@pytest.fixture
-def filled_in(browse, tmp_path, monkeypatch):
-    """What the form shows at first, and after each row is typed in."""
-    monkeypatch.setattr(page, "svg", lambda *_, **__: "")
-
-    def fill(model, rows):
-        model.report(tmp_path / "report.html")
-        listed = json.dumps(rows).replace("<", "\\u003c")
-        return browse(tmp_path / "report.html", FILL_IN.replace("ROWS", listed))
-
-    return fill
+from naively.report import form
 
 
 def typed(table):
@@ -68,7 +29,7 @@ def test_the_form_gives_the_librarys_probabilities(filled_in, mixed, tuned, mode
     shown = [[state["answer"][label] for label in model.classes_] for state in states[:60]]
     np.testing.assert_allclose(shown, model.predict_proba(table[:60]), atol=1e-5)
     assert np.ptp(shown, axis=0).min() > 0.3
-    assert any(" and " in reason for reason in first["reasons"]) == (mode == "tuned")
+    assert any(" and " in reason for reason in first["leads"]) == (mode == "tuned")
     assert all(s["contest"].startswith(f"Why {max(s['answer'], key=s['answer'].get)} ") for s in states)
 
 

@@ -89,12 +89,12 @@ def test_a_long_tail_is_drawn_in_decades_or_ranges():
 
 def test_a_class_without_values_has_no_bars(ax):
     model = NaiveBayes("plain").fit([{"x": "a"}, {"x": "b"}, {}], ["p", "p", "q"])
-    assert widths(plots.distribution(model, "x", ax=ax)) == [0.5, 0.5, 0, 0]
+    assert widths(plots.distribution(model, "x", ax=ax)) == [0.5, 0.5, 0, 0, 0, 1]
 
 
 def test_long_names_keep_both_ends(ax):
-    plots.priors(NaiveBayes("plain").fit([[0], [1]], ["x" * 50 + "1", "雨" * 50 + "2"]), ax=ax)
-    assert ticks(ax) == ["x" * 15 + "…" + "x" * 7 + "1", "雨" * 7 + "…" + "雨" * 3 + "2"]
+    plots.priors(NaiveBayes("plain").fit([[0], [1]], ["x" * 70 + "1", "雨" * 50 + "2"]), ax=ax)
+    assert ticks(ax) == ["x" * 39 + "…" + "x" * 19 + "1", "雨" * 19 + "…" + "雨" * 9 + "2"]
 
 
 def test_a_pair_shows_its_terms_log_odds(mixed, tuned, ax):

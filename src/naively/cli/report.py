@@ -1,5 +1,6 @@
 """`naively report`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +12,10 @@ from naively.cli.read_flags import with_reading
 from naively.errors import SettingError
 from naively.evaluation.cross_validation import score_files
 from naively.io.dataset import open_for, restating, rows_of
+from naively.io.feedback import SILENT
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
+from naively.io.source import Batch
 from naively.io.writers import write_bytes
 from naively.model.persistence import load_model
 
@@ -45,7 +48,7 @@ def command(
     """
     # Matplotlib is slow to import, and the list of commands imports this module.
     from naively.explain.independence import MOST_ROWS
-    from naively.report.findings import Findings, Mistakes, assumption_of
+    from naively.report.findings import Findings, Mistakes, assumption_of, were_learned
     from naively.report.page import page
 
     if not data and (target or weight or loose_labels or allow_missing or reading != ReadOptions()):
@@ -64,16 +67,26 @@ def command(
             target=target,
             weight=weight,
             allow_missing=allow_missing,
-            passes=2,
+            passes=3,
             feedback=TERMINAL,
         ) as files:
             scores = score_files(
-                model, files, loose_labels, watch=lambda batch: mistakes.watcher(batch.where)
+                model,
+                files,
+                loose_labels,
+                watch=lambda batch: mistakes.watcher(_without_folders(batch).where),
             )
             with restating(sample := files.source.sample(MOST_ROWS)):
                 assumption = assumption_of(model, rows_of(model, sample), sample.labels, loose_labels)
+            files.feedback = SILENT
+            learned = were_learned(model, scores, files)
         say(*scores.notes())
-        findings = Findings(scores, mistakes.worst, assumption)
+        findings = Findings(scores, mistakes.worst, assumption, learned)
     write_bytes(output, page(model, findings, title).encode())
     if str(output) != "-":
         say(f"Wrote the report to {output}.")
+
+
+def _without_folders(batch: Batch) -> Batch:
+    """A page is passed around, and a path tells of the machine that it was made on."""
+    return replace(batch, places=[Path(place).name for place in batch.places])

@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from markupsafe import Markup, escape
 from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -24,7 +25,8 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#3
 """Okabe and Ito's palette, whose colours differ under every common colour blindness."""
 DASHES = ("-", "--", "-.", ":")
 GREY = "#9aa3ab"
-WIDEST_LABEL = 24
+INK = "#56606a"
+WIDEST_LABEL = 60
 CARD_WIDTH = 3.7
 """In inches. At this width a plot's text is as large on a phone as on a desktop."""
 ROOT_TICKS = (0, 0.01, 0.1, 0.25, 0.5, 1)
@@ -34,9 +36,10 @@ PAGE_STYLE: Any = {
     "svg.hashsalt": "naively",
     "font.size": 8.5,
     "axes.edgecolor": GREY,
-    "axes.labelcolor": "#56606a",
-    "xtick.color": "#56606a",
-    "ytick.color": "#56606a",
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "xtick.color": INK,
+    "ytick.color": INK,
     "axes.formatter.limits": (-4, 6),
 }
 
@@ -135,24 +138,26 @@ def largest(weights: Floats, count: int) -> list[int]:
     return sorted(np.argsort(-weights, kind="stable")[:count].tolist())
 
 
-def svg(
-    draw: Callable[[Axes], object], width: float = CARD_WIDTH, height: float = 2.6, keep_legend: bool = False
-) -> str:
-    """A plot as markup for the page, which sets the title itself. The browser draws its text."""
+def svg(draw: Callable[[Axes], object], description: str, height: float = 2.6) -> Markup:
+    """A plot for the page, which sets the title and the key itself. The browser draws its text, in its theme."""
     out = io.StringIO()
     with mpl.rc_context(mpl.rcParamsDefault), mpl.rc_context(PAGE_STYLE), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing|Matplotlib currently does not support|constrained_layout not"
         )
-        figure = Figure((width, height), layout="constrained")
+        figure = Figure((CARD_WIDTH, height), layout="constrained")
         ax = figure.add_subplot()
         draw(ax)
         ax.set_title("")
-        if (key := ax.get_legend()) is not None and not keep_legend:
+        if (key := ax.get_legend()) is not None:
             key.remove()
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(out, format="svg", transparent=True, metadata=metadata)
     markup = out.getvalue()
     markup = re.sub(r'<g id="[^"]*"', "<g", markup[markup.index("<svg") :])
     head, _, body = markup.partition(">")
-    return re.sub(r' (xmlns\S*|version|height)="[^"]*"', "", head) + ">" + re.sub(r"\n +", "\n", body)
+    head = re.sub(r' (xmlns\S*|version|height)="[^"]*"', "", head)
+    body = re.sub(
+        rf"(fill|stroke): ({INK}|{COLOURS[-1]})(?=[^<]*>)", r"\1: currentColor", re.sub(r"\n +", "\n", body)
+    )
+    return Markup(f'{head} role="img" aria-label="{escape(printable(description))}">{body}')

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from naively.arrays import Floats
 from naively.errors import ModelError
-from naively.explain.phrases import Wording
+from naively.explain.phrases import Wording, are_whole
 from naively.explain.summary import tuned_counts
 from naively.families.distributions import Numeric
 from naively.families.family import Description, Family
@@ -25,6 +26,7 @@ MOST_BINS = 40
 CURVE_POINTS = 120
 HEAVY_END = 0.15
 SHARE_OF_ROWS = "share of the class's rows"
+MISSING = "(missing)"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Shares:
     heights: Floats
     caption: str
     typical: str | float = 0.0
+    has_missing: bool = False
+    """Whether the last value stands for the missing cells."""
+
+    @property
+    def of_rows(self) -> bool:
+        return self.caption == SHARE_OF_ROWS
 
 
 @dataclass(frozen=True)
@@ -73,16 +81,51 @@ class Profiles:
         for place, family in enumerate(model.families):
             self._family_of[family.columns] = place
 
-    def of(self, column: int) -> Profile:
-        """For a column that is used, and is not text."""
+    def of(self, column: int, named: bool = False) -> Profile:
+        """For a column that is used, and is not text. If `named`, numbers are given as `Shares` of ranges.
+
+        A share is of all the class's rows, those that lack the column included.
+        """
+        found, present = self._of_known(column, named), self.present(column)[:, None]
+        # A class with no value at all is scored with everyone's figures, which are not its own to show.
+        scale = present if found.caption == SHARE_OF_ROWS else present > 0
+        found = replace(found, heights=found.heights * scale)
+        if named and isinstance(found, Curves):
+            axis, shares = self.ranges(column, found, MOST_VALUES - 2)
+            found = Shares(self._wording.slots(axis)[:-2], shares, SHARE_OF_ROWS, found.typical)
+        if isinstance(found, Shares) and found.of_rows and (present < 1).any():
+            heights = np.hstack([found.heights, 1 - present])
+            return replace(found, names=[*found.names, MISSING], heights=heights, has_missing=True)
+        return found
+
+    def present(self, column: int) -> Floats:
+        """The share of each class's rows that have a value."""
+        family = self._model.families[self._family_of[column]]
+        missing = self._description(family)[1][:, np.searchsorted(family.columns, column)]
+        return np.asarray(np.clip(1 - missing / self._weight, 0, 1).round(9))
+
+    def ranges(self, column: int, found: Curves, most: int) -> tuple[BinAxis, Floats]:
+        """At `most` cuts at round numbers, and the share of each class's rows that the curves put between."""
+        reached = np.pad(_shares(found.heights).cumsum(1), ((0, 0), (1, 0)))
+        low, high = np.interp(
+            [0.01, 0.99], self._weight @ reached / (self._weight @ reached[:, -1] or 1), found.edges
+        )
+        whole = not found.in_decades and are_whole(self._model, column)
+        ticks = np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high))[1:-1]
+        cuts = np.unique(np.ceil(ticks) - 0.5) if whole else ticks
+        below = np.array([np.interp([-np.inf, *cuts, np.inf], found.edges, row) for row in reached])
+        edges = np.array([float(f"{10**cut:.2g}") for cut in cuts]) if found.in_decades else cuts
+        return BinAxis(column, edges), np.diff(below) * self.present(column)[:, None]
+
+    def _of_known(self, column: int, named: bool) -> Profile:
         family = self._model.families[self._family_of[column]]
         if isinstance(histogram := self._model.counts.statistics[family.key], Histogram):
             return _of_histogram(histogram, partial(self._wording.value, column))
-        (described, missing), place = self._description(family), np.searchsorted(family.columns, column)
+        described, place = self._description(family)[0], np.searchsorted(family.columns, column)
         figures = described.figures[:, :, place]
         found: Profile
         if isinstance(family, Gaussian) and column in self._bins:
-            found = self._of_bins(*self._bins[column], np.average(figures[0], weights=self._weight))
+            found = self._of_bins(*self._bins[column], np.average(figures[0], weights=self._weight), named)
         elif isinstance(family, Gaussian):
             found = (_lognormal if family.log else _bell_curves)(figures[-2], figures[-1], self._weight)
         elif isinstance(family, Poisson):
@@ -95,10 +138,7 @@ class Profiles:
             found = Shares(described.names, figures.T, f"{described.names[0]} {described.caption}")
         else:
             found = _commonest(described.names, figures.T, self._weight)
-        # A class with no value at all is scored with everyone's figures, which are not its own to show.
-        return replace(
-            found, heights=found.heights * (missing[:, place] < self._weight * (1 - 1e-9))[:, None]
-        )
+        return found
 
     def _numeric(self, family: Family[Any], place: int) -> Numeric | None:
         counted = self._model.counts.statistics[family.key], self._weight, self._model.settings.plain_alpha
@@ -108,10 +148,10 @@ class Profiles:
             return None
         return found if isinstance(found, Numeric) else None
 
-    def _of_bins(self, axis: BinAxis, counts: Floats, mean: float) -> Profile:
+    def _of_bins(self, axis: BinAxis, counts: Floats, mean: float, named: bool) -> Profile:
         """Named ranges take the place of a histogram that would show little, or would have to invent an end."""
         mass = counts.sum(0) / counts.sum()
-        if axis.size > MOST_VALUES and max(mass[0], mass[-1]) < HEAVY_END:
+        if not named and axis.size > MOST_VALUES and max(mass[0], mass[-1]) < HEAVY_END:
             histogram = _redrawn(axis.edges, counts)
             if np.average(histogram.heights, 0, counts.sum(1)).max() < mass.max() + 0.4:
                 return histogram

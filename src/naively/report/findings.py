@@ -1,9 +1,8 @@
 """What labelled data shows about a model: its scores, its worst mistakes, and whether its assumption holds."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,14 +12,17 @@ from naively.errors import DataError
 from naively.evaluation.metrics import Metrics, Watcher
 from naively.evaluation.results import Evaluation
 from naively.evaluation.truth import Truth
-from naively.explain.explanation import Explanation, Reason, explain
 from naively.explain.independence import Assumption, check_classes
+from naively.explain.words import ranks_within
+from naively.model.dataset import Dataset, Examples
 from naively.model.model import Model
+from naively.report.canvas import largest
+from naively.report.working import MOST_TEXTS, Worker, Working, opening
 
 MOST_MISTAKES = 8
-REASONS = 6
-LONGEST_TEXT = 500
-MOST_TEXTS = 3
+MISTAKES_A_CLASS = 2
+CLASSES_VIEWED = 160
+REASONS = 5
 
 
 @dataclass(frozen=True)
@@ -30,66 +32,69 @@ class WrongAnswer:
     true: str
     confidence: float
     true_probability: float
-    reasons: list[Reason]
+    working: Working
     """For the answer against the true class."""
-    texts: list[list[tuple[str, float]]]
-    """The start of each text, in pieces with their strengths."""
 
 
 @dataclass(frozen=True)
 class Findings:
     scores: Evaluation
     mistakes: list[WrongAnswer]
+    """The most confident first: `MOST_MISTAKES` of all, and then more, so that each class has a few."""
     assumption: Assumption | None
+    learned: bool = False
+    """Whether these are the very rows that the model learned."""
+
+
+class _Suspect(NamedTuple):
+    confidence: float
+    true_probability: float
+    true: int
+    answer: int
+    where: str
+    row: Rows
 
 
 class Mistakes:
     """Keeps the wrong answers of highest confidence; of equals, those that gave the truth the least chance."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
-        self.worst: list[WrongAnswer] = []
+        self._model, self._viewed = model, largest(model.counts.weight, CLASSES_VIEWED)
+        self._kept: list[_Suspect] = []
 
     def watcher(self, where: Callable[[int], str]) -> Watcher:
         """`where` names a row of the batch that is about to be scored."""
 
         def watch(rows: Rows, probabilities: Floats, truth: Ints) -> None:
-            confidence, due = probabilities.max(1), probabilities[np.arange(len(truth)), truth]
-            wrong = np.flatnonzero(probabilities.argmax(1) != truth)
-            wrong = wrong[np.lexsort((due[wrong], -confidence[wrong]))[:MOST_MISTAKES]]
-            if len(self.worst) == MOST_MISTAKES:
-                wrong = wrong[[(-confidence[row], due[row]) < _rank(self.worst[-1]) for row in wrong]]
-            if len(wrong):
-                why = explain(self._model, rows.take(wrong))
-                for place, row in enumerate(wrong.tolist()):
-                    self._keep(why, place, where(rows.row_number(row)), int(truth[row]))
+            answers = probabilities.argmax(1)
+            wrong = np.flatnonzero(answers != truth)
+            new = probabilities[wrong, answers[wrong]], probabilities[wrong, truth[wrong]], truth[wrong]
+            old = np.array([suspect[:3] for suspect in self._kept]).reshape(-1, 3).T
+
+            def suspect(place: int) -> _Suspect:
+                row, figures = wrong[place], (of[place].item() for of in new)
+                one = rows.take(wrong[place : place + 1])
+                return _Suspect(*figures, int(answers[row]), where(rows.row_number(row)), one)  # type: ignore[call-arg, arg-type]
+
+            worst, held = self._worst(*np.concatenate([old, new], 1)).tolist(), len(self._kept)
+            self._kept = [self._kept[place] if place < held else suspect(place - held) for place in worst]
 
         return watch
 
-    def _keep(self, why: Explanation, row: int, where: str, true: int) -> None:
-        keys, probabilities = self._model.counts.keys, why.probabilities[row]
-        answer = int(probabilities.argmax())
-        contest = keys[answer], keys[true]
-        texts = [*map(_opening, why.highlights(row, *contest).values())][:MOST_TEXTS]
-        chances = float(probabilities[answer]), float(probabilities[true])
-        mistake = WrongAnswer(where, *contest, *chances, why.reasons(row, REASONS, *contest), texts)
-        self.worst = sorted([*self.worst, mistake], key=_rank)[:MOST_MISTAKES]
+    def _worst(self, confidence: Floats, due: Floats, truth: Floats) -> Ints:
+        order = np.lexsort((due, -confidence))
+        classes, ranks = truth[order].astype(np.intp), np.arange(len(order))
+        of_class = (ranks_within(classes, -1.0 * ranks) < MISTAKES_A_CLASS) & np.isin(classes, self._viewed)
+        return order[(ranks < MOST_MISTAKES) | of_class]
 
-
-def _rank(mistake: WrongAnswer) -> tuple[float, float]:
-    return -mistake.confidence, mistake.true_probability
-
-
-def _opening(pieces: list[tuple[str, float]]) -> list[tuple[str, float]]:
-    kept: list[tuple[str, float]] = []
-    room = LONGEST_TEXT
-    for piece, strength in pieces:
-        text = re.sub(r"\s+", " ", piece)
-        if len(text) > room:
-            return [*kept, (text[:room], strength), ("…", 0.0)]
-        kept.append((text, strength))
-        room -= len(text)
-    return kept
+    @property
+    def worst(self) -> list[WrongAnswer]:
+        worker, keys, found = Worker(self._model), self._model.counts.keys, []
+        for confidence, due, true, answer, where, row in self._kept:
+            working = worker.of(row, answer, true, REASONS)
+            working = replace(working, texts=[*map(opening, working.texts[:MOST_TEXTS])])
+            found.append(WrongAnswer(where, keys[answer], keys[true], confidence, due, working))
+        return found
 
 
 def assumption_of(model: Model, rows: Rows, y: Any, loose_labels: bool = False) -> Assumption | None:
@@ -99,6 +104,17 @@ def assumption_of(model: Model, rows: Rows, y: Any, loose_labels: bool = False) 
     if not len(known) or len(model.schema.used) == len(model.schema.columns_of("text")):
         return None
     return check_classes(model, rows if len(known) == len(rows) else rows.take(known), codes[known])
+
+
+def were_learned(model: Model, scores: Evaluation, data: Dataset) -> bool:
+    """A model keeps no rows, but its own are as many in each class and can be taken out of its counts."""
+    if not np.allclose(scores.confusion.actual, model.counts.weight, rtol=1e-9):
+        return False
+    try:
+        model.counts.minus(data.count(model))
+    except DataError:
+        return False
+    return True
 
 
 def scores_of(model: Model, x: Any, y: Any, watch: Watcher | None = None) -> Evaluation:
@@ -114,4 +130,5 @@ def findings_of(model: Model, x: Any, y: Any) -> Findings:
     mistakes, rows = Mistakes(model), None if x is None else match(x, model.schema)
     scores = scores_of(model, rows, y, mistakes.watcher(lambda row: f"row {row:,} (from 0)"))
     assert rows is not None
-    return Findings(scores, mistakes.worst, assumption_of(model, rows, y))
+    learned = were_learned(model, scores, Examples(rows, y))
+    return Findings(scores, mistakes.worst, assumption_of(model, rows, y), learned)

@@ -1,4 +1,4 @@
-"""A table model's tables as data for `form.js`, which scores the page's form with them."""
+"""The form's fields, and a model's tables as data for `score.js`, which scores the form with them."""
 
 import base64
 import json
@@ -14,25 +14,29 @@ from naively.data.cell_parser import from_days, to_flag
 from naively.model.model import Model
 from naively.report.canvas import tag
 from naively.report.distributions import Curves, Profiles
+from naively.report.text_data import text_data, unicode_rules
+from naively.report.working import BIAS, CLASSES_SHOWN, PRIOR, REASONS_SHOWN, SMALLEST_LEAD
 from naively.stats.categories import Categories
 from naively.tables.axes import Axis, BinAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
 from naively.tables.table import Table
+from naively.tables.text import TextTable
 
 MOST_BYTES = 2_400_000
+MOST_BYTES_WITH_TEXT = 3_600_000
 MOST_FIELDS = 500
 MOST_CLASSES = 10_000
-WIDEST_NAME = 80
+WIDEST_NAME = 200
 BYTES_A_NUMBER = 4 * 4 / 3
 """Of a lookup: float32, in base64. Its scores are first taken from the best class's, so few digits are lost."""
 
 Json = dict[str, Any]
 
 
-def form_data(model: Model, distributions: Profiles, ranked: list[int]) -> Json | None:
-    """Fields for as many of the `ranked` columns as fit. The others count as missing."""
+def form_data(model: Model, distributions: Profiles, ranked: list[int], served: bool = False) -> Json | None:
+    """Fields for the texts, and for as many of the `ranked` columns as fit. The others are not given."""
     if len(model.counts.keys) > MOST_CLASSES:
         return None
     choices = {
@@ -40,24 +44,51 @@ def form_data(model: Model, distributions: Profiles, ranked: list[int]) -> Json 
         for family in model.families
         if isinstance(statistic := model.counts.statistics[family.key], Categories)
     }
-    columns = _affordable(model, ranked, choices)
+    tables, texts = model.scorer.tables, model.schema.columns_of("text").tolist()
+    scored = {column for table in tables for term in table.terms for column in term}
+    others = [column for column in ranked if column in scored and column not in texts]
+    columns = [column for column in texts if column in scored]
+    columns += _affordable(model, others, choices, [] if served else tables)
     if not columns:
         return None
-    writer = _Writer({column: place for place, column in enumerate(columns)}, choices, len(model.counts.keys))
-    for table in model.scorer.tables:
+    form: Json = {
+        "fields": [_field(model, distributions, column, choices.get(column)) for column in columns],
+        "fieldless": len(scored) - len(columns),
+        "texts": [],
+        "unscored": [],
+    }
+    return form if served else form | _scoring(model, columns, choices)
+
+
+def _scoring(model: Model, columns: list[int], choices: dict[int, list[str]]) -> Json:
+    places, tables = {column: place for place, column in enumerate(columns)}, model.scorer.tables
+    writer = _Writer(places, choices, len(model.counts.keys))
+    for table in tables:
         writer.add(table)
+    texts = [table for table in tables if isinstance(table, TextTable)]
+    room = (MOST_BYTES_WITH_TEXT - len(json.dumps([writer.tables, writer.axes]))) / max(1, len(texts))
+    foreign = [table for table in tables if not isinstance(table, Lookup | Linear | Quadratic | TextTable)]
+    with np.errstate(divide="ignore"):
+        prior = np.log(model.prior())
     return {
         "classes": [tag(key, WIDEST_NAME) for key in model.counts.keys],
+        "prior": _packed(prior),
         "base": _packed(model.scorer.base),
         "rest": _packed(writer.rest),
-        "fields": [_field(model, distributions, column, choices.get(column)) for column in columns],
         "axes": writer.axes,
         "tables": writer.tables,
+        "texts": [text_data(table, room) | {"field": places[table.column]} for table in texts],
+        "unicode": unicode_rules() if texts else None,
+        "unscored": sorted({table.family for table in foreign}),
+        "wording": {"prior": PRIOR, "bias": BIAS},
+        "shown": {"classes": CLASSES_SHOWN, "reasons": REASONS_SHOWN, "lead": SMALLEST_LEAD},
     }
 
 
-def _affordable(model: Model, ranked: list[int], choices: dict[int, list[str]]) -> list[int]:
-    classes, tables = len(model.counts.keys), model.scorer.tables
+def _affordable(
+    model: Model, ranked: list[int], choices: dict[int, list[str]], tables: list[Table]
+) -> list[int]:
+    classes = len(model.counts.keys)
     lookups: dict[int, list[Lookup]] = defaultdict(list)
     curves = np.zeros(len(model.schema), np.intp)
     for table in tables:
@@ -68,11 +99,11 @@ def _affordable(model: Model, ranked: list[int], choices: dict[int, list[str]]) 
             curves[table.columns] += 1
     chosen: dict[int, None] = {}
     left = float(MOST_BYTES - len(json.dumps([key[:WIDEST_NAME] for key in model.counts.keys])))
-    for column in [column for column in ranked if column in lookups or curves[column]][: 4 * MOST_FIELDS]:
+    for column in ranked[: 4 * MOST_FIELDS]:
         # A curve or a line is at most four float64 numbers a class.
         cost = 200 + curves[column] * (200 + 8 * classes * BYTES_A_NUMBER)
         keys = choices.get(column, [])
-        cost += len(json.dumps([key[:WIDEST_NAME] for key in keys]))
+        cost += len(json.dumps(keys))
         for table in lookups[column]:
             slots = [axis.size + 2 for axis in table.axes if axis.column == column or axis.column in chosen]
             cost += 100 + (math.prod(slots) * classes + 2 * sum(slots) + len(keys)) * BYTES_A_NUMBER
@@ -83,15 +114,13 @@ def _affordable(model: Model, ranked: list[int], choices: dict[int, list[str]]) 
 
 def _field(model: Model, distributions: Profiles, column: int, choices: list[str] | None) -> Json:
     """A control, which starts at the column's commonest or middle value."""
-    found, spec = distributions.of(column), model.schema.spec(column)
-    field: Json = {"name": tag(model.schema.name(column), WIDEST_NAME)}
+    spec = model.schema.spec(column)
+    field: Json = {"name": model.schema.name(column)}
+    if spec.kind == "text":
+        return field | {"type": "text", "start": ""}
+    found = distributions.of(column)
     if choices is not None:
-        start = choices.index(str(found.typical))
-        return field | {
-            "type": "choice",
-            "choices": [tag(key, WIDEST_NAME) for key in choices],
-            "start": start,
-        }
+        return field | {"type": "choice", "choices": choices, "start": choices.index(str(found.typical))}
     number = to_flag(found.typical)
     if spec.kind == "flag":
         return field | {"type": "choice", "choices": ["False", "True"], "start": int(number > 0)}

@@ -4,14 +4,12 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from naively.arrays import Floats
 from naively.data.cell_parser import from_days
-from naively.explain.phrases import Wording
-from naively.explain.summary import RankedTerm, tuned_counts
+from naively.explain.summary import RankedTerm
 from naively.model.model import Model
 from naively.render.numbers import from_log, percent, times
 from naively.report.canvas import (
@@ -28,16 +26,13 @@ from naively.report.canvas import (
     tag,
 )
 from naively.report.distributions import Curves, Profile, Shares
-from naively.tables.axes import Axis, BinAxis
 from naively.tables.linear import Linear
-from naively.tables.lookup import Lookup
 from naively.tables.table import Table
 from naively.tables.text import TextTable
 from naively.tables.text_evidence import telling_words
 
 MOST_BARS = 48
 MOST_CLASSES_IN_HEAT_MAP = 30
-MOST_PAIR_VALUES = 14
 
 
 def priors(ax: Axes, model: Model, top: int) -> Axes:
@@ -136,42 +131,6 @@ def _distribution_as_heat(ax: Axes, found: Profile, heights: Floats, names: list
     name_ticks(ax, "y", names)
 
 
-def pair_tables(model: Model, terms: Sequence[RankedTerm] = ()) -> list[Lookup]:
-    """In the order of `terms`, if those are given."""
-    ranks = {frozenset(term.columns): rank for rank, term in enumerate(terms)}
-    tables = [table for table in model.scorer.tables if isinstance(table, Lookup) and len(table.axes) == 2]
-    return sorted(tables, key=lambda table: ranks.get(frozenset(table.terms[0]), len(ranks)))
-
-
-def pair(ax: Axes, model: Model, table: Lookup, code: int | None = None) -> Axes:
-    """What the pair adds to one class's score beyond the mean of the others'. By default, the class it moves most."""
-    keys, wording = model.counts.keys, Wording(model)
-    cells = tuple(slice(_shown(axis)) for axis in table.axes)
-    leads = (table.values - table.values.mean(2, keepdims=True))[cells] * len(keys) / max(1, len(keys) - 1)
-    if code is None:
-        code = 1 if len(keys) == 2 else int(leads.std((0, 1)).argmax())
-    shown = np.where(tuned_counts(model)[table.axes].sum(0)[cells] > 0, leads[:, :, code], np.nan)
-    down, across = table.axes
-    # Labels have more room one below the other than side by side.
-    if _shown(across) > _shown(down):
-        down, across, shown = across, down, shown.T
-    reach = float(np.abs(np.nan_to_num(shown)).max()) or 1.0
-    colours = colormaps["RdBu"].with_extremes(bad="#c4c9cd")
-    heat_map(ax, shown, f"for {tag(keys[code], 16)} (log odds)", cmap=colours, vmin=-reach, vmax=reach)
-    for side, axis, most in ("y", down, 2 * MOST_PAIR_VALUES), ("x", across, MOST_PAIR_VALUES // 2):
-        places = range(0, _shown(axis), math.ceil(axis.size / most) if isinstance(axis, BinAxis) else 1)
-        slots = wording.slots(axis)
-        name_ticks(ax, side, [tag(slots[place], 16) for place in places], places)
-    if isinstance(down, BinAxis):
-        ax.invert_yaxis()
-    y, x = (tag(model.schema.name(a.column), 30) + _of(_shown(a), a.size, "values") for a in (down, across))
-    return finish(ax, " & ".join(tag(model.schema.name(axis.column), 30) for axis in table.axes), x, y)
-
-
-def _shown(axis: Axis) -> int:
-    return axis.size if isinstance(axis, BinAxis) else min(axis.size, MOST_PAIR_VALUES)
-
-
 def count_group(table: Table) -> Linear | None:
     return table if isinstance(table, Linear) and table.family in ("multinomial", "complement") else None
 
@@ -183,9 +142,13 @@ def word_tables(model: Model) -> list[TextTable | Linear]:
 
 
 def telling(model: Model, table: TextTable | Linear, count: int) -> list[list[tuple[str, float]]]:
-    """For each class the words or columns that mark it, with the log of how much commoner they are there."""
+    """For each class the words or columns that mark it, with the log of how much commoner they are there.
+
+    They are chosen by that and their counts, and sorted by that alone.
+    """
     if isinstance(table, TextTable):
-        return telling_words(table.readings[0].vocabulary, count)
+        chosen = telling_words(table.readings[0].vocabulary, count)
+        return [sorted(words, key=lambda word: -word[1]) for words in chosen]
     classes, found = table.slope.shape[1], []
     for lift in (table.slope - table.slope.mean(1, keepdims=True)).T * classes / max(1, classes - 1):
         best = sorted(largest(lift, count), key=lambda place: -lift[place])

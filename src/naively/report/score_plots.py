@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
+from naively.arrays import Floats
 from naively.evaluation.results import Evaluation
 from naively.render.scores import amount, decimal
 from naively.report.canvas import (
@@ -26,12 +27,23 @@ MOST_CURVES = 60
 WEAKEST_CURVES = 3
 
 
-def confusion(ax: Axes, result: Evaluation) -> Axes:
-    """Of many classes, those that take part in the most mistakes."""
+def confusion_counts(result: Evaluation, most: int) -> tuple[list[str], Floats]:
+    """Of more classes, those that take part in the most mistakes; the others share a last row and column."""
     table = result.confusion
-    shown = np.array(largest(table.actual + table.answered - 2 * table.right, MOST_CLASSES_IN_MATRIX))
-    counts = table.matrix(shown)
-    shares = counts / np.maximum(table.actual[shown, None], 1e-300)
+    if table.classes <= most:
+        return result.labels, table.matrix()
+    shown = np.array(largest(table.actual + table.answered - 2 * table.right, most - 1))
+    counts = np.pad(table.matrix(shown), (0, 1))
+    counts[:-1, -1] = table.actual[shown] - counts[:-1].sum(1)
+    counts[-1, :-1] = table.answered[shown] - counts[:, :-1].sum(0)
+    counts[-1, -1] = result.rows - counts.sum()
+    names = [*(result.labels[code] for code in shown), f"({table.classes - len(shown):,} others)"]
+    return names, np.maximum(counts.round(9), 0)
+
+
+def confusion(ax: Axes, result: Evaluation) -> Axes:
+    shown, counts = confusion_counts(result, MOST_CLASSES_IN_MATRIX)
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
     # The root of the share, so that rare mistakes are seen beside the diagonal.
     heat_map(ax, shares, "share of the true class", norm=PowerNorm(0.5, 0, 1), vmin=None).set_ticks(
         ROOT_TICKS, labels=[*map(in_percent, ROOT_TICKS)]
@@ -42,28 +54,28 @@ def confusion(ax: Axes, result: Evaluation) -> Axes:
             size = None if len(shown) <= MOST_CLASSES_WITH_COUNTS / 2 else "small"
             ax.text(answer, true, amount(float(rows)), ha="center", va="center", color=ink, size=size)
     for side in "xy":
-        name_ticks(ax, side, [result.labels[code] for code in shown])
-    some = f" (the {len(shown)} most confused of {table.classes:,})" * (len(shown) < table.classes)
-    return finish(ax, "Confusion matrix" + some, "answer", "true class")
+        name_ticks(ax, side, shown)
+    return finish(ax, "Confusion matrix", "answer", "true class")
+
+
+def named_curves(result: Evaluation) -> list[int]:
+    """Of many classes, the weakest."""
+    if len(result.curves) <= len(COLOURS):
+        return list(result.curves)
+    return sorted(result.curves, key=lambda code: result.curves[code].area)[:WEAKEST_CURVES]
 
 
 def roc(ax: Axes, result: Evaluation) -> Axes:
-    """Of many classes, the weakest are named and the others are grey."""
-    curves, named = result.curves, list(result.curves)
-    if len(named) > len(COLOURS):
-        ordered = sorted(curves, key=lambda code: curves[code].area)
-        named, others = ordered[:WEAKEST_CURVES], ordered[WEAKEST_CURVES:]
-        for code in others[:: 1 + len(others) // MOST_CURVES]:
-            ax.plot(
-                curves[code].false_positive_rate, curves[code].true_positive_rate, color=GREY, linewidth=0.5
-            )
+    """The curves that are not named are grey."""
+    curves, named = result.curves, named_curves(result)
+    others = sorted(curves.keys() - named, key=lambda code: curves[code].area)
+    for code in others[:: 1 + len(others) // MOST_CURVES]:
+        ax.plot(curves[code].false_positive_rate, curves[code].true_positive_rate, color=GREY, linewidth=0.5)
     marks = []
     for number, code in enumerate(named):
         x, y = curves[code].false_positive_rate, curves[code].true_positive_rate
         marks += ax.plot(x, y, color=COLOURS[number], linestyle=DASHES[number % len(DASHES)])
-    legend(
-        ax, marks, [f"{tag(result.labels[c], 20)}: {decimal(curves[c].area)}" for c in named], "lower right"
-    )
+    legend(ax, marks, [f"{tag(result.labels[c])}: {decimal(curves[c].area)}" for c in named], "lower right")
     _unit_square(ax)
     return finish(ax, f"ROC (AUC {decimal(result.auc)})", "false positive rate", "true positive rate")
 

@@ -47,6 +47,16 @@ def application(watcher: Watcher) -> FastAPI:
         except ClientDisconnect:
             return Response(status_code=400)
 
+    async def explain(request: Request) -> Response:
+        try:
+            body, service = await _body_of(request), watcher.service
+            return _json(await aside(lambda: service.explain(read_question(body))))
+        except NaivelyError as error:
+            detail = error.problem if isinstance(error, CellError) else str(error)
+            return _json({"detail": detail}, 413 if isinstance(error, TooLargeError) else 422)
+        except ClientDisconnect:
+            return Response(status_code=400)
+
     async def health(_: Request) -> Response:
         problem = {"problem": watcher.problem} if watcher.problem else {}
         return _json({"status": "ok", "saved": watcher.saved, **problem})
@@ -62,6 +72,7 @@ def application(watcher: Watcher) -> FastAPI:
             return Response(await aside(watcher.service.page), media_type="text/html")
 
     app.add_route("/predict", predict, ["POST"])
+    app.add_route("/explain", explain, ["POST"])
     for path, route in {"/health": health, "/openapi.json": description, "/": report}.items():
         app.add_route(path, route, ["GET"])
     return app

@@ -18,6 +18,7 @@ from naively.io.row import refuse_mail_filter, written_row
 from naively.model.answers import UNSURE, Answers, cost_matrix
 from naively.model.model import Model
 from naively.model.persistence import load_model
+from naively.report.working import Worker
 from naively.serve.protocol import MOST_CELLS, Json, Question, check_rows, list_of, object_of, openapi
 
 FEW_ROWS = 4
@@ -42,6 +43,10 @@ class Service(ABC):
 
     @abstractmethod
     def page(self) -> str: ...
+
+    def explain(self, question: Question) -> Json:
+        """What the page's form shows for the question's one row."""
+        raise DataError("This model's page has no form. Send the rows to /predict.")
 
     def is_quick(self, question: Question) -> bool:
         """Whether answering takes less time than handing the work to a thread is worth."""
@@ -124,11 +129,20 @@ class ModelService(Service):
     def page(self) -> str:
         return self._page
 
+    def explain(self, question: Question) -> Json:
+        if len(question.rows) != 1:
+            raise DataError("This route explains one row, for the page's form. Send more to /predict.")
+        return self._worker.answer(as_table(read_rows(self._model, question.rows, lambda note: None)))
+
+    @cached_property
+    def _worker(self) -> Worker:
+        return Worker(self._model)
+
     @cached_property
     def _page(self) -> str:
         from naively.report.page import page
 
-        return page(self._model)
+        return page(self._model, served=True)
 
 
 def read_rows(model: Model, given: list[Any], note: Callable[[str], object]) -> list[Row]:

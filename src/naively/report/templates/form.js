@@ -1,67 +1,23 @@
-"use strict";
-// Scores the form with the tables that form.py wrote. Names and values reach the page only as text nodes.
+// The form. Its answer comes from score.js, or from the server. Names and values reach the page only as text nodes.
 (() => {
-  const FIELDS_OPEN = 18, CLASSES_SHOWN = 6, REASONS_SHOWN = 8, MILLISECONDS_A_DAY = 864e5;
+  const FIELDS_OPEN = 18, MILLISECONDS_A_DAY = 864e5;
   const byId = (id) => document.getElementById(id);
   const model = JSON.parse(byId("model").textContent);
-
-  const unpack = (text, Numbers = Float64Array) =>
-    new Numbers(Uint8Array.from(atob(text), (char) => char.charCodeAt(0)).buffer);
-  const base = unpack(model.base), rest = unpack(model.rest);
-  const nothing = base.map(() => 0);
-  const perClass = (score) => base.map((_, code) => score(code));
-
-  // A value is a number, the place of a choice, or null for an empty field.
-  const axes = model.axes.map(({ size, slots, edges }) => {
-    const bounds = slots ? null : unpack(edges);
-    const known = (value) => (slots ? slots[value] : bounds.filter((edge) => edge <= value).length);
-    return { width: size + 2, slot: (value) => (value === null ? size : known(value)) };
-  });
-
-  const shapes = {
-    lookup(table) {
-      const scores = unpack(table.values, Float32Array), own = table.axes.map((number) => axes[number]);
-      return (...values) => {
-        const row = own.reduce((row, axis, place) => row * axis.width + axis.slot(values[place]), 0);
-        return scores.subarray(row * base.length, (row + 1) * base.length);
-      };
-    },
-    line(table) {
-      const slope = unpack(table.slope), intercept = table.intercept ? unpack(table.intercept) : nothing;
-      const veto = table.veto ? shapes.line(table.veto) : () => nothing;
-      return (value) => {
-        if (value === null) return nothing;
-        if (table.counts && value < 0) throw new RangeError("must be 0 or more");
-        const cell = table.threshold === null ? value : Number(value > table.threshold);
-        const x = Math.min(Math.max(cell, table.low ?? -Infinity), table.high ?? Infinity) - (table.centre ?? 0);
-        const vetoes = veto(value);
-        return perClass((code) => (vetoes[code] > 0 ? -Infinity : x * slope[code] + intercept[code]));
-      };
-    },
-    curve(table) {
-      const [mean, scale, peak] = [table.mean, table.scale, table.peak].map((text) => unpack(text));
-      return (value) => {
-        if (value === null) return nothing;
-        if (table.log && value <= 0) throw new RangeError("must be above 0");
-        const x = table.log ? Math.log(value) : value;
-        return perClass((code) => peak[code] - ((x - mean[code]) * scale[code]) ** 2);
-      };
-    },
-  };
-  const tables = model.tables.map((table) => ({ fields: table.fields, score: shapes[table.shape](table) }));
 
   function element(tag, className = "", ...children) {
     const made = document.createElement(tag);
     if (className) made.className = className;
-    made.append(...children);
+    for (const child of children) made.append(child);
     return made;
   }
 
   const controls = model.fields.map((field, place) => {
-    const control = element(field.type === "choice" ? "select" : "input");
+    const control = element({ choice: "select", text: "textarea" }[field.type] ?? "input");
     if (field.type === "choice") {
       field.choices.forEach((choice, number) => control.add(new Option(choice, number)));
       control.add(new Option("(missing)", ""));
+    } else if (field.type === "text") {
+      Object.assign(control, { rows: 4, dir: "auto", placeholder: "Type or paste a text" });
     } else {
       Object.assign(control, { type: field.type, step: "any", placeholder: "missing" });
     }
@@ -71,32 +27,23 @@
   });
   byId("more-fields").parentElement.hidden = controls.length <= FIELDS_OPEN;
 
-  function valueOf(place) {
-    const control = controls[place], { type, name } = model.fields[place];
+  // The `value` is for score.js, and what is `written` for the server.
+  function cellOf(control, place) {
+    const { type, name, choices } = model.fields[place];
     if (control.validity.badInput) throw new RangeError(`${name} is not yet a ${type === "number" ? type : "date"}`);
-    if (control.value === "") return null;
-    return type.startsWith("date") ? control.valueAsNumber / MILLISECONDS_A_DAY : Number(control.value);
+    if (control.value === "") return { name, value: null, written: null, phrase: `${name} is missing` };
+    const value = type === "text" ? control.value : type.startsWith("date") ? control.valueAsNumber / MILLISECONDS_A_DAY : Number(control.value);
+    const written = choices ? choices[value] : type === "number" ? value : control.value;
+    return { name, value, written, phrase: `${name} is ${written}` };
   }
 
-  function phrase(place) {
-    const { name, choices } = model.fields[place], { value } = controls[place];
-    return `${name} is ${value === "" ? "missing" : choices ? choices[value] : value}`;
-  }
-
-  // Each term's scores by its fields. Several tables may add to one term.
-  function contributions() {
-    const terms = new Map();
-    for (const { fields, score } of tables) {
-      const key = [...fields].sort().join(), values = fields.map(valueOf);
-      const before = terms.get(key)?.scores ?? nothing;
-      try {
-        const scores = score(...values);
-        terms.set(key, { text: fields.map(phrase).join(" and "), scores: perClass((c) => before[c] + scores[c]) });
-      } catch (error) {
-        throw new RangeError(`${model.fields[fields[0]].name} ${error.message}`);
-      }
-    }
-    return [...terms.values(), { text: "the columns without a field are missing", scores: rest }];
+  async function askServer(cells) {
+    const body = JSON.stringify({ rows: [Object.fromEntries(cells.map(({ name, written }) => [name, written]))] });
+    const [response, answer] = await fetch("explain", { method: "POST", body })
+      .then(async (response) => [response, await response.json()])
+      .catch(() => [{}, { detail: "the server does not answer" }]);
+    if (!response.ok) throw new RangeError(answer.detail.replace(/\.$/, ""));
+    return answer;
   }
 
   const percent = (p) =>
@@ -108,60 +55,64 @@
     return (logOdds < 0 ? "÷" : "×") + (Number.isFinite(factor) ? figure : "∞");
   }
 
-  function bar(name, share, figure, className) {
-    const fill = element("i");
+  const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
+
+  function bar(name, share, figure, className, remark) {
+    const fill = element("i"), label = element("span", "", ...breakable(name), ...(remark ? [" ", element("small", "", remark)] : []));
     fill.style.width = `${100 * share}%`;
-    return element("li", className, element("span", "", name), element("span", "track", fill), element("b", "", figure));
+    return element("li", className, label, element("span", "track", fill), element("b", "", figure));
   }
 
-  function show(terms) {
-    const summed = perClass((code) => terms.reduce((sum, term) => sum + term.scores[code], base[code]));
-    // A row that is impossible under every class tells nothing about them.
-    const possible = summed.some((score) => score > -Infinity), scores = possible ? summed : base;
-    const order = [...scores.keys()].sort((a, b) => scores[b] - scores[a] || a - b);
-    const odds = scores.map((score) => Math.exp(score - scores[order[0]])), total = odds.reduce((a, b) => a + b);
-    byId("probabilities").replaceChildren(
-      ...order.slice(0, CLASSES_SHOWN).map((code) => {
-        const p = odds[code] / total, line = bar(model.classes[code], p, percent(p));
-        line.dataset.probability = p;
-        return line;
-      }),
-    );
-    const [first, second = first] = order;
-    byId("verdict").textContent = `${model.classes[first]}: ${percent(1 / total)}`;
-    const reasons = [{ text: "the prior", scores: base }, ...(possible ? terms : [])]
-      .map(({ text, scores }) => ({ text, lead: scores[first] - scores[second] }))
-      .filter(({ lead }) => Math.abs(lead) > 1e-6)
-      .sort((a, b) => Math.abs(b.lead) - Math.abs(a.lead));
-    if (reasons.length > REASONS_SHOWN + 1) {
-      const others = reasons.splice(REASONS_SHOWN), lead = others.reduce((sum, other) => sum + other.lead, 0);
-      reasons.push({ text: `${others.length} more together`, lead });
-    }
-    const longest = Math.max(1, ...reasons.map(({ lead }) => Math.abs(lead)).filter(Number.isFinite));
-    byId("contest").textContent = possible
-      ? `Why ${model.classes[first]} rather than ${model.classes[second]}`
-      : "No class allows these values, so this is the prior";
-    byId("reasons").replaceChildren(
-      ...reasons.map(({ text, lead }) =>
-        bar(text, Math.min(1, Math.abs(lead) / longest), times(lead), lead < 0 ? "against" : ""),
-      ),
-    );
+  const longestOf = (leads) => leads.map(Math.abs).filter(Number.isFinite).reduce((a, b) => Math.max(a, b), 1);
+
+  function marked(pieces) {
+    const least = longestOf(pieces.map(([, lead]) => lead)) / 8;
+    const parts = pieces.map(([text, lead]) => (Math.abs(lead) > least ? element("mark", lead < 0 ? "against" : "for", text) : text));
+    const quote = Object.assign(element("blockquote"), { dir: "auto" });
+    for (const part of parts) quote.append(part);
+    return quote;
   }
 
-  function update() {
-    try {
-      show(contributions());
-    } catch (error) {
-      if (!(error instanceof RangeError)) throw error;
-      byId("probabilities").replaceChildren();
-      byId("reasons").replaceChildren();
-      byId("verdict").textContent = byId("contest").textContent = `No answer: ${error.message}.`;
+  function show({ classes = [], factors = [], texts = [], notes = [], odds, possible, problem }) {
+    const chances = classes.map(([label, p]) => bar(label, p, percent(p)));
+    chances.forEach((line, place) => (line.dataset.probability = classes[place][1]));
+    byId("probabilities").replaceChildren(...chances);
+    const [first, second = first] = classes, longest = longestOf(factors.map(({ lead }) => lead));
+    byId("verdict").textContent = problem ?? `${first[0]}: ${percent(first[1])}`;
+    byId("contest").textContent =
+      problem ?? (possible ? `Why ${first[0]} rather than ${second[0]}` : "No class allows these values, so this is the prior");
+    const lines = factors.map(({ text, lead, counts }) => {
+      const line = bar(text, Math.min(1, Math.abs(lead) / longest), times(lead), lead < 0 ? "against" : "", counts);
+      line.dataset.lead = lead;
+      return line;
+    });
+    if (!problem) lines.push(bar("all together", 0, times(odds), "total"));
+    byId("reasons").replaceChildren(...lines);
+    byId("marked").replaceChildren(...texts.map(marked), ...notes.map((note) => element("p", "note", note)));
+  }
+
+  // One answer is worked out at a time, and then the newest values are taken.
+  const answering = model.tables ? scorer(model) : Promise.resolve(askServer);
+  let busy = false, stale = false;
+  async function update() {
+    stale = true;
+    if (busy) return;
+    byId("answer").ariaBusy = busy = true;
+    while (stale) {
+      stale = false;
+      try {
+        show(await (await answering)(controls.map(cellOf)));
+      } catch (error) {
+        show({ problem: `No answer: ${error.message}.` });
+      }
     }
+    byId("answer").ariaBusy = busy = false;
   }
 
   byId("form").addEventListener("input", update);
   byId("form").addEventListener("submit", (event) => event.preventDefault());
-  byId("clear").addEventListener("click", () => {
+  byId("form").addEventListener("reset", (event) => {
+    event.preventDefault();
     for (const control of controls) control.value = "";
     update();
   });

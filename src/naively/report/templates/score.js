@@ -1,0 +1,108 @@
+// Scores the form with the tables that form.py wrote, and answers in the shape of working.py's `Worker.answer`.
+const bytesOf = (text) => {
+  const chars = atob(text), bytes = new Uint8Array(chars.length);
+  for (let at = 0; at < chars.length; at++) bytes[at] = chars.charCodeAt(at);
+  return bytes;
+};
+const leadOf = (scores, first, second) => (scores[first] === scores[second] ? 0 : scores[first] - scores[second]);
+
+async function scorer(model) {
+  const unpack = (text, Numbers = Float64Array) => new Numbers(bytesOf(text).buffer);
+  const prior = unpack(model.prior), base = unpack(model.base), rest = unpack(model.rest);
+  const nothing = base.map(() => 0);
+  const perClass = (score) => base.map((_, code) => score(code));
+
+  // A value is a number, the place of a choice, or null for an empty field.
+  const axes = model.axes.map(({ size, slots, edges }) => {
+    const bounds = slots ? null : unpack(edges);
+    const known = (value) => (slots ? slots[value] : bounds.filter((edge) => edge <= value).length);
+    return { width: size + 2, slot: (value) => (value === null ? size : known(value)) };
+  });
+
+  const shapes = {
+    lookup(table) {
+      const scores = unpack(table.values, Float32Array), own = table.axes.map((number) => axes[number]);
+      return (...values) => {
+        const row = own.reduce((row, axis, place) => row * axis.width + axis.slot(values[place]), 0);
+        return scores.subarray(row * base.length, (row + 1) * base.length);
+      };
+    },
+    line(table) {
+      const slope = unpack(table.slope), intercept = table.intercept ? unpack(table.intercept) : nothing;
+      const veto = table.veto ? shapes.line(table.veto) : () => nothing;
+      return (value) => {
+        if (value === null) return nothing;
+        if (table.counts && value < 0) throw new RangeError("must be 0 or more");
+        const cell = table.threshold === null ? value : Number(value > table.threshold);
+        const x = Math.min(Math.max(cell, table.low ?? -Infinity), table.high ?? Infinity) - (table.centre ?? 0);
+        const vetoes = veto(value);
+        return perClass((code) => (vetoes[code] > 0 ? -Infinity : x * slope[code] + intercept[code]));
+      };
+    },
+    curve(table) {
+      const [mean, scale, peak] = [table.mean, table.scale, table.peak].map((text) => unpack(text));
+      return (value) => {
+        if (value === null) return nothing;
+        if (table.log && value <= 0) throw new RangeError("must be above 0");
+        const x = table.log ? Math.log(value) : value;
+        return perClass((code) => peak[code] - ((x - mean[code]) * scale[code]) ** 2);
+      };
+    },
+  };
+  const tables = model.tables.map((table) => ({ fields: table.fields, score: shapes[table.shape](table) }));
+  const texts = await Promise.all(
+    model.texts.map(async (table) => ({ field: table.field, read: await textTable(table, model.unicode, base.length) })),
+  );
+
+  // Each term's scores by its fields. Several tables may add to one term.
+  function contributions(cells) {
+    const terms = new Map();
+    for (const { fields, score } of tables) {
+      const key = [...fields].sort().join(), before = terms.get(key)?.scores ?? nothing;
+      try {
+        const scores = score(...fields.map((place) => cells[place].value));
+        const text = fields.map((place) => cells[place].phrase).join(" and ");
+        terms.set(key, { text, scores: perClass((code) => before[code] + scores[code]) });
+      } catch (error) {
+        throw new RangeError(`${model.fields[fields[0]].name} ${error.message}`);
+      }
+    }
+    return [...terms.values(), { text: "the columns without a field are missing", scores: rest }];
+  }
+
+  function factorsOf(terms, first, second) {
+    const reasons = terms
+      .map(({ text, scores }) => ({ text, lead: leadOf(scores, first, second) }))
+      .filter(({ lead }) => Math.abs(lead) > model.shown.lead)
+      .sort((a, b) => Math.abs(b.lead) - Math.abs(a.lead));
+    if (reasons.length > model.shown.reasons + 1) {
+      const others = reasons.splice(model.shown.reasons), lead = others.reduce((sum, other) => sum + other.lead, 0);
+      reasons.push({ text: `${others.length.toLocaleString("en")} more together`, lead });
+    }
+    const lead = leadOf(prior, first, second), bias = leadOf(base, first, second) - lead;
+    const offset = Math.abs(bias) > model.shown.lead ? [{ text: model.wording.bias, lead: bias }] : [];
+    return [{ text: model.wording.prior, lead }, ...offset, ...reasons];
+  }
+
+  return (cells) => {
+    const read = texts.map(({ field, read }) => ({ name: model.fields[field].name, ...read(cells[field].value ?? "") }));
+    const words = read.flatMap(({ name, terms }) =>
+      terms.map(({ text, scores }) => ({ text: read.length > 1 ? `${text} in ${name}` : text, scores })),
+    );
+    const terms = [...contributions(cells), ...words];
+    const sums = perClass((code) => terms.reduce((sum, term) => sum + term.scores[code], base[code]));
+    const summed = sums.map((score) => (Number.isNaN(score) ? -Infinity : score));
+    // A row that is impossible under every class tells nothing about them.
+    const possible = summed.some((score) => score > -Infinity), scores = possible ? summed : base;
+    const order = [...scores.keys()].sort((a, b) => leadOf(scores, b, a) || a - b), [first, second = first] = order;
+    const odds = scores.map((_, code) => Math.exp(leadOf(scores, code, first))), total = odds.reduce((a, b) => a + b);
+    return {
+      classes: order.slice(0, model.shown.classes).map((code) => [model.classes[code], odds[code] / total]),
+      possible,
+      factors: factorsOf(possible ? terms : [], first, second),
+      odds: leadOf(scores, first, second),
+      texts: read.map(({ pieces }) => pieces(first, second)).filter((pieces) => pieces.length),
+      notes: read.filter(({ known }) => !known).map(({ name }) => `${name} has no word that the model knows.`),
+    };
+  };
+}

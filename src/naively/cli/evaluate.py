@@ -59,6 +59,7 @@ def command(
     as_json: Json = False,
     loose_labels: LooseLabels = False,
     allow_missing: AllowMissing = False,
+    positive: Positive = None,
     *,
     training: Training,
     reading: ReadOptions,
@@ -75,7 +76,9 @@ def command(
         with open_for_training(
             data, reading, training.settings, training.target, training.weight, TERMINAL, training.group, time
         ) as files:
-            result = cross_validate(files, training.settings, folds, lambda keys: read_costs(cost, keys))
+            result = cross_validate(
+                files, training.settings, folds, lambda keys: read_costs(cost, keys), positive
+            )
         target = files.source.target
         way = f", by {quoted(column)}," if (column := files.group or files.time) else ""
         kind = "forward validation" if time else "cross-validation"
@@ -96,7 +99,9 @@ def command(
             allow_missing=allow_missing,
             feedback=TERMINAL,
         ) as test:
-            result = score_files(model, test, loose_labels, read_costs(cost, model.counts.keys))
+            result = score_files(
+                model, test, loose_labels, read_costs(cost, model.counts.keys), positive=positive
+            )
         target, subject = test.source.target, printable(str(model_file))
     say(*result.notes())
     if as_json:

@@ -271,10 +271,13 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
         keys = [np.array(side.keys, object)[side.classes.codes] for side in sides]
         return float(np.average(keys[0] == keys[1], weights=truth.classes.weights))
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, costs: Any = None) -> "Evaluation":
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, costs: Any = None, positive: Any = None
+    ) -> "Evaluation":
         """The figures of `naively evaluate` for these rows, such as `accuracy`, `log_loss` and `auc`.
 
-        With `costs`, as in `decide`, the answers are those of least expected cost.
+        With `costs`, as in `decide`, the answers are those of least expected cost. Of two classes,
+        `positive` is the one for `average_precision`, `lift` and `cutoffs`; by default `classes_[1]`.
 
         >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
         >>> model.evaluate({"sky": ["sun", "rain"]}, ["go", "go"]).accuracy
@@ -283,7 +286,7 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
         from naively.evaluation.metrics import evaluate
 
         with self._threads():
-            return evaluate(self._fitted, X, y, sample_weight, costs)
+            return evaluate(self._fitted, X, y, sample_weight, costs, positive)
 
     def summary(self, *columns: str) -> str:
         """The classes, what each column is taken for and is worth, and the tables, as text to print.

@@ -27,6 +27,7 @@ def score_files(
     loose_labels: bool = False,
     costs: Floats | None = None,
     watch: Callable[[Batch], Watcher] | None = None,
+    positive: str | None = None,
 ) -> Evaluation:
     """How well a model answers these rows. `costs[true, answer]` is over the classes that it has learned."""
     if files.weight is None and (weight := model.metadata.weight_column):
@@ -34,7 +35,7 @@ def score_files(
             f"Each row counts once. The model learned with weights; to use them here, pass --weight {quoted(weight)}."
         )
     metrics, monitor = (
-        Metrics(model.counts.keys, loose_labels, costs),
+        Metrics.of_model(model, loose_labels, costs, positive),
         InputMonitor(model, files.feedback.note),
     )
     for examples in files.batches("Scoring"):
@@ -50,6 +51,7 @@ def cross_validate(
     settings: Settings,
     count: int,
     costs_of: Callable[[list[str]], Floats | None] = lambda keys: None,
+    positive: str | None = None,
 ) -> Evaluation:
     """Score each row by a model whose schema, tuning and counts come from the other folds alone.
 
@@ -59,7 +61,7 @@ def cross_validate(
     folds, start = deal(files, settings, count)
     settings.check_class_weight(list(folds.codes))
     keys = sorted(folds.codes, key=lambda key: (0, float(key), key) if is_numeral(key) else (1, 0, key))
-    metrics = Metrics(keys, costs=costs_of(keys))
+    metrics = Metrics(keys, costs=costs_of(keys), positive=positive)
     metrics.truth.unlabelled = files.unlabelled
     for first in range(0, count, MODELS_AT_ONCE):
         models = trained_without(folds, start, range(first, min(count, first + MODELS_AT_ONCE)))

@@ -1,7 +1,7 @@
 """The figures of an evaluation. One that is undefined, such as the precision of an answer never given, is NaN."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -45,6 +45,30 @@ class MeanCost(NamedTuple):
     baseline_answer: str
 
 
+class Decile(NamedTuple):
+    """A tenth of the rows, ranked by the probability of the positive class."""
+
+    decile: int
+    rate: float
+    lift: float
+    """Its rate of that class over the rate in all rows."""
+    captured: float
+    """The share of the class that lies in it and in the tenths above."""
+
+
+class Cutoff(NamedTuple):
+    """What comes of approving the rows whose probability of the positive class is `cutoff` or more."""
+
+    cutoff: float
+    approval_rate: float
+    wrongly_approved: float
+    """The share of the approved rows that are of the other class."""
+    error: float
+    """The share of all rows that are wrongly approved or wrongly declined."""
+    cost: float
+    """The mean for a row. Without costs, each mistake costs 1."""
+
+
 class ClassScore(NamedTuple):
     label: str
     rows: float
@@ -60,11 +84,17 @@ class Evaluation:
     confusion: Confusion
     log_loss: float
     curves: dict[int, Roc]
-    """By class. Of two classes only the second has one."""
+    """By class. Of two classes only the positive one has one."""
     auc_is_exact: bool
     calibration: Calibration
     decided: list[Decided]
     cost: MeanCost | None = None
+    top_k_accuracy: dict[int, float] = field(default_factory=dict)
+    """How often the true class is among the k likeliest."""
+    positive: str | None = None
+    """Of two classes, the one that `average_precision`, `lift` and `cutoffs` are about."""
+    cutoffs: list[Cutoff] = field(default_factory=list)
+    rows_were_learned: bool = False
 
     @property
     def labels(self) -> list[str]:
@@ -97,7 +127,26 @@ class Evaluation:
     @property
     def auc(self) -> float:
         """The unweighted mean over the classes that have rows, each against the rest."""
-        return float(np.mean([curve.area for curve in self.curves.values()])) if self.curves else math.nan
+        return _mean([curve.area for curve in self.curves.values()])
+
+    @property
+    def average_precision(self) -> float:
+        """Of the positive class; or with more than two, the mean as for `auc`."""
+        return _mean([curve.average_precision for curve in self.curves.values()])
+
+    @property
+    def ks(self) -> float:
+        return _mean([curve.ks for curve in self.curves.values()])
+
+    @property
+    def lift(self) -> list[Decile]:
+        """For two classes, the likeliest tenth first. Rows that tie are shared between tenths."""
+        if self.positive is None or not self.curves:
+            return []
+        [(code, curve)] = self.curves.items()
+        lifts, rate = 10 * np.diff(curve.gains, prepend=0), float(self.confusion.actual[code]) / self.rows
+        tenths = enumerate(zip(lifts.tolist(), curve.gains.tolist(), strict=True), 1)
+        return [Decile(number, lift * rate, lift, gain) for number, (lift, gain) in tenths]
 
     @cached_property
     def classes(self) -> list[ClassScore]:
@@ -109,8 +158,13 @@ class Evaluation:
         return [ClassScore(*row) for row in zip(self.labels, *(f.tolist() for f in figures), strict=True)]
 
     def notes(self) -> list[str]:
-        """What was left out of the figures."""
+        """What was left out of the figures, or flatters them."""
         truth, notes = self.truth, []
+        if self.rows_were_learned:
+            notes.append(
+                "These are the rows that the model learned, so the figures flatter it. "
+                "Score other rows, or cross-validate."
+            )
         if truth.unlabelled:
             notes.append(f"Skipped {truth.unlabelled:,} row{'s' * (truth.unlabelled > 1)} without a label.")
         if truth.unknown_rows:
@@ -143,6 +197,13 @@ class Evaluation:
             "log_loss": self.log_loss,
             "auc": self.auc,
             "auc_is_exact": self.auc_is_exact,
+            "average_precision": self.average_precision,
+            "ks": self.ks,
+            "top_k_accuracy": {str(k): share for k, share in self.top_k_accuracy.items()},
+            "positive": self.positive,
+            "lift": [decile._asdict() for decile in self.lift],
+            "cutoffs": [cutoff._asdict() for cutoff in self.cutoffs],
+            "rows_were_learned": self.rows_were_learned,
             "calibration_error": self.calibration.error,
             "classes": [score._asdict() for score in self.classes],
             "confusion": confusion.matrix().tolist() if len(labels) <= MOST_CLASSES_IN_JSON_MATRIX else None,
@@ -162,6 +223,10 @@ class Evaluation:
             },
         }
         return {name: _plain(value) for name, value in record.items()}
+
+
+def _mean(values: list[float]) -> float:
+    return float(np.mean(values)) if values else math.nan
 
 
 def _plain(value: Any) -> Any:

@@ -24,6 +24,11 @@ class Roc:
     area: float
     false_positive_rate: Floats
     true_positive_rate: Floats
+    average_precision: float
+    ks: float
+    """Kolmogorov and Smirnov's statistic: the widest gap between the two rates."""
+    gains: Floats
+    """The share of the class that lies in the highest tenth of the rows, the highest two tenths, and so on."""
 
     @classmethod
     def of_counts(cls, others: Floats, own: Floats) -> "Roc | None":
@@ -35,15 +40,19 @@ class Roc:
         # Both ends of a long step are corners of the curve.
         moved = np.flatnonzero(np.diff(steps))
         kept = np.unique(np.concatenate([[0, len(x) - 1], moved, moved + 1]))
-        return cls(float(np.trapezoid(y, x)), x[kept], y[kept])
+        rows = x * others.sum() + y * own.sum()
+        precision = y[1:] * own.sum() / np.maximum(rows[1:], 1e-300)
+        gains = np.interp(np.linspace(0.1, 1, 10) * rows[-1], rows, y)
+        average, gap = float(np.diff(y) @ precision), float(np.abs(y - x).max())
+        return cls(float(np.trapezoid(y, x)), x[kept], y[kept], average, gap, gains)
 
 
 class Ranking:
     """Exact while the probabilities fit in `MOST_HELD`, and from histograms of the log odds beyond."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, positive: int = 1) -> None:
         # With two classes, one ranking is the other upside down.
-        self.ranked = np.arange(classes) if classes != 2 else np.array([1])
+        self.ranked = np.arange(classes) if classes != 2 else np.array([positive])
         self._held: list[tuple[Floats, Ints, Floats]] = []
         self._cells_held = 0
         self._bins = int(np.clip(MOST_HELD // (2 * len(self.ranked)), FEWEST_BINS, MOST_BINS))

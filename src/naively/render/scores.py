@@ -14,6 +14,7 @@ from naively.render.document import Block, Document, Grid, shortened, table_line
 MOST_CLASSES = 30
 WEAKEST_CLASSES = 15
 MOST_MISTAKES = 15
+MOST_TOP = 5
 WIDEST_LABEL = 40
 WIDEST_MATRIX = 100
 UNDEFINED = "-"
@@ -35,7 +36,7 @@ def decimal(value: float | None) -> str:
 
 
 def score_listing(scores: Scores) -> Document:
-    """The main figures, each class's, the confusion matrix and the thresholds."""
+    """The main figures, each class's, the confusion matrix and the thresholds, lift and cut-offs."""
     count = len(scores["classes"])
     classes = class_table(scores, MOST_CLASSES if count <= MOST_CLASSES else WEAKEST_CLASSES)
     some = f"The {len(classes) - 1} weakest of {count:,} classes (--json has all)" * (count > MOST_CLASSES)
@@ -45,6 +46,14 @@ def score_listing(scores: Scores) -> Document:
         _confusion(scores),
         _grid(threshold_table(scores), 0),
     ]
+    if scores["lift"]:
+        positive = quoted(scores["positive"], WIDEST_LABEL)
+        blocks += [
+            _grid(lift_table(scores), 0, f"Lift: tenths of the rows, the likeliest to be {positive} first"),
+            _grid(
+                cutoff_table(scores), 0, f"Cut-offs: approve a row if {positive} is at least this probable"
+            ),
+        ]
     return write(blocks, inset=False)
 
 
@@ -53,11 +62,19 @@ def headline_table(scores: Scores) -> Cells:
     low, high = map(percent, scores["accuracy_interval"])
     ranking = "0.5 is chance" if len(scores["classes"]) == 2 else "mean of each class against the rest"
     majority = quoted(scores["majority"], WIDEST_LABEL)
+    whose = f"of {quoted(scores['positive'], WIDEST_LABEL)}" if scores["positive"] else "mean of the classes"
     return [
         ["Accuracy", percent(scores["accuracy"]), f"95% interval {low} to {high}"],
         ["Baseline", percent(scores["baseline"]), f"always answering {majority}"],
         ["Log loss", decimal(scores["log_loss"]), "lower is better"],
         ["AUC", decimal(scores["auc"]), ranking + ", from histograms" * (not scores["auc_is_exact"])],
+        ["Average precision", decimal(scores["average_precision"]), whose],
+        ["KS", decimal(scores["ks"]), "widest gap between true and false positive rates"],
+        *(
+            [f"Top-{k} accuracy", percent(share), f"the true class is among the {k} likeliest"]
+            for k, share in scores["top_k_accuracy"].items()
+            if 1 < int(k) < len(scores["classes"]) and int(k) <= MOST_TOP
+        ),
         [
             "Calibration error",
             percent(scores["calibration_error"]),
@@ -98,6 +115,28 @@ def threshold_table(scores: Scores) -> Cells:
         for t in scores["thresholds"]
     ]
     return [["Least confidence", "Rows decided", "Their accuracy"], *rows]
+
+
+def lift_table(scores: Scores) -> Cells:
+    rows = [
+        [str(d["decile"]), percent(d["rate"]), f"{d['lift']:.2f}", percent(d["captured"])]
+        for d in scores["lift"]
+    ]
+    return [["Decile", "Rate", "Lift", "Captured"], *rows]
+
+
+def cutoff_table(scores: Scores) -> Cells:
+    """Without the cut-offs that approve all rows or none."""
+    rows = [
+        [
+            f"{c['cutoff']:g}",
+            *map(percent, (c["approval_rate"], c["wrongly_approved"], c["error"])),
+            decimal(c["cost"]),
+        ]
+        for c in scores["cutoffs"]
+        if 0 < c["approval_rate"] < 1 - 1e-12 or c["cutoff"] == 0.5
+    ]
+    return [["Cut-off", "Approved", "Of them wrong", "Error", "Cost a row"], *rows]
 
 
 def _grid(cells: Cells, labels: int, caption: str = "") -> Grid:

@@ -120,7 +120,7 @@ def were_learned(model: Model, scores: Evaluation, data: Dataset) -> bool:
 def scores_of(model: Model, x: Any, y: Any, watch: Watcher | None = None) -> Evaluation:
     if x is None or y is None:
         raise DataError("To score a model it takes rows and their labels. Pass both X and y.")
-    card = Metrics(model.counts.keys)
+    card = Metrics.of_model(model)
     card.score(model, match(x, model.schema), y, watch=watch)
     return card.result()
 

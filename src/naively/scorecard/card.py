@@ -186,9 +186,8 @@ class Scorecard:
                 "bin": part.label(cell),
                 "points": int(part.points[cell]),
             }
-            if part.counts is not None:
-                good, bad = part.counts[:, *cell].tolist()
-                line |= {"rows": good + bad, "rate": good / (good + bad) if good + bad else None}
+            good, bad = part.counts[:, *cell].tolist()
+            line |= {"rows": good + bad, "rate": good / (good + bad) if good + bad else None}
             if part.evidence is not None:
                 line |= {"woe": part.evidence[0][cell] if part.filled[cell] else None, "iv": part.evidence[1]}
             if ends:
@@ -212,13 +211,13 @@ class Scorecard:
             rows = [
                 [
                     line["bin"],
-                    amount(line["rows"]) if "rows" in line else UNDEFINED,
-                    percent(line.get("rate")),
+                    amount(line["rows"]),
+                    percent(line["rate"]),
                     UNDEFINED if line.get("woe") is None else f"{line['woe']:+z.3f}",
                     f"{line['points']:+d}" if line["points"] else "0",
                 ]
                 for line in self._lines(part)
-                if line["points"] or line.get("rows")
+                if line["points"] or line["rows"]
             ]
             value = f" (information value {part.evidence[1]:.3f})" if part.evidence else ""
             blocks.append(Grid([["Bin", "Rows", "Rate", "WoE", "Points"], *rows], caption=part.name + value))

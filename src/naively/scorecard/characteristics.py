@@ -34,8 +34,8 @@ class Characteristic:
     labels: list[list[str]]
     """Of each axis's slots."""
     points: Ints
-    counts: Floats | None
-    """The rows of the scored class, then those of the other; None if they were counted in coarser bins."""
+    counts: Floats
+    """The rows of the scored class, then those of the other."""
 
     @property
     def table(self) -> Lookup:
@@ -50,7 +50,7 @@ class Characteristic:
 
     @cached_property
     def filled(self) -> Flags:
-        return np.ones(self.points.shape, bool) if self.counts is None else self.counts.sum(0) > 0
+        return np.asarray(self.counts.sum(0) > 0)
 
     @cached_property
     def best(self) -> int:
@@ -60,7 +60,7 @@ class Characteristic:
     @cached_property
     def evidence(self) -> tuple[Floats, float] | None:
         """Each bin's weight of evidence, ln(share of one class / share of the other), and the information value."""
-        if self.counts is None or not (totals := self.counts.reshape(2, -1).sum(1)).all():
+        if not (totals := self.counts.reshape(2, -1).sum(1)).all():
             return None
         counts = self.counts + EMPTY_BIN_ROWS * ~self.counts.all(0)
         good, bad = counts[0] / totals[0], counts[1] / totals[1]
@@ -87,14 +87,12 @@ def characteristics_of(model: Model, good: int, factor: float) -> list[Character
             assert isinstance(pooled, CategoryAxis)
             odds = odds[[*map(own.slot_of_key, pooled.keys), own.size, own.size + 1]]
             labels[0][-1] = _rest([key for key in own.keys if pooled.slot_of_key(key) > pooled.size])
-        elif odds.shape != counts.shape[1:]:
-            axes, labels = table.axes, [wording.slots(axis) for axis in table.axes]
         found[term] = Characteristic(
             term_name(model.schema, term),
             axes,
             labels,
             np.rint(factor * odds).astype(np.int64),
-            counts[[good, 1 - good]] if odds.shape == counts.shape[1:] else None,
+            counts[[good, 1 - good]],
         )
     for column, sign in model.controls.signs(model.counts.keys).items():
         if (column,) in found:

@@ -27,6 +27,7 @@ class Binned:
     finest: "Binned | None" = None
     imposed: bool = False
     """Whether the user's settings asked for it."""
+    monotonic: bool = False
     _views: dict[int, "Binned"] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -14,6 +14,8 @@ LEAST_SHARE, LEAST_ROWS = 0.005, 20
 """A bin holds at least this share of the rows, and this many of them."""
 EDGE_COST = 2.0
 """The log likelihood that an edge must gain with two classes. Each further class adds what chance would."""
+TURN_COST = 4.0
+"""And what a change of direction must gain, since the best of many zigzags is mostly chance."""
 RARE_SHARE, RARE_ROWS = 0.02, 50
 """A category is rare if it is below both."""
 LAST_DAY = 2_932_896
@@ -30,8 +32,11 @@ def coarse_edges(values: Floats, split: Split, most: int, sign: int = 0, dates: 
     cells = np.searchsorted(edges, values, "right") * split.count + classes
     counts = np.bincount(cells, weights, (len(edges) + 1) * split.count).reshape(-1, split.count)
     below = np.vstack([np.zeros(split.count), counts.cumsum(0)])
-    ends = _monotonic_ends(counts, sign) if sign else np.arange(len(below))
-    if len(chosen := ends[_best_partition(below[ends], most)]):
+    shapes = [_monotonic_ends(counts, sign)] if sign else [np.arange(len(below))]
+    if not sign and split.count == 2:
+        shapes += [ends(counts, way) for way in (1, -1) for ends in (_monotonic_ends, _one_turn_ends)]
+    found = [ends[_best_partition(below[ends], most)] for ends in shapes]
+    if len(chosen := max(found, key=lambda cuts: _worth(np.diff(below[[0, *cuts, -1]], axis=0)))):
         return edges[chosen - 1]
     # The column says nothing alone, but may beside others.
     return edges[[np.abs(below[1:-1].sum(1) - weights.sum() / 2).argmin()]]
@@ -84,6 +89,22 @@ def _monotonic_ends(counts: Floats, sign: int) -> Ints:
     rows = counts.sum(1) + 1e-9
     ends: Ints = isotonic_regression(sign * counts[:, 1] / rows, weights=rows).blocks
     return ends
+
+
+def _one_turn_ends(counts: Floats, sign: int) -> Ints:
+    """The same for rates that rise and then fall (1), or the reverse, turning wherever that fits best."""
+    below = np.vstack([np.zeros(2), counts.cumsum(0)])
+    options = (
+        np.union1d(_monotonic_ends(counts[:turn], sign), turn + _monotonic_ends(counts[turn:], -sign))
+        for turn in range(1, len(counts), 2)
+    )
+    return max(options, key=lambda ends: log_likelihoods(np.diff(below[ends], axis=0)).sum())
+
+
+def _worth(counts: Floats) -> float:
+    """The log likelihood of some bins, less the cost of their edges and of each turn in the rate."""
+    turns = np.count_nonzero(np.diff(np.sign(np.diff(counts[:, -1] / counts.sum(1)))))
+    return float(log_likelihoods(counts).sum() - EDGE_COST * len(counts) - TURN_COST * turns)
 
 
 def _best_partition(below: Floats, most: int) -> Ints:

@@ -1,5 +1,7 @@
 """How tuning obeys the analyst's `Controls`: the slots of controlled columns, and the named interactions."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +17,7 @@ from naively.tuning.sample import Sample
 
 MONOTONIC_BINS = 32
 """A monotonic column has no slope, so it needs more bins than its evidence alone would pay for."""
+MOST_CELLS = 60_000
 
 
 def controls_of(sample: Sample) -> Controls:
@@ -43,7 +46,9 @@ def controlled(sample: Sample, columns: list[Binned]) -> list[Binned]:
             edges = coarse_edges(values, sample.split, bins, signs.get(column, 0), kind == "date")
             binned = _cut(sample, BinAxis(column, edges))
         # With no finer bins behind it, an interaction can only merge these, and never cuts inside one.
-        found[column] = Binned(binned.axis, binned.codes, binned.mass, imposed=True)
+        found[column] = Binned(
+            binned.axis, binned.codes, binned.mass, imposed=True, monotonic=column in signs
+        )
     return list(found.values())
 
 
@@ -52,12 +57,22 @@ def named_tables(sample: Sample, columns: list[Binned]) -> list[list[tuple[Binne
     found, terms = {x.axis.column: x for x in columns}, sample.once(controls_of).terms or []
     return [
         [
-            tuple(replace(found[j].view(bins_of(order, sample.split)), imposed=True) for j in term)
+            tuple(replace(_whole(found[j].view(bins_of(order, sample.split))), imposed=True) for j in term)
             for term in terms
             if len(term) == order
         ]
         for order in (2, 3)
     ]
+
+
+def with_monotonic_bins(tables: Sequence[Sequence[Binned]]) -> list[list[Binned]]:
+    """Interactions in which each monotonic column has all its bins, less any that this makes too large."""
+    whole = [[*map(_whole, axes)] for axes in tables]
+    return [x for x in whole if not any(axis.monotonic for axis in x) or math.prod(map(len, x)) <= MOST_CELLS]
+
+
+def _whole(view: Binned) -> Binned:
+    return view.finest if view.finest is not None and view.finest.monotonic else view
 
 
 def _cut(sample: Sample, axis: BinAxis) -> Binned:

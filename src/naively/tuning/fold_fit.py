@@ -9,6 +9,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats
 from naively.tuning.binning import Binned
+from naively.tuning.constraints import with_monotonic_bins
 from naively.tuning.interactions import best_interactions, bins_of, screenable
 from naively.tuning.loo_evidence import GROUP_FOLDS, CountTables, grids_of
 from naively.tuning.sample import Sample
@@ -86,6 +87,7 @@ class FoldFit:
         return fit._pruned() if fit is not self else self
 
     def with_tables(self, tables: Sequence[Sequence[Binned]]) -> Self:
+        tables = with_monotonic_bins(tables)
         ordered = [tuple(sorted(axes, key=lambda binned: binned.axis.column)) for axes in tables]
         grids = grids_of(ordered, self.split.count)
         added = [LookupCandidate(CountTables.fit(grid, self.split), "interaction") for grid in grids]

@@ -3,6 +3,7 @@
 It is done whenever the tables are built, so it holds whatever the model learns or forgets later. A
 column's own effect is shared out among its interactions, and each of those sums is made monotonic for
 every value of the other columns. So an interaction may flatten a column's rise, but never reverse it.
+For this, a monotonic column has the same bins in all its tables.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from naively.arrays import Floats, Ints
-from naively.tables.axes import Axis, BinAxis
+from naively.arrays import Floats
+from naively.tables.axes import Axis
 from naively.tables.lookup import Lookup
 from naively.tables.table import Table
 
@@ -32,28 +33,28 @@ def held_monotonic(
     for j, table in own.items():
         ramp = signs[j] * RAMP * np.pad(np.arange(table.axes[0].size), (0, 2))
         changed[table] = _with_log_odds(table, fitted[j] + ramp)
-    joint = {t: _refined(t, counts[t.axes].sum(0), own, mass) for t in held if len(t.axes) > 1}
+    joint = {table: counts[table.axes].sum(0) + 0.01 for table in held if len(table.axes) > 1}
     # Each interaction gets as much of a column's rise as it has falls to make up for.
     needs: dict[int, dict[Lookup, float]] = {column: {} for column in own}
-    for table, (fine, weights) in joint.items():
-        for place, j in enumerate(fine.terms[0]):
+    for table, weights in joint.items():
+        for place, j in enumerate(table.terms[0]):
             if j in own:
-                odds = _log_odds(fine)
+                odds = _log_odds(table)
                 falls = odds - _isotonic(odds, weights, place, signs[j])
                 needs[j][table] = float(np.sqrt(np.vdot(weights, falls**2))) + 1e-9
-    for table, (fine, weights) in joint.items():
+    for table, weights in joint.items():
         shares = {
             place: (j, needs[j][table] / sum(needs[j].values()))
-            for place, j in enumerate(fine.terms[0])
+            for place, j in enumerate(table.terms[0])
             if j in own
         }
-        odds = _log_odds(fine) + sum(_along(s * effects[j], p, weights.ndim) for p, (j, s) in shares.items())
+        odds = _log_odds(table) + sum(_along(s * effects[j], p, weights.ndim) for p, (j, s) in shares.items())
         for place, (j, _) in shares.items():
             odds = _isotonic(odds, weights, place, signs[j])
             # With the same weights in every slice, the next regression keeps the order that this one made.
             weights = np.broadcast_to(weights.sum(place, keepdims=True), weights.shape)
         odds -= sum(_along(s * fitted[j], p, weights.ndim) for p, (j, s) in shares.items())
-        changed[table] = _with_log_odds(fine, odds)
+        changed[table] = _with_log_odds(table, odds)
     return [changed.get(table, table) for table in tables]
 
 
@@ -80,23 +81,3 @@ def _isotonic(values: Floats, weights: Floats, place: int, sign: int) -> Floats:
         fitted[start:] = np.maximum(fitted[start:], np.minimum.accumulate(means[::-1])[::-1])
     values[:-2] = fitted
     return sign * np.moveaxis(values, 0, place)
-
-
-def _refined(
-    table: Lookup, rows: Floats, own: Mapping[int, Lookup], mass: Mapping[int, Floats]
-) -> tuple[Lookup, Floats]:
-    """An interaction on the finer bins of its monotonic columns' own tables, and the weight of each cell."""
-    axes, values, weights = list(table.axes), table.values, rows + 0.01
-    for place, axis in enumerate(table.axes):
-        if axis.column in own:
-            axes[place] = own[axis.column].axes[0]
-            slots, fine = _coarse_slots(axis, axes[place]), mass[axis.column]
-            shares = _along(fine / np.bincount(slots, fine)[slots], place, rows.ndim)
-            values, weights = values.take(slots, place), weights.take(slots, place) * shares
-    return replace(table, axes=tuple(axes), values=values), weights
-
-
-def _coarse_slots(coarse: Axis, fine: Axis) -> Ints:
-    assert isinstance(coarse, BinAxis)
-    assert isinstance(fine, BinAxis)
-    return np.array([0, *np.searchsorted(coarse.edges, fine.edges, "right"), coarse.size, coarse.size + 1])

@@ -69,7 +69,9 @@ def main() -> None:
                 found.append((roc_auc_score(y[test], scores), bins))
             seconds.append(time.process_time() - start)
             auc, bins = np.mean(found, 0)
-            print(f"| {name} | {title} | {auc:.4f} | {bins:.0f} | {seconds[-1] / seconds[0]:.1f} |", flush=True)
+            print(
+                f"| {name} | {title} | {auc:.4f} | {bins:.0f} | {seconds[-1] / seconds[0]:.1f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

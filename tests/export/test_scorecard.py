@@ -94,7 +94,9 @@ def test_sql_gives_the_same_scores_and_reasons(model, new, engine):
 @pytest.mark.skipif(not shutil.which("java"), reason="The evaluator needs Java")
 def test_jpmml_gives_the_same_scores_and_reasons(model, new):
     card = model.scorecard()
-    evaluator = pytest.importorskip("jpmml_evaluator").make_evaluator(card.to_pmml(2).encode(), backend="py4j")
+    evaluator = pytest.importorskip("jpmml_evaluator").make_evaluator(
+        card.to_pmml(2).encode(), backend="py4j"
+    )
     cells = new.assign(since=new.since.map(pd.Timestamp.isoformat)).astype(object)
     rows = cells.where(cells.notna(), None).to_dict("records")
     for row, (score, *codes) in zip(rows, card.reasons(new, 2).to_numpy().tolist(), strict=True):

@@ -32,6 +32,14 @@ DEFAULT_FOLDS = 5
 SavedModel = Annotated[
     Path | None, typer.Option("--model", metavar="MODEL", help="Score this model on the data.")
 ]
+Positive = Annotated[
+    str | None,
+    typer.Option(
+        "--positive",
+        metavar="CLASS",
+        help="Of two classes, the one that lift ranks and cut-offs approve; by default the second.",
+    ),
+]
 FoldCount = Annotated[
     int | None,
     typer.Option(

@@ -22,14 +22,13 @@ from naively.estimators.export_methods import Exporting
 from naively.estimators.label_methods import Labelling
 from naively.estimators.production_methods import Watching
 from naively.explain.summary import description, listing
-from naively.files import PathLike
 from naively.kernels.threads import limited
 from naively.model.answers import Predictor, cost_matrix
 from naively.model.dataset import Examples
 from naively.model.merge import merge
 from naively.model.model import Model
 from naively.model.monitor import check_input
-from naively.model.persistence import load_model, save_model
+from naively.model.persistence import PathOrFile, load_model, save_model
 from naively.model.record import from_record, to_record
 from naively.model.scorer import Scorer
 from naively.model.trainer import Trainer
@@ -310,8 +309,10 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
         with self._fitted.lock:
             return description(self._model, columns)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathOrFile) -> None:
         """Write the model to one file of data only, which `naively.load` and the command line open.
+
+        `path` may be an open binary file, here and in `load`.
 
         >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
         >>> model.save("outings.nb")
@@ -448,7 +449,7 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
         return self._answer(X, lambda now, rows: now.classes.widened(ask(now.scorer, rows), unlearned))
 
 
-def load(path: PathLike) -> NaiveBayes:
+def load(path: PathOrFile) -> NaiveBayes:
     """Open a model that `save` or the command line wrote. The file holds data only; no code is run.
 
     >>> NaiveBayes().fit(["cheap pills", "see you soon"], ["spam", "ham"]).save("notes.nb")

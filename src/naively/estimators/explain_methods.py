@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from naively.arrays import Floats
 from naively.errors import warn
+from naively.explain.summary import column_importances
 from naively.files import PathLike, replacing
 from naively.model.model import Model
 
@@ -20,6 +22,18 @@ class Explaining:
 
     def _threads(self) -> Any:
         raise NotImplementedError
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the evidence, as in `summary`. The shares sum to 1.
+
+        >>> from naively import NaiveBayes
+        >>> X = {"sky": ["sun", "sun", "rain", "rain"], "day": ["odd", "even"] * 2}
+        >>> NaiveBayes("plain").fit(X, ["go", "go", "stay", "stay"]).feature_importances_
+        array([1., 0.])
+        """
+        with self._fitted.lock:
+            return column_importances(self._fitted)
 
     def explain(self, X: Any) -> "Explanation":
         """Why the model answers these rows as it does. One row may be a dict or a string.

@@ -2,9 +2,14 @@
 
 import numpy as np
 
-from naively.arrays import Floats
+from naively.arrays import Floats, Ints
 from naively.families.distributions import bin_widths
+from naively.families.multinomial import Multinomial
+from naively.families.text import PLAIN_VIEW
 from naively.kernels.threads import spans
+from naively.model.model import Model
+from naively.stats.sums import Sums
+from naively.stats.tokens import TokenCounts
 from naively.tables.axes import BinAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -39,6 +44,36 @@ def information(table: Table, share: Floats) -> Floats | None:
         roots = np.sqrt(-table.intercept.T)
         return _of_bell_curves(roots, np.full_like(roots, 0.5), share)
     return None
+
+
+def counted_information(model: Model) -> Floats:
+    """For each column, about what it says of the class when read alone, in nats. Texts and counts have one too."""
+    weight, found = model.counts.weight, np.zeros(len(model.schema))
+    share = weight / weight.sum()
+    for family in model.families:
+        statistic = model.counts.statistics[family.key]
+        if isinstance(statistic, TokenCounts):
+            cells = statistic.vocabularies[PLAIN_VIEW].cells()
+            found[family.columns] = _of_counts(cells.tokens, cells.classes, cells.counts, share, 0).sum()
+            found[family.columns] /= weight.sum()
+        elif isinstance(family, Multinomial) and isinstance(statistic, Sums):
+            classes, items = np.nonzero(totals := statistic.total)
+            gains = _of_counts(items, classes, totals[classes, items], share, len(family.columns))
+            found[family.columns] = gains / weight.sum()
+        else:
+            for table in family.tables(statistic, weight, 1.0):
+                if (nats := information(table, share)) is not None:
+                    found[[column for (column,) in table.terms]] = nats
+    return np.minimum(found, entropy(share))
+
+
+def _of_counts(items: Ints, classes: Ints, counts: Floats, share: Floats, size: int) -> Floats:
+    """Each item's log likelihood gain from a Poisson rate for each class, less what chance alone would gain."""
+    expected = np.bincount(items, counts, size)[items] * share[classes]
+    gains = np.bincount(
+        items, counts * np.log(np.maximum(counts, 1e-300) / np.maximum(expected, 1e-300)), size
+    )
+    return np.maximum(gains - (len(share) - 1) / 2, 0)
 
 
 def _of_chances(chances: Floats, share: Floats) -> Floats:

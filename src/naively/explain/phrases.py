@@ -68,7 +68,9 @@ class Wording:
     def slots(self, axis: Axis) -> list[str]:
         """A short label for each slot, those of missing cells and unknown values included."""
         if isinstance(axis, CategoryAxis):
-            return [*axis.keys, MISSING, "never seen" if axis.complete else "other"]
+            extras = MISSING, "never seen" if axis.complete else "other"
+            # A value may itself be called "other".
+            return [*axis.keys, *(f"({name})" if name in axis.keys else name for name in extras)]
         if self._schema.spec(axis.column).kind == "flag" and axis.size == 2:
             return ["False", "True", MISSING, "other"]
         if axis not in self._slots:

@@ -11,7 +11,7 @@ from naively.arrays import Floats
 from naively.data.keys import folded, listed
 from naively.data.schema import IGNORE
 from naively.errors import DataError, quoted
-from naively.explain.importance import entropy, information
+from naively.explain.importance import counted_information, entropy, information
 from naively.explain.phrases import Wording, term_name
 from naively.families.family import known_families
 from naively.families.text import PLAIN_VIEW
@@ -88,14 +88,14 @@ def column_summaries(model: Model) -> list[ColumnSummary]:
     return summaries
 
 
-def term_summaries(model: Model) -> list[RankedTerm]:
+def term_summaries(model: Model, shares: bool = True) -> list[RankedTerm]:
     """The terms of the sum, the most important first."""
     if not model.counts.keys:
         return []
     terms = _plain_terms(model) if model.tuning is None else _tuned_terms(model)
     shapes = {(column,): shape for column, shape in _tuned_shapes(model).items()}
     terms = [replace(t, shape=shapes[t.columns]) if t.columns in shapes else t for t in terms]
-    total = sum(term.importance or 0 for term in terms) or 1
+    total = (shares and sum(term.importance or 0 for term in terms)) or 1
     terms = [replace(t, importance=None if t.importance is None else t.importance / total) for t in terms]
     return sorted(terms, key=lambda term: -(1 if term.importance is None else term.importance))
 
@@ -108,10 +108,53 @@ def _name(model: Model, columns: TermColumns, shape: str) -> str:
 
 def _tuned_terms(model: Model) -> list[RankedTerm]:
     assert model.tuning is not None
+    held = _monotonic_importances(model)
     return [
-        RankedTerm(t.columns, _name(model, t.columns, t.shape), t.shape, t.weight, t.importance, t.gives_away)
+        RankedTerm(
+            t.columns,
+            _name(model, t.columns, t.shape),
+            t.shape,
+            t.weight,
+            held.get(t.columns, t.importance),
+            t.gives_away,
+        )
         for t in model.tuning.summaries
     ]
+
+
+def _monotonic_importances(model: Model) -> dict[TermColumns, float]:
+    """The standard deviation of the log odds in each table that was made monotonic after tuning measured it."""
+    signs, found = model.controls.signs(model.counts.keys), {}
+    counts = tuned_counts(model) if signs else {}
+    for table in model.scorer.tables if signs else ():
+        if isinstance(table, Lookup) and not signs.keys().isdisjoint(table.terms[0]):
+            odds, rows = table.values @ [-1, 1], counts[table.axes].sum(0) + 1e-30
+            spread = np.average((odds - np.average(odds, weights=rows)) ** 2, weights=rows)
+            found[table.terms[0]] = round(float(np.sqrt(spread)), 9)
+    return found
+
+
+def _monotonic_notes(model: Model, terms: list[RankedTerm]) -> Iterator[str]:
+    flat = {term.columns for term in terms if not term.importance}
+    for column, sign in model.controls.signs(model.counts.keys).items():
+        name, label = quoted(model.schema.name(column)), quoted(model.counts.keys[sign > 0])
+        yield (
+            f"{label} may only grow likelier with {name}. The rows show no such rise, so its table is flat."
+            if (column,) in flat
+            else f"{label} only grows likelier with {name}."
+        )
+
+
+def column_importances(model: Model) -> Floats:
+    """Each column's share of the evidence. An interaction's goes to its columns in equal parts."""
+    found, terms = np.zeros(len(model.schema)), term_summaries(model, shares=False)
+    grouped = [t.importance is None or (len(t.columns) > 1 and t.shape in known_families()) for t in terms]
+    own = counted_information(model) if any(grouped) else found
+    for term, is_group in zip(terms, grouped, strict=True):
+        columns = list(term.columns)
+        parts = own[columns] if is_group and own[columns].any() else np.ones(len(columns))
+        found[columns] += own[columns] if term.importance is None else term.importance * parts / parts.sum()
+    return found / (found.sum() or 1)
 
 
 def _plain_terms(model: Model) -> list[RankedTerm]:
@@ -137,6 +180,9 @@ def notes(model: Model, terms: list[RankedTerm]) -> list[str]:
         found.append("There were too few rows to tune on, so the model answers as a plain one.")
     if model.counts.keys and not model.scorer.tables:
         found.append("No column carries evidence, so every answer is the prior.")
+    if model.unheard:
+        found.append(f"Until it is tuned, it does not use {listed(map(model.schema.name, model.unheard))}.")
+    found += itertools.islice(_monotonic_notes(model, terms), MOST_TWINS * 4)
     found += filter(None, [model.staleness()])
     found += [twins[0] for twins in itertools.islice(filter(None, near_twins(model)), MOST_TWINS)]
     # The only column, or a text, is meant to tell the class.
@@ -187,8 +233,17 @@ def cell_counts(model: Model) -> dict[TermColumns, tuple[tuple[Axis, ...], Float
         if isinstance(statistic := model.counts.statistics[family.key], Categories):
             column, (keys, known) = int(family.columns[0]), statistic.table()
             missing = np.maximum(np.round(model.counts.weight - known.sum(1), 9), 0)
-            found[column,] = (CategoryAxis(column, keys),), np.column_stack([known, missing, 0 * missing])
+            counts = np.column_stack([known, missing, 0 * missing])
+            found.setdefault((column,), ((CategoryAxis(column, keys),), counts))
     return found
+
+
+def on_axes(table: Lookup, axes: tuple[Axis, ...]) -> Floats:
+    """A table's values in the slots of its `cell_counts`, which may pool rare categories."""
+    own, pooled = table.axes[0], axes[0]
+    if len(axes) == 1 and isinstance(own, CategoryAxis) and isinstance(pooled, CategoryAxis):
+        return table.values[[*map(own.slot_of_key, pooled.keys), own.size, own.size + 1]]
+    return table.values
 
 
 def term_weights(model: Model) -> dict[TermColumns, float]:
@@ -311,16 +366,30 @@ def _added_scores(model: Model, named: list[TermColumns]) -> list[dict[str, Any]
     wording, labels, found = Wording(model), [str(label) for label in model.counts.labels], []
     wanted = {term for term in term_weights(model) if _covers(term, named)}
 
-    def add(term: TermColumns, caption: str, names: Sequence[str], values: Floats) -> None:
-        rows = zip(names, (values - values.mean(1, keepdims=True)).tolist(), strict=True)
-        table = {name: dict(zip(labels, row, strict=True)) for name, row in rows if any(row)}
-        found.append((term, {"name": term_name(model.schema, term), "caption": caption, "table": table}))
+    cells = cell_counts(model)
+
+    def add(
+        term: TermColumns, caption: str, names: Sequence[str], values: Floats, counts: Any = None
+    ) -> None:
+        rows = enumerate(zip(names, (values - values.mean(1, keepdims=True)).tolist(), strict=True))
+        shown = {
+            name: (i, row) for i, (name, row) in rows if any(row) or (counts is not None and counts[i].any())
+        }
+        scores: dict[str, Any] = {"name": term_name(model.schema, term), "caption": caption}
+        scores["table"] = {name: dict(zip(labels, row, strict=True)) for name, (_, row) in shown.items()}
+        if counts is not None:
+            scores["rows"] = {
+                name: dict(zip(labels, map(_tidy, counts[i]), strict=True)) for name, (i, _) in shown.items()
+            }
+        found.append((term, scores))
 
     for table in model.scorer.tables:
         if isinstance(table, Lookup) and table.terms[0] in wanted:
-            slots = [" & ".join(cell) for cell in itertools.product(*map(wording.slots, table.axes))]
-            values = np.maximum(table.values, -745).reshape(len(slots), -1)
-            add(table.terms[0], "added to the score", slots, values)
+            axes, counts = cells.get(table.terms[0], (table.axes, None))
+            slots = [" & ".join(cell) for cell in itertools.product(*map(wording.slots, axes))]
+            values = np.maximum(on_axes(table, axes), -745).reshape(len(slots), -1)
+            rows = None if counts is None else counts.reshape(len(labels), -1).T
+            add(table.terms[0], "added to the score", slots, values, rows)
         elif isinstance(table, Linear) and table.low is not None and table.high is not None:
             for place in [place for place, term in enumerate(table.terms) if term in wanted]:
                 column, ends = int(table.columns[place]), np.array([table.low[place], table.high[place]])
@@ -328,4 +397,4 @@ def _added_scores(model: Model, named: list[TermColumns]) -> list[dict[str, Any]
                 names = [f"a line from {low} or less", f"to {high} or more"]
                 values = table.select(np.array([place])).at(ends[:, None])[:, 0]
                 add((column,), "also added, along a straight line", names, values)
-    return [scores for _, scores in sorted(found, key=lambda item: (len(item[0]), item[0]))]
+    return [scores for _, scores in sorted(found, key=lambda x: (len(x[0]), x[0], "rows" not in x[1]))]

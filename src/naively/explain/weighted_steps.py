@@ -35,6 +35,7 @@ _COUNTS = (
     "with one average row added."
 )
 _PAIR = f"{PAIR_NOTE} Its correction takes out what it repeats of them."
+_MONOTONIC = "For a monotonic column, the correction also holds what keeps its direction."
 _WORD = "A word's correction also scales it for the length of the text."
 _LINE = "A number may also act along a straight line, where total\xa0=\xa0slope\xa0×\xa0x\xa0+\xa0intercept."
 _LIKELIHOOD = "Where a table gives a likelihood, the evidence under it is its natural logarithm."
@@ -64,7 +65,12 @@ class WeightedSteps:
             slots = [int(axis.slots(self._sheet.row)[0]) for axis in axes]
             rows = counts.reshape(len(counts), -1).sum(1)
             step = self._counted(phrase, np.moveaxis(counts, 0, -1)[tuple(slots)], rows, weight, total)
-            yield step._replace(notes=[*step.notes, *[_PAIR] * (len(term) > 1)])
+            pooled = len(term) == 1 and slots[0] > axes[0].size and counts[:, -1].any()
+            monotonic = not self._model.controls.rising.keys().isdisjoint(term)
+            step = step._replace(notes=[*step.notes, *[_PAIR] * (len(term) > 1), *[_MONOTONIC] * monotonic])
+            yield step.remarking(
+                "The value is rare, so the counts are those of all rare values." * bool(pooled)
+            )
         elif left and len(term) > 1:
             yield self._lumped(phrase, total)
         elif left:

@@ -1,13 +1,15 @@
 """Save and open model files. docs/model-file.md describes the format."""
 
+import io
 import os
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import BinaryIO, TypeAlias
 
-from naively.errors import ModelError, NaivelyError, printable, quoted
+from naively.errors import ModelError, NaivelyError, SettingError, printable, quoted
 from naively.files import PathLike, replacing
 from naively.model.archive import Archive, write_archive
 from naively.model.model import Model
@@ -15,6 +17,9 @@ from naively.model.record import from_record, to_record
 from naively.stats.records import value_in
 from naively.version import __version__
 
+PathOrFile: TypeAlias = PathLike | BinaryIO
+
+_NAMES = (str, bytes, os.PathLike)
 FORMAT_NAME = "naively"
 FORMAT = 2
 _FAULTS = (
@@ -23,19 +28,20 @@ _FAULTS = (
 )
 
 
-def save_model(model: Model, path: PathLike) -> None:
-    """Write the file whole, or leave what was there."""
-    with model.lock, replacing(path) as file:
+def save_model(model: Model, path: PathOrFile) -> None:
+    """Write a named file whole, or leave what was there. An open file is written from where it stands."""
+    with model.lock, replacing(path) if isinstance(path, _NAMES) else _buffered(path) as file:
         header = {"format": FORMAT_NAME, "version": FORMAT, "written_by": __version__}
         write_archive(header | {"model": to_record(model)}, file)
 
 
-def load_model(path: PathLike) -> Model:
-    name = printable(os.fspath(path))
+def load_model(path: PathOrFile) -> Model:
+    name = printable(os.fsdecode(path)) if isinstance(path, _NAMES) else "The file"
     foreign = ModelError(
         f"{name} is not a naively model. Give the file that `naively train -o` or save() wrote."
     )
-    with open(path, "rb") as file:
+    # A zip is read from its end, which a stream cannot do.
+    with open(path, "rb") if isinstance(path, _NAMES) else io.BytesIO(_binary(path, "read").read()) as file:
         if file.read(4) != b"PK\x03\x04":
             raise foreign
         with _as_damage(name):
@@ -52,6 +58,25 @@ def load_model(path: PathLike) -> Model:
             )
         with _as_damage(name):
             return from_record(archive.with_arrays(header["model"]))
+
+
+@contextmanager
+def _buffered(file: BinaryIO) -> Iterator[BinaryIO]:
+    """A zip's writer seeks backward, which a stream such as gzip's claims it can do and then refuses."""
+    target, buffer = _binary(file, "write"), io.BytesIO()
+    yield buffer
+    rest = buffer.getbuffer()
+    # An unbuffered file may take only a part.
+    while rest:
+        rest = rest[target.write(rest) or len(rest) :]
+
+
+def _binary(file: BinaryIO, method: str) -> BinaryIO:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise SettingError(
+            f'A model\'s file cannot be a {type(file).__name__}. Pass a path, or a file opened with "{method[0]}b".'
+        )
+    return file
 
 
 @contextmanager

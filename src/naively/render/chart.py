@@ -15,7 +15,7 @@ BAR = 12
 LONGEST_NAME = 48
 LONGEST_TEXT = 1200
 MOST_MARKED = 12
-PAIR_NOTE = "A pair (… and …) is what two values say together, beyond what each says alone."
+PAIR_NOTE = "A pair or triple (… and …) is what values say together, beyond what each says alone."
 # Blue and orange stay apart under every common kind of colour blindness.
 _ANSI = {True: "\x1b[1;38;5;33m", False: "\x1b[1;38;5;208m"}
 _CSS = {True: "0,114,178", False: "230,120,0"}

@@ -27,10 +27,10 @@ def full_summary(facts: Facts, whole: bool) -> Document:
         blocks += [_classes(facts), _columns(facts["columns"])]
     blocks += [*_terms(facts["terms"]), *_notes(facts)]
     described = [column for column in facts["columns"] if whole or "table" in column or "words" in column]
-    blocks += [
-        _column_table(column, facts["classes"], whole) for column in described[: None if whole else MOST_ROWS]
-    ]
-    blocks += [_column_table(scores, facts["classes"], whole=True) for scores in facts.get("scores", ())]
+    tables = [*described[: None if whole else MOST_ROWS], *facts.get("scores", ())]
+    names = {name: place for place, name in enumerate(dict.fromkeys(table["name"] for table in tables))}
+    tables.sort(key=lambda table: names[table["name"]])
+    blocks += [_column_table(table, facts["classes"], whole) for table in tables]
     if not whole and facts["tuned"] and any("table" in column for column in described):
         own = "These tables are the counts' own. To see what tuning makes of a column, name it (--column)."
         blocks.append(Lines([own]))
@@ -127,6 +127,9 @@ def _column_table(column: Facts, classes: Mapping[str, float], whole: bool) -> B
         *_more(len(classes) - len(labels), "classes (--column)"),
     ]
     header = ["", *(shortened(label, 20) for label in labels)]
+    if "rows" in column:
+        header += [f"rows of {label}" for label in header[1:]]
+        rows = [[*row, *map(exact, column["rows"][x].values())] for row, x in zip(rows, values, strict=True)]
     return Grid([header, *rows], caption=f"{name}: {column['caption']}", footer=footer)
 
 

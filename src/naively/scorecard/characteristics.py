@@ -12,7 +12,7 @@ from naively.arrays import Flags, Floats, Ints
 from naively.data.keys import listed
 from naively.errors import ModelError
 from naively.explain.phrases import Wording, term_name
-from naively.explain.summary import cell_counts, tuned_counts
+from naively.explain.summary import cell_counts, on_axes
 from naively.families.bernoulli import Bernoulli
 from naively.model.model import Model
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
@@ -74,7 +74,8 @@ def characteristics_of(model: Model, good: int, factor: float) -> list[Character
     found = {}
     for term, table in sorted(_flat_tables(model, counted).items(), key=lambda x: (len(x[0]), x[0])):
         axes, counts = counted[term]
-        odds = table.values[..., good] - table.values[..., 1 - good]
+        values = on_axes(table, axes)
+        odds = values[..., good] - values[..., 1 - good]
         if not (np.abs(odds) * factor < 1e9).all():
             raise ModelError(
                 f"A value of {listed([term_name(model.schema, term)])} rules out a class, which no number of "
@@ -82,10 +83,8 @@ def characteristics_of(model: Model, good: int, factor: float) -> list[Character
             )
         labels = [[*wording.slots(axis)] for axis in axes]
         if isinstance(own := table.axes[0], CategoryAxis) and own.complete:
-            # The counts pool the rare values, each of which has the same points in the table.
             (pooled,) = axes
             assert isinstance(pooled, CategoryAxis)
-            odds = odds[[*map(own.slot_of_key, pooled.keys), own.size, own.size + 1]]
             labels[0][-1] = _rest([key for key in own.keys if pooled.slot_of_key(key) > pooled.size])
         found[term] = Characteristic(
             term_name(model.schema, term),
@@ -128,8 +127,8 @@ def _counts(model: Model) -> dict[TermColumns, tuple[tuple[Axis, ...], Floats]]:
             counts = np.stack([known - present, present, weight[:, None] - known, 0 * known], 2).round(9)
             for place, column in enumerate(family.columns.tolist()):
                 if model.schema.spec(column).kind == "flag":
-                    found[column,] = (BinAxis(column, np.array([0.5])),), counts[:, place]
-    return found | {tuple(a.column for a in axes): (axes, n) for axes, n in tuned_counts(model).items()}
+                    found.setdefault((column,), ((BinAxis(column, np.array([0.5])),), counts[:, place]))
+    return found
 
 
 def _flat_tables(

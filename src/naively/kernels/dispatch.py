@@ -23,8 +23,8 @@ SECONDS_TO_LOAD = 0.02
 SECONDS_TO_COMPILE = 4.0
 SECONDS_PER_CALL = 3e-5
 TEXT = "text"
-_TEXT_LOADS = 3
-"""The text kernels are many, and take this many times as long to load as another group."""
+_TEXT_PRICE = 3
+"""The text kernels are many, and take this many times as long to load or compile as another group."""
 
 _forced = os.environ.get("NAIVELY_KERNELS", "")
 _spent: defaultdict[str, float] = defaultdict(float)
@@ -41,10 +41,11 @@ def compiled_pays(group: str, numpy_seconds: float, forecast: bool = False) -> b
         return _forced == "compiled"
     if group in _paid:
         return True
+    numpy_seconds /= _TEXT_PRICE if group == TEXT else 1
     ahead = numpy_seconds * forecast
     _spent[group] += numpy_seconds - ahead + SECONDS_PER_CALL
     load = SECONDS_TO_LOAD if "naively.kernels.compiled.jit" in sys.modules else SECONDS_TO_IMPORT
-    if _spent[group] + ahead <= load * (_TEXT_LOADS if group == TEXT else 1):
+    if _spent[group] + ahead <= load:
         return False
     _worth_loading.add(group)
     if _rent() + ahead < SECONDS_TO_COMPILE:

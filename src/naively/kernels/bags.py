@@ -67,7 +67,7 @@ def index_documents(documents: Sequence[Document], views: Sequence[View]) -> lis
                 parts.append(part.distinct() if view.once else part)
         return found
 
-    by_share = each(index_share, shares(len(runs), 2))
+    by_share = each(index_share, shares(len(runs), 1))
     return each(_united, list(zip(*by_share, strict=True)))
 
 

@@ -40,14 +40,15 @@ _BLANKS = b" " * (64 + PADDING)
 
 
 def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 << 19) -> list[slice]:
-    """Cut the documents into runs of about this many characters, whose tokens stay in the cache."""
+    """Cut the documents into even runs of up to about this many characters, whose tokens stay in the cache."""
     lengths = np.fromiter(map(length_hint, documents), np.int64, len(documents))
     total = int(lengths.sum())
     # Told of the whole job, the rule need not start its first runs in Python.
     compiled_pays(TEXT, total * views * SECONDS_PER_CHARACTER, forecast=True)
-    if total + 16 * len(lengths) <= characters:
+    size = total + 16 * len(lengths)
+    if size <= characters:
         return [slice(0, len(lengths))]
-    runs = pointers(lengths + 16)[:-1] // characters
+    runs = pointers(lengths + 16)[:-1] * -(-size // characters) // size
     edges = [0, *(np.flatnonzero(runs[1:] != runs[:-1]) + 1).tolist(), len(lengths)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
@@ -166,8 +167,9 @@ def _units_in_numpy(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     texts = [folded(text, rich) for text in texts]
     whole = " ".join([*texts, _BLANKS.decode()])
     data, kinds = np.frombuffer(encoded(whole), np.uint8), kinds_of(whole)
-    found = np.fromiter((edge for unit in UNITS[rich].finditer(kinds) for edge in unit.span()), np.int64)
-    starts, ends, places = found[::2], found[1::2], _character_starts(data)
+    # The pieces are by turns a gap and a unit.
+    edges = np.cumsum(np.fromiter(map(len, UNITS[rich].split(kinds)), np.int64))
+    starts, ends, places = edges[:-1:2], edges[1::2], _character_starts(data)
     rows = np.searchsorted(starts, pointers([len(text) + 1 for text in texts]))
     spaceless = np.frombuffer(kinds.encode(), np.uint8)[starts] == ord(SPACELESS)
     return Spans(data, places[starts], places[ends], rows), spaceless if spaceless.any() else None

@@ -25,7 +25,7 @@ CLIPPED = 10_000
 OPENING = 32
 """The units in an opening. A document must be more than twice as long to have one."""
 
-UNITS = {False: re.compile("w[wm]+|sm*"), True: re.compile("w[wm]*|sm*|p")}
+UNITS = {False: re.compile("(w[wm]+|sm*)"), True: re.compile("(w[wm]*|sm*|p)")}
 _ASCII_UNITS = re.compile(r"[a-z0-9_]+|[!-~]")
 # Where scripts without spaces begin and end: Thai and Lao, Tibetan and Myanmar, Khmer, the Tai
 # scripts, ideographic marks, kana and Bopomofo, and the Han and Yi blocks.

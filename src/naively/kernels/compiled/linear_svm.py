@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
+from naively.kernels.compiled.lanes import prefetch
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 
 u8 = np.uint64
@@ -101,7 +102,7 @@ def descend_wide(
     duals: Array,
 ) -> None:
     """Rows of `variances` and `weights` are whole vectors. A row's reach is summed at its first visit."""
-    padded = weights.shape[1]
+    padded, last = weights.shape[1], u8(len(tokens) - 1)
     reaches, visited = np.zeros((len(wanted), padded), np.float32), np.zeros(len(wanted), np.bool_)
     scores, steps = np.zeros(padded, np.float32), np.zeros(padded, np.float32)
     factor, moving = np.zeros(2 * VECTOR, np.float32), np.zeros(padded, np.bool_)
@@ -112,10 +113,12 @@ def descend_wide(
             for lane in range(VECTOR):
                 factor[lane], factor[VECTOR + lane] = scales[row, view], scales[row, view] ** 2
             for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-                at = padded * tokens[i]
+                at, ahead = padded * tokens[i], padded * tokens[min(i + u8(8), last)]
                 for first in range(0, padded, VECTOR):
+                    prefetch(weights, ahead + first)
                     _add_product(scores, first, weights, at + first, factor, 0)
                     if not visited[row]:
+                        prefetch(variances, ahead + first)
                         _add_product(reaches, padded * row + first, variances, at + first, factor, VECTOR)
         visited[row] = True
         for c in range(len(intercepts)):

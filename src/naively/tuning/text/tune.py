@@ -104,10 +104,13 @@ def tune_text(
     jobs += [
         (np.flatnonzero(dealt == fold), True) for fold in np.unique(dealt)[: FOLDS if every_row else scored]
     ]
-    whole, *folds = each(lambda job: TextFold(sample, *job), jobs)
-    (in_sample, *_), *by_fold = each(
-        lambda fold: fold.candidate_scores(filled, seed), [whole, *folds[:scored]]
-    )
+
+    def validate(job: int) -> tuple[TextFold, list[CandidateScores]]:
+        fold = TextFold(sample, *jobs[job])
+        return fold, fold.candidate_scores(filled, seed) if job <= scored else []
+
+    (whole, (in_sample, *_)), *others = each(validate, range(len(jobs)))
+    folds, by_fold = [fold for fold, _ in others], [parts for _, parts in others[:scored]]
     validated = sum(len(parts[0].truth) for parts in by_fold)
     if 2 * validated < FEWEST_DOCUMENTS:
         return None

@@ -22,6 +22,7 @@ from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
 from naively.io.spelling import Spelling
 from naively.io.training_files import open_for_training
+from naively.io.unlabelled import use_unlabelled
 from naively.model.model import Model
 from naively.model.persistence import load_model, locked, save_model
 from naively.model.trainer import Trainer
@@ -36,6 +37,10 @@ Like = Annotated[
     ),
 ]
 
+UseUnlabelled = Annotated[
+    bool, typer.Option("--use-unlabelled", help="Also learn from rows whose class is blank, if that helps.")
+]
+
 
 @with_reading
 @with_training
@@ -45,6 +50,7 @@ def command(
     like: Like = None,
     loose_labels: LooseLabels = False,
     new_labels: NewLabels = False,
+    unlabelled: UseUnlabelled = False,
     *,
     training: Training,
     reading: ReadOptions,
@@ -57,8 +63,10 @@ def command(
     if like is None and (loose_labels or new_labels):
         flag = "--loose-labels" if loose_labels else "--new-labels"
         raise SettingError(f"{flag} compares the labels with another model's. Name one with --like.")
+    if like is not None and unlabelled:
+        raise SettingError("With --like only the counts are new. Leave out --use-unlabelled, or --like.")
     if like is None:
-        model = _train(data, training, reading)
+        model = _train(data, training, reading, unlabelled)
     else:
         model = _train_like(like, data, training, reading, loose_labels, new_labels)
     with locked(output):
@@ -66,11 +74,14 @@ def command(
     say(overview(model), f"Saved the model as {output}.")
 
 
-def _train(data: list[Path], training: Training, reading: ReadOptions) -> Model:
+def _train(data: list[Path], training: Training, reading: ReadOptions, unlabelled: bool) -> Model:
     with open_for_training(
         data, reading, training.settings, training.target, training.weight, TERMINAL, training.group
     ) as files:
+        files.skips_unlabelled = not unlabelled
         model = Trainer(files).fit(training.settings)
+        if unlabelled:
+            use_unlabelled(model, files)
     if len(model.counts.keys) < 2:
         rows = counted(float(model.counts.weight.sum()), "row")
         raise DataError(

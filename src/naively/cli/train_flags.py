@@ -89,6 +89,15 @@ _FLAGS: dict[str, tuple[Any, Any]] = {
     ),
     "ngrams": (_flag(int | None, "--ngrams", "N", "Plain text: also count runs of up to N words."), None),
     "stop_words": (_flag(str | None, "--stop-words", "WORDS", "english, or words between commas."), None),
+    "encoder": (
+        _flag(
+            str | None,
+            "--encoder",
+            "NAME",
+            "Add sentence embeddings: an ONNX model's folder or name on the hub.",
+        ),
+        None,
+    ),
     "seed": (_flag(int | None, "--seed", "N", "Seeds samples and folds; by default 0."), None),
 }
 
@@ -119,6 +128,7 @@ def _training(flags: dict[str, Any]) -> Training:
         text=TextOptions(
             event_model=flags["text_model"] or "multinomial",
             ngram_range=(1, 1 if flags["ngrams"] is None else flags["ngrams"]),
+            encoder=flags["encoder"],
             stop_words=words if words == "english" else (words or "").replace(",", " ").split(),
         ),
     )

@@ -56,6 +56,8 @@ def infer_schema(
             "required. Give at least one column beside the target."
         )
 
+    text = text.pinned()
+
     def with_family(spec: ColumnSpec, family: str | None) -> ColumnSpec:
         if family is not None:
             kind = spec.kind if spec.kind in kinds[family] else kinds[family][0]
@@ -80,6 +82,11 @@ def infer_schema(
     if isinstance(families, Mapping):
         chosen = {_position(schema, name): family for name, family in families.items()}
         schema = schema.with_specs({j: with_family(schema.spec(j), family) for j, family in chosen.items()})
+    if text.encoder and not len(schema.columns_of("text")):
+        raise SettingError(
+            "An encoder is named, but no column is read as text.\n"
+            'Leave it out, or give a column the family "text" (--family COLUMN=text).'
+        )
     return schema
 
 

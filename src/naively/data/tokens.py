@@ -1,11 +1,13 @@
 """The settings of a text column. They are part of its schema, since they decide what is counted."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from naively.data.encoder import Encoder, open_encoder
 from naively.errors import ModelError, SettingError, quoted
 
 TOKENISER_VERSION = 2
@@ -40,6 +42,10 @@ class TextOptions:
     """The most tokens to keep of one sort (words, word pairs, ...). Past it the rarest are dropped."""
     version: int = dataclasses.field(default=TOKENISER_VERSION, compare=False)
     """The tokenising rules that a model was counted with."""
+    encoder: str | None = None
+    """A sentence encoder's folder, or its name on the Hugging Face Hub. Its embedding is one more term."""
+    encoder_digest: str | None = None
+    """The SHA-256 of the encoder's files that a model was counted with."""
 
     def __post_init__(self) -> None:
         if self.event_model not in EVENT_MODELS:
@@ -57,6 +63,12 @@ class TextOptions:
                 f"The text was tokenised by the rules of version {quoted(self.version)}, and this release "
                 f"knows those up to {TOKENISER_VERSION}.\nUpgrade naively, or train the model again."
             )
+        if self.encoder is not None:
+            if not isinstance(self.encoder, str | os.PathLike) or not self.encoder:
+                raise SettingError(
+                    f"encoder is {quoted(self.encoder)}.\nPass a folder, or a model's name on the hub."
+                )
+            object.__setattr__(self, "encoder", os.fspath(self.encoder))
         object.__setattr__(self, "vocabulary_limit", int(self.vocabulary_limit))
         object.__setattr__(self, "ngram_range", _checked_range(self.ngram_range))
         object.__setattr__(self, "stop_words", _checked_words(self.stop_words))
@@ -69,7 +81,8 @@ class TextOptions:
         if given is None:
             return cls()
         names = [field.name for field in dataclasses.fields(cls)]
-        remedy = f"Pass a TextOptions, or a dict with any of: {', '.join(names[:-1])}."
+        chosen = [name for name in names if name not in ("version", "encoder_digest")]
+        remedy = f"Pass a TextOptions, or a dict with any of: {', '.join(chosen)}."
         if not isinstance(given, Mapping):
             raise SettingError(f"text is {quoted(given)}.\n{remedy}")
         for name in given:
@@ -77,9 +90,19 @@ class TextOptions:
                 raise SettingError(f"{quoted(name)} is not an option for text.\n{remedy}")
         return cls(**given)
 
+    def pinned(self) -> "TextOptions":
+        """For a new model: with the encoder found or downloaded, and its digest taken."""
+        if self.encoder is None:
+            return self
+        name = os.path.abspath(self.encoder) if os.path.isdir(self.encoder) else self.encoder
+        return dataclasses.replace(self, encoder=name, encoder_digest=open_encoder(name).digest)
+
+    def open_encoder(self) -> Encoder:
+        return open_encoder(str(self.encoder), str(self.encoder_digest))
+
     def to_json(self) -> dict[str, Any]:
         lists = {"ngram_range": list(self.ngram_range), "stop_words": list(self.stop_words)}
-        return dataclasses.asdict(self) | lists
+        return {name: value for name, value in dataclasses.asdict(self).items() if value is not None} | lists
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "TextOptions":

@@ -32,6 +32,7 @@ from naively.model.persistence import PathOrFile, load_model, save_model
 from naively.model.record import from_record, to_record
 from naively.model.scorer import Scorer
 from naively.model.trainer import Trainer
+from naively.model.unlabelled import Unlabelled, learn_unlabelled
 from naively.settings import Settings
 from naively.stats.counts import Label
 
@@ -112,15 +113,18 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, unlabelled: Any = None
+    ) -> Self:
         """Start afresh and learn these rows. A weight says how many times its row occurs.
 
         `groups` has an id for each row, such as its customer. Tuning lets no row vouch for one of its group.
+        `unlabelled` has more rows like X. They are trusted as far as they help to predict the labelled ones.
 
         >>> NaiveBayes().fit({"sky": ["sun", "rain"]}, ["go", "stay"], sample_weight=[3, 1]).class_prior_
         array([0.75, 0.25])
         """
-        return self._start(_examples(X, y, sample_weight, groups), self._settings())
+        return self._start(_examples(X, y, sample_weight, groups), self._settings(), unlabelled=unlabelled)
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None
@@ -402,9 +406,14 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
                 "This NaiveBayes is not fitted yet. Call fit, or open one with load."
             ) from None
 
-    def _start(self, examples: Examples, settings: Settings, more_to_come: bool = False) -> Self:
+    def _start(
+        self, examples: Examples, settings: Settings, more_to_come: bool = False, unlabelled: Any = None
+    ) -> Self:
         with self._threads():
-            self._model = Trainer(examples).fit(settings, more_to_come)
+            model = Trainer(examples).fit(settings, more_to_come)
+            if unlabelled is not None:
+                learn_unlabelled(model, *examples.read(model), Unlabelled.of(match(unlabelled, model.schema)))
+        self._model = model
         return self
 
     def _scoring(self) -> Scorer:

@@ -107,6 +107,10 @@ class Wording:
 
     def _phrases(self, column: int, bins: BinAxis | None, rows: Rows, which: Ints | slice) -> Array:
         name = self._schema.name(column)
+        if self._schema.spec(column).kind == "text":
+            return np.full(len(rows), f"the overall sense of {'the ' * (name == 'text')}{name}", object)[
+                which
+            ]
         if self._schema.spec(column).kind == "category":
             codes, keys = rows.distinct(column)
             return _each_distinct(

@@ -8,7 +8,7 @@ from naively.arrays import Floats
 from naively.data.keys import listed
 from naively.data.rows import Rows
 from naively.explain.phrases import target_name
-from naively.explain.reasons import Reasoner
+from naively.explain.reasons import Reasoner, TermIndex
 from naively.explain.summary import term_weights
 from naively.explain.weighted_steps import WeightedSteps
 from naively.families.family import locate
@@ -17,31 +17,39 @@ from naively.model.model import Model
 from naively.render.document import Arithmetic, Block, Grid, Heading, shortened
 from naively.render.numbers import counted, exact, figure, from_log, percent
 from naively.tables.table import TermColumns
+from naively.tables.whole_text import EMBEDDING, UNLABELLED
 
 MOST_CLASSES = 4
 MOST_TERMS = 20
+ADDED = {EMBEDDING: "the sentence embedding", UNLABELLED: "what the unlabelled rows add"}
+"""Tables that are each worked as one factor."""
 
 
 def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
     scorer = reasoner.scorer
     scores, probabilities = scorer.joint(one)[0], scorer.probabilities(one)[0]
     shown = np.lexsort((-scores, -probabilities))[:MOST_CLASSES]
+    own = TermIndex([table for table in scorer.tables if table.family not in ADDED])
     sheet = Worksheet(
         one,
         shown,
         [shortened(model.counts.keys[place], 40) for place in shown],
         model.counts.weight,
         model.settings.plain_alpha,
-        scorer.tables,
+        own.tables,
         phrase=lambda column: str(reasoner.wording.phrases((column,), one)[0]),
         value=reasoner.wording.value,
     )
-    shares = reasoner.terms.contributions(one, len(scores))[0]
+    shares = own.contributions(one, len(scores))[0]
     skipped = reasoner.skipped(one)
     chosen, others = _chosen_terms(shares, sheet)
-    terms = {reasoner.terms.columns[place]: shares[place] for place in chosen}
+    terms = {own.columns[place]: shares[place] for place in chosen}
     prior_blocks, prior = _prior(model, sheet)
     steps = _steps(model, reasoner, sheet, terms)
+    for family, caption in ADDED.items():
+        if tables := [table for table in scorer.tables if table.family == family]:
+            total = TermIndex(tables).contributions(one, len(scores))[0].sum(0)
+            steps.append(WeightedSteps(model, reasoner, sheet).lumped(caption, total)._replace(notes=[]))
     notes = dict.fromkeys(note for step in steps for note in step.notes)
     blocks: list[Block] = [*notes, *(block for step in steps for block in step.blocks)]
     blocks = blocks or ["The row has no value that the model can use."]

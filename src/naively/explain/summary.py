@@ -26,8 +26,10 @@ from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.table import TermColumns
 from naively.tables.text_evidence import telling_words
+from naively.tables.whole_text import EMBEDDING, UNLABELLED
 from naively.tuning.accumulators import Grids
 from naively.tuning.summaries import GIVES_AWAY
+from naively.tuning.terms.embedding import encoded_columns
 
 MOST_VALUES_COMPARED = 10_000
 MOST_TWINS = 5
@@ -160,7 +162,7 @@ def column_importances(model: Model) -> Floats:
 def _plain_terms(model: Model) -> list[RankedTerm]:
     share = model.counts.weight / model.counts.weight.sum()
     terms = []
-    for table in model.scorer.tables:
+    for table in [table for table in model.scorer.tables if table.family not in (EMBEDDING, UNLABELLED)]:
         nats = information(table, share)
         if nats is None:
             columns = tuple(column for term in table.terms for column in term)
@@ -183,7 +185,12 @@ def notes(model: Model, terms: list[RankedTerm]) -> list[str]:
     if model.unheard:
         found.append(f"Until it is tuned, it does not use {listed(map(model.schema.name, model.unheard))}.")
     found += itertools.islice(_monotonic_notes(model, terms), MOST_TWINS * 4)
-    found += filter(None, [model.staleness()])
+    found += filter(None, [model.soft and model.soft.note(), model.staleness()])
+    found += [
+        f"Column {quoted(model.schema.name(column))} is also embedded by {quoted(options.encoder, 200)}."
+        for column in encoded_columns(model.schema)
+        if (options := model.schema.spec(column).text)
+    ]
     found += [twins[0] for twins in itertools.islice(filter(None, near_twins(model)), MOST_TWINS)]
     # The only column, or a text, is meant to tell the class.
     suspects = [term for term in terms if term.gives_away and len(term.columns) == 1 and term.shape != "text"]

@@ -72,7 +72,7 @@ class WeightedSteps:
                 "The value is rare, so the counts are those of all rare values." * bool(pooled)
             )
         elif left and len(term) > 1:
-            yield self._lumped(phrase, total)
+            yield self.lumped(phrase, total)
         elif left:
             yield self._likelihood(phrase, term[0], weight, total)
         yield from (step for _, step in lines)
@@ -162,9 +162,9 @@ class WeightedSteps:
             yield step._replace(notes=[*step.notes, _WORD])
             total = total - shares[phrase]
         if np.abs(total).max() > 1e-9:
-            yield self._lumped(f"the other words and their spellings{place}", total)
+            yield self.lumped(f"the other words and their spellings{place}", total)
 
-    def _lumped(self, caption: str, total: Floats) -> Step:
+    def lumped(self, caption: str, total: Floats) -> Step:
         """What has no counts of its own to show."""
         factor = self._sheet.factor(total)
         lines = [["", "total", "factor"], *zip(self._sheet.names, self._signed(total), factor, strict=True)]

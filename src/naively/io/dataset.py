@@ -33,6 +33,8 @@ class FileExamples(Examples):
     """The rows of a batch that have a label. With `typed`, labels that spell numbers are those numbers."""
 
     allow_absent = True
+    is_all = False
+    """Whether these are all the labelled rows of files that are larger than a sample."""
 
     def __init__(
         self, batch: Batch, weighted: bool = False, typed: bool = False, group: str | None = None
@@ -61,6 +63,7 @@ class FileDataset(Dataset):
     """Opened files. `weight` is the column of row weights that the source was opened with."""
 
     labels_are_text = True
+    skips_unlabelled = True
     group: str | None = None
     """The column that names each row's group."""
     time: str | None = None
@@ -79,7 +82,7 @@ class FileDataset(Dataset):
     def draw(self, sample: Examples, most: int, seed: int) -> FileExamples:
         assert isinstance(sample, FileExamples)
         labelled, rows = sample.classes()[0], self.source.rows or 0
-        if rows <= SAMPLE_ROWS:
+        if rows <= SAMPLE_ROWS or sample.is_all:
             return sample
         # Rows without a label or a weight are among the file's, but not among those to draw from.
         rates = ClassRates.of(labelled, rows * len(labelled) // SAMPLE_ROWS, most, seed)
@@ -103,7 +106,7 @@ class FileDataset(Dataset):
 
     def count(self, model: Model, tuning: Tuning | None = None) -> Counts:
         counts = count_all(self.batches("Counting"), model, tuning)
-        if self.unlabelled:
+        if self.unlabelled and self.skips_unlabelled:
             self.feedback.note(f"Skipped {counted(self.unlabelled, 'row')} without a label.")
         if not self.labelled:
             raise DataError(

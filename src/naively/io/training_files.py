@@ -12,7 +12,7 @@ from naively.errors import DataError, SettingError, quoted
 from naively.io.dataset import FileDataset, FileExamples, refuse_class_folders
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import ReadOptions
-from naively.io.source import LAST, Batch, Source, open_data
+from naively.io.source import LAST, Batch, Source, joined, open_data
 from naively.model.dataset import Examples
 from naively.model.metadata import Metadata
 from naively.model.model import Model
@@ -71,6 +71,11 @@ class TrainingFiles(FileDataset):
         sample = FileExamples(source.sample(SAMPLE_ROWS), self.weight is not None, True, self.group)
         if source.rows == 0:
             raise DataError("The data has a header but no rows. Check that it is the right file.")
+        # Labels may be so scarce that the sample misses them, while all of them would fit in one.
+        scarce = SAMPLE_ROWS < (source.rows or 0) < SAMPLE_ROWS**2 / (len(sample) + 1)
+        if scarce and (parts := [part.batch.compact() for part in self.batches("Finding labels")]):
+            sample = FileExamples(joined(parts), self.weight is not None, True, self.group)
+            sample.is_all = True
         if not len(sample):
             raise DataError(
                 f"No row has a label in {quoted(source.target)}. Name the column of classes with --target."

@@ -31,6 +31,7 @@ def merge(models: Iterable[Model], plain: bool = False) -> Model:
             if merged.tuning is None:
                 merged.tuning, merged.tuned_on = model.tuning, model.tuned_on
             merged.add(model.counts)
+        merged.set_soft(merged.soft.merged(model.soft) if merged.soft else model.soft)
         merged.target = merged.target or model.target
         merged.metadata = merged.metadata.merged(model.metadata)
     assert merged is not None
@@ -74,6 +75,8 @@ def _schema_difference(a: Schema, b: Schema) -> str | None:
     for (name, mine), (_, theirs) in zip(a, b, strict=True):
         if mine.family != theirs.family or (mine.family != "ignore" and mine.kind != theirs.kind):
             return f"{quoted(name)} is {_described(mine)} in one and {_described(theirs)} in another"
+        if mine.text and theirs.text and mine.text.encoder_digest != theirs.text.encoder_digest:
+            return f"the text of {quoted(name)} is not embedded by the same encoder"
         if mine.text != theirs.text:
             return f"the text of {quoted(name)} is cut into tokens by different options"
     return None

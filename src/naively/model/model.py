@@ -26,6 +26,7 @@ from naively.model.batch_counts import naming_columns
 from naively.model.labels import ClassList
 from naively.model.metadata import Metadata
 from naively.model.scorer import Scorer
+from naively.model.soft_counts import SoftCounts
 from naively.settings import Settings
 from naively.stats.base import NotLearnedError, Statistic
 from naively.stats.categories import Categories
@@ -45,6 +46,7 @@ class Model:
         """An empty model."""
         self.settings, self.schema, self.tuning = settings.naming_columns(schema), schema, tuning
         self.counts = Counts.empty()
+        self.soft: SoftCounts | None = None
         self.target: str | None = None
         self.tuned_on: dict[str, float] = {}
         """The weight of each class when the tuning was made."""
@@ -72,14 +74,15 @@ class Model:
     def copy(self) -> "Model":
         with self.lock:
             model = self.empty_like()
-            model.counts = self.counts.copy()
+            model.counts, model.soft = self.counts.copy(), self.soft
         return model
 
     def as_plain(self) -> "Model":
         """A copy in plain mode: the same counts, without the tuning."""
         model = self.copy()
         model.settings, model.tuning, model.tuned_on = self.settings.as_plain(), None, {}
-        wanted = {family.key for family in self.families}
+        model.soft = None
+        wanted = {each.key for each in model.accumulators()}
         model.counts.statistics = {key: s for key, s in model.counts.statistics.items() if key in wanted}
         return model
 
@@ -89,7 +92,7 @@ class Model:
 
     @cached_property
     def _standing(self) -> list[Accumulator[Any]]:
-        return standing_accumulators(self.schema) if self.settings.mode == "tuned" else []
+        return standing_accumulators(self.schema, self.settings.mode == "tuned")
 
     def accumulators(self, tuning: Tuning | None = None) -> list[Accumulator[Any]]:
         """All that this model counts, under its own tuning unless another is given."""
@@ -123,6 +126,10 @@ class Model:
             settings.prior_of(self.counts.keys, self.counts.weight)
             settings.check_class_weight(self.classes.keys)
             self.settings = settings
+
+    def set_soft(self, soft: SoftCounts | None) -> None:
+        with self._changing():
+            self.soft = soft
 
     def relabel(self, labels: list[Label]) -> None:
         """Give the classes labels of another type, with the same keys."""
@@ -182,6 +189,10 @@ class Model:
     def staleness(self) -> str | None:
         """A sentence on why the tuning no longer suits the rows, if it does not."""
         with self.lock:
+            if self.soft and not self.soft.covers(self.counts):
+                return (
+                    "A class came after the unlabelled rows, so they are set aside. Train again to use them."
+                )
             return self._staleness() if self.tuned_on and self.counts.keys else None
 
     def _staleness(self) -> str | None:
@@ -239,6 +250,8 @@ class Model:
             base = np.log(self.prior())
         tuning = self.tuning or Tuning.textbook(self.families, self.settings.plain_alpha, self.unheard)
         bias, tables = tuning.tables(self.schema, self.counts, self.controls)
+        if self.soft:
+            tables += self.soft.tables(self.families, self.counts, self.tuning is not None)
         return Scorer(self.schema, label_array(self.counts.labels), base + bias, tables)
 
 

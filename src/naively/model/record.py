@@ -2,31 +2,44 @@
 
 import copyreg
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from naively.data.keys import key_of
-from naively.data.schema import Schema
-from naively.families.family import known_families
+from naively.data.schema import IGNORE, Schema
+from naively.families.family import Accumulator, known_families
 from naively.model.metadata import Metadata
 from naively.model.model import Model
+from naively.model.soft_counts import SoftCounts
 from naively.settings import Settings
 from naively.stats.counts import Counts, label_order
-from naively.stats.records import Record, require, value_in
+from naively.stats.records import Record, amount_in, require, value_in
 from naively.stats.tally import Tally
 from naively.tuning.tuning import Tuning
 
 
 def to_record(model: Model) -> Record:
-    counts = model.counts
     return {
         "target": model.target,
         "settings": model.settings.to_record(),
         "schema": model.schema.to_record(),
-        "labels": counts.labels,
-        "classes": counts.tally.to_record(),
-        "statistics": {key: counts.statistics[key].to_record() for key in sorted(counts.statistics)},
+        **_counts_record(model.counts),
+        **(
+            {"unlabelled": vars(soft) | {"counts": _counts_record(soft.counts)}}
+            if (soft := model.soft)
+            else {}
+        ),
         "tuning": model.tuning and model.tuning.to_record(),
         "tuned_on": model.tuned_on,
         "attachments": model.metadata.to_record(),
+    }
+
+
+def _counts_record(counts: Counts) -> Record:
+    return {
+        "labels": counts.labels,
+        "classes": counts.tally.to_record(),
+        "statistics": {key: counts.statistics[key].to_record() for key in sorted(counts.statistics)},
     }
 
 
@@ -43,11 +56,23 @@ def from_record(record: Record) -> Model:
     model.target = None if record["target"] is None else value_in(record, "target", str)
     model.tuned_on = {key: float(weight) for key, weight in value_in(record, "tuned_on", dict).items()}
     model.metadata = Metadata.from_record(value_in(record, "attachments", dict))
-    model.counts = _counts(record, model)
+    model.counts = _counts(record, model.accumulators())
+    if model.counts.keys:
+        model.settings.prior_of(model.counts.keys, model.counts.weight)
+    if record.get("unlabelled") is not None:
+        model.soft = _soft(value_in(record, "unlabelled", dict), model)
     return model
 
 
-def _counts(record: Record, model: Model) -> Counts:
+def _soft(record: Record, model: Model) -> SoftCounts:
+    counts = _counts(record["counts"], [family for family in model.families if family.name != IGNORE])
+    figures = (amount_in(record, name) for name in ("weight", "calibration", "typical", "trust"))
+    soft = SoftCounts(counts, amount_in(record, "rows", math.inf), *figures)
+    require(soft.calibration > 0 and soft.typical > 0, "the weights of its unlabelled rows are out of range")
+    return soft
+
+
+def _counts(record: Record, accumulators: Sequence[Accumulator[Any]]) -> Counts:
     labels = value_in(record, "labels", list)
     if not labels:
         return Counts.empty()
@@ -62,11 +87,10 @@ def _counts(record: Record, model: Model) -> Counts:
     )
     tally = Tally.from_record(record["classes"], (len(labels),))
     require(tally.weight.all(), "a class has no rows")
-    model.settings.prior_of(keys, tally.weight)
     stored = value_in(record, "statistics", dict)
     statistics = {
         accumulator.key: accumulator.restore(stored[accumulator.key], len(labels))
-        for accumulator in model.accumulators()
+        for accumulator in accumulators
     }
     return Counts(labels, keys, tally, statistics)
 

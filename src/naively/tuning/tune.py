@@ -18,6 +18,7 @@ from naively.tuning.sample import Sample
 from naively.tuning.search import Outcome, search
 from naively.tuning.summaries import TunedSummary, summaries
 from naively.tuning.term import Term, known_kinds
+from naively.tuning.terms.embedding import encoded_columns
 from naively.tuning.terms.text import TextTerm
 from naively.tuning.text.tune import tune_text
 from naively.tuning.tuning import Tuning
@@ -48,7 +49,11 @@ def tune(rows: Rows, labelled: Labelled, settings: Settings, totals: Floats) -> 
                 "as a plain one. Divide the weights by their mean."
             )
         return None, {}
-    if len(used) == 1 and rows.schema.spec(column := int(used[0])).family == "text":
+    if (
+        len(used) == 1
+        and rows.schema.spec(column := int(used[0])).family == "text"
+        and not encoded_columns(rows.schema)
+    ):
         if (tuned := tune_text(rows, column, labelled, settings, False, labelled.groups)) is None:
             return None, {}
         summary = TunedSummary((column,), "text", 1.0, 1.0)

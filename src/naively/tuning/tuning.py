@@ -23,6 +23,7 @@ from naively.tuning.staleness import outgrown
 from naively.tuning.summaries import TunedSummary
 from naively.tuning.term import UNTRIED_WEIGHT, Context, Term, known_kinds
 from naively.tuning.terms.counted import CountedTerm
+from naively.tuning.terms.embedding import Embeddings, EmbeddingTerm, encoded_columns
 from naively.tuning.terms.lookup import LookupTerm
 
 
@@ -45,7 +46,7 @@ class Tuning:
         for family in families:
             heard = ~np.isin(family.columns, unheard)
             terms.append(CountedTerm(family, family.columns, alpha, None if heard.all() else heard * 1.0))
-        return cls(terms)
+        return cls([*terms, *map(EmbeddingTerm, encoded_columns(families[0].schema))])
 
     def accumulators(self, schema: Schema) -> list[Accumulator[Any]]:
         """What only this tuning counts."""
@@ -97,9 +98,10 @@ class Tuning:
         )
 
 
-def standing_accumulators(schema: Schema) -> list[Accumulator[Any]]:
-    """What a model in tuned mode counts from its first row on, beyond what its families do."""
-    return [TextViews(schema, column) for column in schema.columns_of("text").tolist()]
+def standing_accumulators(schema: Schema, tuned: bool) -> list[Accumulator[Any]]:
+    """What a model counts from its first row on, beyond what its families do."""
+    views = [TextViews(schema, column) for column in schema.columns_of("text").tolist() if tuned]
+    return [*views, *(Embeddings(schema, column) for column in encoded_columns(schema))]
 
 
 def _from_format_1(record: Record) -> Record:

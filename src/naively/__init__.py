@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from naively.estimators.discrete import ComplementNB as ComplementNB
     from naively.estimators.discrete import MultinomialNB as MultinomialNB
     from naively.estimators.gaussian import GaussianNB as GaussianNB
+    from naively.estimators.multi_label import MultiLabelNB as MultiLabelNB
     from naively.io.frames import read as read
     from naively.io.frames import read_batches as read_batches
     from naively.io.frames import read_sparse as read_sparse
@@ -34,6 +35,7 @@ _HOMES = {
     "estimators.categorical": ["CategoricalNB"],
     "estimators.discrete": ["BernoulliNB", "ComplementNB", "MultinomialNB"],
     "estimators.gaussian": ["GaussianNB"],
+    "estimators.multi_label": ["MultiLabelNB"],
     "io.frames": ["read", "read_batches", "read_sparse"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

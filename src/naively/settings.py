@@ -19,7 +19,7 @@ from naively.stats.records import Record
 
 PLAIN_ALPHA = 1.0
 CONTROLS = ("monotonic_cst", "bins", "interactions")
-_OPTIONAL = (*CONTROLS, "class_weight")
+_OPTIONAL = (*CONTROLS, "class_weight", "threshold")
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,9 @@ class Settings:
     """None, or a dict from column to 1, -1, 0 or the key of the class that rises with it."""
     bins: Any = None
     """None, the most bins of every column, or a dict from column to its most bins or its edges."""
+    multi_label: bool = False
+    threshold: Any = None
+    """For tags: None, one probability, or a dict from a tag's key, or "*" for the others, to its own."""
 
     def __post_init__(self) -> None:
         if self.mode not in ("tuned", "plain"):
@@ -64,7 +67,22 @@ class Settings:
         object.__setattr__(self, "random_state", _whole("random_state", self.random_state))
         object.__setattr__(self, "priors", _checked_priors(self.priors))
         object.__setattr__(self, "class_weight", _checked_class_weight(self.class_weight, self.priors))
+        object.__setattr__(self, "threshold", checked_threshold(self.threshold))
         _check_families(self.families)
+        if self.multi_label and self.priors not in (None, "uniform"):
+            raise SettingError(
+                "Tags are no alternatives, so they have no priors that sum to 1. "
+                "Set a tag's threshold or class weight instead."
+            )
+        if self.multi_label and self.text.encoder:
+            raise SettingError(
+                "An encoder's evidence is for one class a row. Leave it out, or pass its vectors as number columns."
+            )
+        if self.multi_label and self.monotonic_cst:
+            raise SettingError(
+                "A monotonic column rises with one class, not with many tags. "
+                "Leave out monotonic_cst (--rising), or train that tag as a model of its own."
+            )
         if self.mode == "plain" and (self.monotonic_cst or self.bins or isinstance(self.interactions, list)):
             raise SettingError(
                 "Monotonic columns, bins and named interactions need tuned mode. "
@@ -127,14 +145,21 @@ class Settings:
         return replace(self, priors=dict(zip(keys, self.priors, strict=True)))
 
     def to_record(self) -> Record:
-        return {
-            name: getattr(self, name) for name in ("mode", "alpha", "priors", "interactions", "random_state")
-        } | {name: value for name in _OPTIONAL if (value := getattr(self, name)) is not None}
+        tags = {"multi_label": True} if self.multi_label else {}
+        return (
+            tags
+            | {
+                name: getattr(self, name)
+                for name in ("mode", "alpha", "priors", "interactions", "random_state")
+            }
+            | {name: value for name in _OPTIONAL if (value := getattr(self, name)) is not None}
+        )
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         return cls(
-            **{name: record[name] for name in cls().to_record()} | {x: record.get(x) for x in _OPTIONAL}
+            multi_label=record.get("multi_label") is True,
+            **{name: record[name] for name in cls().to_record()} | {x: record.get(x) for x in _OPTIONAL},
         )
 
 
@@ -182,6 +207,18 @@ def _checked_class_weight(weights: Any, priors: Any) -> Any:
             "A class weight is negative, NaN or absurdly large. Give 0 or more, and below 1e100."
         )
     return checked or None
+
+
+def checked_threshold(given: Any) -> float | dict[str, float] | None:
+    named = hasattr(given, "items")
+    values = [value for _, value in given.items()] if named else [] if given is None else [given]
+    if not all(isinstance(value, Real) and 0 <= float(value) <= 1 for value in values):
+        raise SettingError(
+            f"The threshold is {quoted(given)}. Pass a probability from 0 to 1, for every tag or by tag."
+        )
+    return (
+        {key_of(k) or "": float(v) for k, v in given.items()} if named else float(given) if values else None
+    )
 
 
 def _check_families(families: Any) -> None:

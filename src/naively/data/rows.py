@@ -59,6 +59,17 @@ class Rows:
             self.data.take(rows), self.schema, self.sources, self.allow_missing, numbering, self.unseen
         )
 
+    def repeat(self, rows: Ints) -> "Rows":
+        """`take` for rows that come several times, whose cells are still parsed only once."""
+        taken = self.take(rows)
+        for column in self.schema.used.tolist() if self.data.matrix is None else ():
+            if (family := self.schema.spec(column).family) == "categorical":
+                codes, keys = self.distinct(column)
+                taken._categories[column] = codes[rows], keys
+            elif family != "text":
+                taken._numbers[column] = self.number(column)[rows]
+        return taken
+
     def row_number(self, row: int) -> int:
         return int(row if self.numbering is None else self.numbering[row])
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -21,8 +22,8 @@ from naively.data.keys import is_empty
 from naively.data.labels import Labelled, read_labels, read_weights
 from naively.errors import CellError, DataError, quoted
 from naively.kernels.bags import Bags
-from naively.kernels.sparse import Sparse
 from naively.kernels.spans import owners, pointers
+from naively.kernels.sparse import Sparse
 from naively.stats.base import Classes
 from naively.stats.counts import Label, label_order
 from naively.stats.tally import Tally
@@ -56,7 +57,11 @@ class TagSets:
     @classmethod
     def of(cls, y: Any, separator: str | None = None, known: Sequence[Label] = (), form: str = "") -> Self:
         """`separator`, the `known` tags and the `form` are those of the model that the rows are for."""
-        if y is None or isinstance(y, str | bytes | dict) or not (hasattr(y, "shape") or hasattr(y, "__iter__")):
+        if (
+            y is None
+            or isinstance(y, str | bytes | dict)
+            or not (hasattr(y, "shape") or hasattr(y, "__iter__"))
+        ):
             raise DataError(f"Learning requires y to be passed, but the target y is {quoted(y)}.\n{_HOW}")
         shape, name = getattr(y, "shape", ()), getattr(y, "name", None)
         if len(shape) == 2 and not _holds_lists(y):
@@ -69,7 +74,10 @@ class TagSets:
         separator = separator or separator_of(cells)
         lists = [_tags_in(cell, separator) for cell in cells]
         form = "cells" if any(isinstance(cell, str) for cell in cells) else "lists"
-        values, starts = [tag for tags in lists for tag in tags], pointers(np.array([*map(len, lists)], np.int64))
+        values, starts = (
+            [tag for tags in lists for tag in tags],
+            pointers(np.array([*map(len, lists)], np.int64)),
+        )
         return cls(values, starts, form, separator, name=name if isinstance(name, str) else None)
 
     @classmethod
@@ -108,8 +116,7 @@ class TagSets:
         return len(self.starts) - 1
 
     def lists(self) -> list[list[Any]]:
-        edges = self.starts.tolist()
-        return [self.values[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+        return [self.values[start:stop] for start, stop in pairwise(self.starts.tolist())]
 
 
 def _holds_lists(y: Any) -> bool:
@@ -197,7 +204,9 @@ class Tagged(Labelled):
 def read_tags(y: TagSets, sample_weight: Any, length: int) -> tuple[Tagged, Ints | None]:
     """The tags of the rows whose weight is not zero and, if some were dropped, their positions."""
     if len(y) != length:
-        raise DataError(f"X has {length:,} rows but y has tags for {len(y):,}. Give each row its tags, or [].")
+        raise DataError(
+            f"X has {length:,} rows but y has tags for {len(y):,}. Give each row its tags, or []."
+        )
     weights, rows = read_weights(sample_weight, length), owners(y.starts)
     try:
         flat, _ = read_labels(ListCells(y.values), None, len(y.values))
@@ -213,7 +222,13 @@ def read_tags(y: TagSets, sample_weight: Any, length: int) -> tuple[Tagged, Ints
     members = Bags(pointers(np.bincount(pairs // count, minlength=length)), (pairs % count).astype(np.int32))
     classes = Classes(np.zeros(length, np.int32), 1, weights)
     tagged = Tagged(
-        [EVERY_ROW], [EVERY_ROW], classes, Tally.of_classes(classes), tags=tags, tag_keys=keys, members=members
+        [EVERY_ROW],
+        [EVERY_ROW],
+        classes,
+        Tally.of_classes(classes),
+        tags=tags,
+        tag_keys=keys,
+        members=members,
     )
     kept = None if weights is None or weights.all() else np.flatnonzero(weights)
     return tagged if kept is None else tagged.take(kept), kept

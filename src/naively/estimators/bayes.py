@@ -1,39 +1,32 @@
 """`NaiveBayes`: the model behind scikit-learn's interface."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.exceptions import DataConversionWarning
 
 from naively.arrays import Array, Floats
 from naively.data.keys import listed
 from naively.data.labels import label_cells, read_labels
 from naively.data.rows import Row, Rows, match
-from naively.data.tokens import TextOptions
-from naively.errors import DataError, ModelError, SettingError, quoted
+from naively.errors import DataError, ModelError
+from naively.estimators.base import Estimator
 from naively.estimators.dropin import decision_scores
 from naively.estimators.explain_methods import Explaining
 from naively.estimators.export_methods import Exporting
 from naively.estimators.label_methods import Labelling
+from naively.estimators.multi_label import MultiLabelNB
 from naively.estimators.production_methods import Watching
 from naively.explain.summary import description, listing
-from naively.kernels.threads import limited
 from naively.model.answers import Predictor, cost_matrix
 from naively.model.dataset import Examples
 from naively.model.merge import merge
-from naively.model.model import Model
 from naively.model.monitor import check_input
-from naively.model.persistence import PathOrFile, load_model, save_model
-from naively.model.record import from_record, to_record
+from naively.model.persistence import PathOrFile, load_model
 from naively.model.scorer import Scorer
 from naively.model.trainer import Trainer
-from naively.model.unlabelled import Unlabelled, learn_unlabelled
-from naively.settings import Settings
 from naively.stats.counts import Label
 
 if TYPE_CHECKING:
@@ -42,7 +35,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class NaiveBayes(Estimator, Explaining, Labelling, Exporting, Watching):
     """Naive Bayes over categories, numbers, flags, dates, counts and raw text, with no encoding.
 
     >>> model = NaiveBayes(mode="plain").fit(["cheap cheap pills", "see you soon"], ["spam", "ham"])
@@ -83,35 +76,6 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
     class_count_, class_prior_ : each class's weight of rows, and its prior probability.
     n_features_in_, feature_names_in_ : the number of columns, and their names if they had any.
     """
-
-    _model: Model
-
-    def __init__(
-        self,
-        mode: Literal["tuned", "plain"] = "tuned",
-        *,
-        families: str | Mapping[Any, str] | None = None,
-        alpha: float | None = None,
-        priors: Any = None,
-        class_weight: Any = None,
-        interactions: Any = "auto",
-        monotonic_cst: Any = None,
-        bins: int | Mapping[Any, Any] | None = None,
-        text: TextOptions | Mapping[str, Any] | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.mode = mode
-        self.families = families
-        self.alpha = alpha
-        self.priors = priors
-        self.class_weight = class_weight
-        self.interactions = interactions
-        self.monotonic_cst = monotonic_cst
-        self.bins = bins
-        self.text = text
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, unlabelled: Any = None
@@ -313,18 +277,6 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
         with self._fitted.lock:
             return description(self._model, columns)
 
-    def save(self, path: PathOrFile) -> None:
-        """Write the model to one file of data only, which `naively.load` and the command line open.
-
-        `path` may be an open binary file, here and in `load`.
-
-        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
-        >>> model.save("outings.nb")
-        >>> load("outings.nb").classes_.tolist()
-        ['go', 'stay']
-        """
-        save_model(self._fitted, path)
-
     @property
     def classes_(self) -> Array:
         return self._fitted.classes.given.copy()
@@ -339,111 +291,8 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
         with self._fitted.lock:
             return self._model.classes.widened(self._model.prior())
 
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._fitted.schema)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        names = self._fitted.schema.given_names
-        if names is None:
-            raise AttributeError("The model was fitted on columns without names.")
-        return np.array(names, object)
-
-    def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. New `priors` and `class_weight` apply at once; the rest at the next `fit`.
-
-        >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
-        >>> model.set_params(priors="uniform").class_prior_
-        array([0.5, 0.5])
-        """
-        if unknown := params.keys() - self.get_params().keys():
-            super().set_params(**{name: params[name] for name in unknown})
-        if (live := params.keys() & {"priors", "class_weight"}) and self.__sklearn_is_fitted__():
-            self._model.set_priors(**{name: params[name] for name in live})
-        super().set_params(**params)
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The model as plain values and arrays, which pickle and skops can both store."""
-        state = dict(super().__getstate__())
-        if "_model" in state:
-            state["_model"] = to_record(self._model.copy())
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if isinstance(record := state.get("_model"), dict):
-            state = state | {"_model": from_record(record)}
-        # A pickle from an earlier release lacks the newer parameters.
-        super().__setstate__(vars(NaiveBayes()) | state)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        return tags
-
-    @classmethod
-    def _of(cls, model: Model, n_jobs: int | None = None) -> Self:
-        settings = model.settings
-        text = next(
-            (spec.text for spec in model.schema.specs if spec.text not in (None, TextOptions())), None
-        )
-        estimator = cls(
-            **settings.to_record(), families=model.schema.chosen_families(), text=text, n_jobs=n_jobs
-        )
-        estimator._model = model
-        return estimator
-
-    @property
-    def _fitted(self) -> Model:
-        try:
-            return self._model
-        except AttributeError:
-            raise NotFittedError(
-                "This NaiveBayes is not fitted yet. Call fit, or open one with load."
-            ) from None
-
-    def _start(
-        self, examples: Examples, settings: Settings, more_to_come: bool = False, unlabelled: Any = None
-    ) -> Self:
-        with self._threads():
-            model = Trainer(examples).fit(settings, more_to_come)
-            if unlabelled is not None:
-                learn_unlabelled(model, *examples.read(model), Unlabelled.of(match(unlabelled, model.schema)))
-        self._model = model
-        return self
-
     def _scoring(self) -> Scorer:
         return self._fitted.scorer
-
-    def _settings(self) -> Settings:
-        seed: Any = self.random_state
-        if seed is None or isinstance(seed, np.random.RandomState):
-            seed = int(np.random.default_rng().integers(2**31) if seed is None else seed.randint(2**31))
-        text = TextOptions.of(self.text)
-        settings = Settings(
-            self.mode,
-            self.alpha,
-            self.priors,
-            self.interactions,
-            seed,
-            self.families,
-            text,
-            self.class_weight,
-        )
-        return replace(
-            settings, monotonic_cst=self.monotonic_cst, bins=self.bins, class_weight=self.class_weight
-        )
-
-    def _threads(self) -> Any:
-        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
-            raise SettingError(
-                f"n_jobs is {quoted(self.n_jobs)}. Pass a number of threads, or -1 for every core."
-            )
-        return limited(self.n_jobs)
 
     def _answer(self, X: Any, ask: Callable[[Predictor, Rows], Result]) -> Result:
         """`ask` gets the model as it is at one moment, whatever other threads teach it meanwhile."""
@@ -458,14 +307,17 @@ class NaiveBayes(Explaining, Labelling, Exporting, Watching, ClassifierMixin, Ba
         return self._answer(X, lambda now, rows: now.classes.widened(ask(now.scorer, rows), unlearned))
 
 
-def load(path: PathOrFile) -> NaiveBayes:
+def load(path: PathOrFile) -> NaiveBayes | Any:
     """Open a model that `save` or the command line wrote. The file holds data only; no code is run.
+
+    A model of tags comes back as a `MultiLabelNB`.
 
     >>> NaiveBayes().fit(["cheap pills", "see you soon"], ["spam", "ham"]).save("notes.nb")
     >>> load("notes.nb").predict(["cheap"]).tolist()
     ['spam']
     """
-    return NaiveBayes._of(load_model(path))
+    model = load_model(path, tags=True)
+    return (MultiLabelNB if model.settings.multi_label else NaiveBayes)._of(model)
 
 
 def _examples(X: Any, y: Any, weights: Any, groups: Any = None) -> Examples:

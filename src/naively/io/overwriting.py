@@ -45,7 +45,7 @@ def _other_kind(output: Path, model: bool) -> str | None:
     if not _is_model(output):
         return "exists and is not a model" if model else None
     with suppress(ModelError):
-        if load_model(output).metadata.mail:
+        if load_model(output, tags=True).metadata.mail:
             return "is a mail filter"
     return None if model else "is a model"
 

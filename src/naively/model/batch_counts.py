@@ -7,6 +7,7 @@ from typing import Any
 from naively.data.labels import Labelled
 from naively.data.rows import Rows, family_hint
 from naively.data.schema import Schema
+from naively.data.tags import Tagged
 from naively.errors import DataError, quoted
 from naively.families.family import Accumulator
 from naively.kernels.sparse import Sparse
@@ -14,10 +15,12 @@ from naively.kernels.threads import each, spans
 from naively.stats.base import Classes, NotLearnedError, RoundedAwayError, Statistic
 from naively.stats.categories import TooManyValuesError
 from naively.stats.counts import Counts, StatisticError
+from naively.tuning.tags.counts import count_tagged
 
 ROWS_PER_FRAME_BLOCK = 1 << 18
 CELLS_PER_FRAME_BLOCK = 1 << 23
 CELLS_PER_ARRAY_BLOCK = 1 << 25
+TAGS_PER_BLOCK = 1 << 17
 CELLS_WORTH_THREADS = 50_000
 
 
@@ -37,6 +40,8 @@ def count_rows(
     }
     accumulators = [accumulator for accumulator in accumulators if accumulator.key not in done]
     rows.fetch_columns()
+    if isinstance(labelled, Tagged):
+        return _count_tags(accumulators, rows, labelled, done)
     total = Counts.empty()
     with naming_columns(accumulators, rows.schema):
         parts = spans(len(rows), _block_rows(rows))
@@ -55,6 +60,20 @@ def count_rows(
         labelled.tally.apply(lambda w: 1 * w),
         total.statistics | done,
     )
+
+
+def _count_tags(
+    accumulators: Sequence[Accumulator[Any]], rows: Rows, tagged: Tagged, done: dict[str, Statistic]
+) -> Counts:
+    def count(part: slice) -> Counts:
+        some = tagged.take(part)
+        statistics = count_tagged(accumulators, rows.take(part), some)
+        return Counts(list(tagged.tags), list(tagged.tag_keys), some.by_tag, statistics)
+
+    size = min(_block_rows(rows), TAGS_PER_BLOCK) * len(rows) // len(tagged.members.tokens)
+    total = total_of(map(count, spans(len(rows), max(1, size))), accumulators, rows.schema)
+    total.statistics |= done
+    return total.without_empty_classes()
 
 
 def total_of(parts: Iterable[Counts], accumulators: Sequence[Accumulator[Any]], schema: Schema) -> Counts:

@@ -16,6 +16,7 @@ from naively.data.labels import Labelled, read_groups, read_labels, refuse_measu
 from naively.data.rows import Rows, match
 from naively.data.sampling import ClassRates
 from naively.data.schema import Schema
+from naively.data.tags import TagSets, read_tags
 from naively.errors import DataError
 from naively.families.family import known_families
 from naively.model.batch_counts import count_rows, total_of
@@ -93,7 +94,10 @@ class Examples(Dataset):
     def new_model(self, sample: "Examples", settings: Settings) -> Model:
         model, name = super().new_model(sample, settings), getattr(self.y, "name", None)
         model.target = name if isinstance(name, str) and name else None
-        model.metadata = replace(model.metadata, label_type=label_type_of(self.y))
+        if isinstance(self.y, TagSets):
+            model.metadata = replace(model.metadata, tag_form=self.y.form, tag_separator=self.y.separator)
+        else:
+            model.metadata = replace(model.metadata, label_type=label_type_of(self.y))
         return model
 
     def locating(self) -> AbstractContextManager[None]:
@@ -138,7 +142,8 @@ class Examples(Dataset):
     def classes(self) -> tuple[Labelled, Ints | None]:
         """The labels and groups of the rows whose weight is not zero and, if some were dropped, their positions."""
         if self._labelled is None:
-            labelled, kept = read_labels(self.y, self.weights, len(self._table()))
+            read: Any = read_tags if isinstance(self.y, TagSets) else read_labels
+            labelled, kept = read(self.y, self.weights, len(self._table()))
             if self.groups is not None:
                 groups = read_groups(self.groups, len(self._table()))
                 labelled = replace(labelled, groups=groups if kept is None else groups[kept])

@@ -11,6 +11,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.data.keys import folded, key_of
 from naively.data.labels import label_array, label_cells
+from naively.data.tags import EVERY_ROW
 from naively.model.metadata import Metadata
 from naively.stats.counts import Counts, Label, label_order
 
@@ -87,6 +88,9 @@ def label_type_of(y: Any) -> str | None:
 
 def typed_labels(labels: Sequence[Label]) -> list[Label]:
     """A file's labels are text. Where all spell whole numbers, or True and False, they become those."""
+    if EVERY_ROW in labels:
+        tags = iter(typed_labels([label for label in labels if label != EVERY_ROW]))
+        return [label if label == EVERY_ROW else next(tags) for label in labels]
     texts = {str(label) for label in labels}
     if texts <= {"True", "False"}:
         return [str(label) == "True" for label in labels]

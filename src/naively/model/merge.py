@@ -39,6 +39,8 @@ def merge(models: Iterable[Model], plain: bool = False) -> Model:
 
 
 def _check_agreement(a: Model, b: Model) -> None:
+    if a.settings.multi_label != b.settings.multi_label:
+        raise MismatchError(f"One model gives a row several tags, and another one class.\n{_LIKE}")
     if difference := _schema_difference(a.schema, b.schema):
         raise MismatchError(f"The models' columns disagree: {difference}.\n{_LIKE}")
     if a.target and b.target and folded(a.target) != folded(b.target):
@@ -55,7 +57,7 @@ def _check_agreement(a: Model, b: Model) -> None:
         raise MismatchError(
             f"The models were tuned apart, so their weights and pairs do not match.\n{_LIKE} {_PLAIN}"
         )
-    for name in ("alpha", "priors", "class_weight", "monotonic_cst", "bins"):
+    for name in ("alpha", "priors", "class_weight", "threshold", "monotonic_cst", "bins"):
         mine, theirs = (getattr(model.settings, name) for model in (a, b))
         if mine != theirs and not (name == "alpha" and _same_plain_alpha(a, b)):
             raise MismatchError(f"One model has {name} {quoted(mine)} and another {quoted(theirs)}.\n{_LIKE}")

@@ -13,6 +13,8 @@ _STORED: dict[str, tuple[str, type]] = {
     "from_folder": ("from a folder", bool),
     "label_type": ("label type", str),
     "declared": ("declared classes", list),
+    "tag_form": ("tag form", str),
+    "tag_separator": ("tag separator", str),
     "mail": ("mail", dict),
     "sealed": ("sealed", str),
 }
@@ -37,6 +39,11 @@ class Metadata:
     sealed: str | None = None
     """If other metadata must match the counts: the message with which any change to them is refused."""
     group_column: str | None = None
+
+    tag_form: str | None = None
+    """The one of `data.tags.FORMS` that a model's tags came in."""
+    tag_separator: str | None = None
+    """What stands between the tags of a cell."""
 
     def declaring(self, labels: tuple[Label, ...]) -> Self:
         return replace(self, declared=tuple(dict.fromkeys([*self.declared, *labels])))

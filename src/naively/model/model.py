@@ -19,6 +19,7 @@ from naively.arrays import Floats
 from naively.controls import Controls
 from naively.data.labels import label_array, refuse_twins
 from naively.data.schema import Schema
+from naively.data.tags import EVERY_ROW
 from naively.errors import ModelError
 from naively.families.family import Accumulator, Family, families_of
 from naively.model.answers import Predictor
@@ -27,12 +28,14 @@ from naively.model.labels import ClassList
 from naively.model.metadata import Metadata
 from naively.model.scorer import Scorer
 from naively.model.soft_counts import SoftCounts
+from naively.model.tag_scorer import tag_scorer
 from naively.settings import Settings
 from naively.stats.base import NotLearnedError, Statistic
 from naively.stats.categories import Categories
 from naively.stats.counts import Counts, Label, StatisticError, label_order
 from naively.tables.table import Table
 from naively.tuning.staleness import named
+from naively.tuning.tags.counts import check_nested
 from naively.tuning.tuning import Tuning, standing_accumulators
 
 STALE_FACTOR = 3
@@ -174,6 +177,8 @@ class Model:
                     _check_left(family, left.statistics[family.key], left.weight, self.counts.weight)
                 except NotLearnedError as error:
                     raise StatisticError(family.key, error) from None
+            if self.settings.multi_label:
+                check_nested(left, self.families)
             self.counts = left.without_empty_classes()
 
     def declare(self, labels: list[Label]) -> None:
@@ -197,6 +202,8 @@ class Model:
 
     def _staleness(self) -> str | None:
         then, now = sum(self.tuned_on.values()), float(self.counts.weight.sum())
+        if self.settings.multi_label:
+            then, now = self.tuned_on.get(EVERY_ROW, then), float(self.counts.weight.max())
         new = sum(
             w for key, w in zip(self.counts.keys, self.counts.weight, strict=True) if key not in self.tuned_on
         )
@@ -246,6 +253,10 @@ class Model:
     def _build_scorer(self) -> Scorer:
         if not self.counts.keys:
             raise ModelError("The model holds no rows, so it cannot answer. Let it learn some first.")
+        if self.settings.multi_label:
+            return tag_scorer(
+                self.settings, self.schema, self.counts, self.tuning, self.families, self.unheard
+            )
         with np.errstate(divide="ignore"):
             base = np.log(self.prior())
         tuning = self.tuning or Tuning.textbook(self.families, self.settings.plain_alpha, self.unheard)

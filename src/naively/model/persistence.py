@@ -35,8 +35,19 @@ def save_model(model: Model, path: PathOrFile) -> None:
         write_archive(header | {"model": to_record(model)}, file)
 
 
-def load_model(path: PathOrFile) -> Model:
+def load_model(path: PathOrFile, tags: bool = False) -> Model:
+    """A model of tags is refused, unless the caller can work with `tags`."""
     name = printable(os.fsdecode(path)) if isinstance(path, _NAMES) else "The file"
+    model = _read_model(path, name)
+    if model.settings.multi_label and not tags:
+        raise ModelError(
+            f"{name} gives a row several tags, and this needs a model of one class a row.\n"
+            "Use predict, explain, evaluate, show or report, or train one tag as a model of its own."
+        )
+    return model
+
+
+def _read_model(path: PathOrFile, name: str) -> Model:
     foreign = ModelError(
         f"{name} is not a naively model. Give the file that `naively train -o` or save() wrote."
     )
@@ -113,12 +124,12 @@ def locked(path: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def changing(path: PathLike) -> Iterator[Model]:
+def changing(path: PathLike, tags: bool = False) -> Iterator[Model]:
     """Load a model, and save it if the block ends well. Other writers wait until then."""
     # A mistyped name should fail before it gets a lock file.
     os.stat(path)
     with locked(path):
-        model = load_model(path)
+        model = load_model(path, tags)
         model.check_unsealed()
         yield model
         save_model(model, path)

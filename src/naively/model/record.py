@@ -7,6 +7,7 @@ from typing import Any
 
 from naively.data.keys import key_of
 from naively.data.schema import IGNORE, Schema
+from naively.data.tags import EVERY_ROW, FORMS
 from naively.families.family import Accumulator, known_families
 from naively.model.metadata import Metadata
 from naively.model.model import Model
@@ -15,6 +16,7 @@ from naively.settings import Settings
 from naively.stats.counts import Counts, label_order
 from naively.stats.records import Record, amount_in, require, value_in
 from naively.stats.tally import Tally
+from naively.tuning.tags.tuning import TagTuning
 from naively.tuning.tuning import Tuning
 
 
@@ -50,7 +52,8 @@ def from_record(record: Record) -> Model:
         require(spec.family in known_families(), "it uses a family that this release does not have")
         require(spec.kind in known_families()[spec.family].kinds, "a column's kind does not suit its family")
         require(spec.family != "text" or spec.text is not None, "a text column has no options")
-    tuning = None if record["tuning"] is None else Tuning.from_record(record["tuning"], schema)
+    kind = TagTuning if settings.multi_label else Tuning
+    tuning = None if record["tuning"] is None else kind.from_record(record["tuning"], schema)
     require(tuning is None or settings.mode == "tuned", "a plain model has a tuning")
     model = Model(settings, schema, tuning)
     model.target = None if record["target"] is None else value_in(record, "target", str)
@@ -61,6 +64,10 @@ def from_record(record: Record) -> Model:
         model.settings.prior_of(model.counts.keys, model.counts.weight)
     if record.get("unlabelled") is not None:
         model.soft = _soft(value_in(record, "unlabelled", dict), model)
+    if settings.multi_label:
+        keys, held = model.counts.keys, model.counts.tally.exact
+        require(not keys or held[keys.index(EVERY_ROW)] == held.max(), "a tag has more rows than the model")
+        require(model.metadata.tag_form in (None, *FORMS), "its tags are in no known form")
     return model
 
 

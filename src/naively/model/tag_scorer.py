@@ -78,7 +78,9 @@ def tag_scorer(
             base += weights[:, PRIOR] * odds + weights[:, BIAS]
     else:
         apart = [f for f in families if f.name != IGNORE and not has_shared_table(f, alpha)]
-        tables = [textbook_table(f, counts, alpha) for f in families if isinstance(f, Text) and f not in apart]
+        tables = [
+            textbook_table(f, counts, alpha) for f in families if isinstance(f, Text) and f not in apart
+        ]
 
     def scorer_of(tag: int) -> Scorer:
         own, counted = Tuning.textbook(apart, alpha, unheard), list[Accumulator[Any]](apart)

@@ -1,7 +1,9 @@
 """Answers of a model of tags: each tag's probability, the tags that pass their thresholds, and the top few."""
 
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +15,7 @@ from naively.data.rows import Rows
 from naively.data.tags import EVERY_ROW
 from naively.errors import DataError, SettingError, quoted
 from naively.families.family import Accumulator
+from naively.kernels.spans import pointers
 from naively.model.metadata import Metadata
 from naively.model.model import Model
 from naively.model.tag_scorer import two_classes
@@ -30,7 +33,9 @@ class TagList:
     def __init__(self, model: Model) -> None:
         with model.lock:
             counts, declared = model.counts, model.metadata.declared
-            found = {key_of(x) or "": x for x in declared} | dict(zip(counts.keys, counts.labels, strict=True))
+            found = {key_of(x) or "": x for x in declared} | dict(
+                zip(counts.keys, counts.labels, strict=True)
+            )
             weight, places = np.append(counts.weight, 0), {key: n for n, key in enumerate(counts.keys)}
             tuning, threshold = model.tuning, model.settings.threshold
         self.rows = float(weight[places.get(EVERY_ROW, -1)])
@@ -53,6 +58,12 @@ class TagList:
         if (key := key_of(label) or "") not in self.keys:
             raise DataError(f"The model has no tag {quoted(label)}. {suggestion(key, self.keys, 'tags')}")
         return self.keys.index(key)
+
+    def joined(self, tags: list[int], separator: str) -> str:
+        """One cell, which reads back as these tags: in JSON if one of them would be cut in two."""
+        names = [self.keys[tag] for tag in tags]
+        plain = not any(separator in name or name.startswith("[") for name in names)
+        return separator.join(names) if plain else json.dumps(names, ensure_ascii=False)
 
     def override(self, threshold: object) -> None:
         """Take one threshold for every tag, or a dict for some, in which the key "*" is for the others."""
@@ -79,23 +90,24 @@ class TagAnswers:
             probabilities: Floats = 1 / (1 + np.exp(-self.log_odds))
         return probabilities
 
-    @cached_property
-    def chosen(self) -> Flags:
-        """Which tags are likelier than their thresholds."""
-        return np.greater(self.probabilities, self.tags.thresholds)
-
     def top(self, k: int) -> Ints:
         """Each row's `k` likeliest tags, the likeliest first."""
         if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
             raise SettingError(f"top is {quoted(k)}. Pass how many tags to give, 1 or more.")
         return np.argsort(-self.log_odds, 1, kind="stable")[:, :k]
 
-    def given(self) -> list[list[int]]:
-        """Each row's chosen tags, the likeliest first."""
-        rows, tags = np.nonzero(self.chosen)
+    def flags(self, top: int | None = None) -> Flags:
+        """Which tags pass their thresholds, or are among a row's `top`."""
+        if top is None:
+            return np.greater(self.probabilities, self.tags.thresholds)
+        np.put_along_axis(flags := np.zeros(self.log_odds.shape, bool), self.top(top), True, 1)
+        return flags
+
+    def given(self, top: int | None = None) -> list[list[int]]:
+        """The same as each row's list, the likeliest first."""
+        rows, tags = np.nonzero(flags := self.flags(top))
         order = tags[np.lexsort((-self.log_odds[rows, tags], rows))].tolist()
-        ends = np.cumsum(self.chosen.sum(1)).tolist()
-        return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        return [order[start:end] for start, end in pairwise(pointers(flags.sum(1)).tolist())]
 
 
 class Tagger:
@@ -113,6 +125,14 @@ class Tagger:
         return TagAnswers(self.tags, np.nan_to_num(scores, False, np.inf, np.inf, -np.inf))
 
 
+def check_new_model(model: Model) -> None:
+    """Refuse a model that has no tag, or whose settings name one that it lacks."""
+    if not len(tags := TagList(model)):
+        raise DataError("No row has a tag, so there is nothing to learn. Check the target.")
+    tags.override(model.settings.threshold)
+    model.settings.check_class_weight(tags.keys)
+
+
 def model_of_tag(model: Model, label: object) -> Model:
     """One tag's model of the classes "no" and "yes", with its probabilities, to explain and to show."""
     with model.lock:
@@ -124,10 +144,10 @@ def model_of_tag(model: Model, label: object) -> Model:
         factor = {"yes": factor.get(key, 1.0)} if isinstance(factor, dict) else factor
         settings = replace(model.settings, multi_label=False, threshold=None, class_weight=factor)
         counted: list[Accumulator[Any]] = [*model.families]
-        counted += standing_accumulators(schema) if settings.mode == "tuned" else []
+        counted += standing_accumulators(schema, settings.mode == "tuned")
         counted += tuning.accumulators_of(key, schema) if isinstance(tuning, TagTuning) else []
         counts = two_classes(model.counts, tag, counted, schema).without_empty_classes()
-    tuned = isinstance(tuning, TagTuning) and len(counts.keys) == 2
-    one = Model(settings, schema, tuning.of_tag(key, texts=True) if tuned and isinstance(tuning, TagTuning) else None)
+    own = tuning.of_tag(key, texts=True) if isinstance(tuning, TagTuning) and len(counts.keys) == 2 else None
+    one = Model(settings, schema, own)
     one.counts, one.target, one.metadata = counts, key, Metadata(model.metadata.layout)
     return one

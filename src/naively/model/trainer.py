@@ -11,6 +11,7 @@ import numpy as np
 
 from naively.data.inference import SAMPLE_ROWS
 from naively.data.labels import Labelled
+from naively.data.tags import EVERY_ROW, Tagged
 from naively.errors import warn
 from naively.model.batch_counts import count_rows
 from naively.model.dataset import Dataset, Examples
@@ -19,6 +20,7 @@ from naively.model.model import Model
 from naively.settings import Settings
 from naively.stats.counts import Counts
 from naively.tuning.staleness import named
+from naively.tuning.tags.tune import tune_tags
 from naively.tuning.tune import tune
 from naively.tuning.tuning import Tuning
 
@@ -110,9 +112,12 @@ class Trainer:
             if not len(rows) or not _is_representative(labelled, model):
                 return None, None
             rates = 1.0 if sample.rates is None else sample.rates.of_classes(sample.classes()[0].keys)
-            tuning, counted = tune(
-                rows, _with_enough_groups(labelled), model.settings, labelled.tally.weight / rates
-            )
+            if isinstance(labelled, Tagged):
+                tuning, counted = tune_tags(rows, labelled, model.settings)
+            else:
+                tuning, counted = tune(
+                    rows, _with_enough_groups(labelled), model.settings, labelled.tally.weight / rates
+                )
             if sample is not self.data:
                 return tuning, None
             return tuning, count_rows(model.accumulators(tuning), rows, labelled, counted)
@@ -142,7 +147,7 @@ def _with_enough_groups(labelled: Labelled) -> Labelled:
 
 
 def _has_typed_labels(model: Model) -> bool:
-    return not any(isinstance(label, str) for label in model.counts.labels)
+    return not any(isinstance(label, str) and label != EVERY_ROW for label in model.counts.labels)
 
 
 def _is_representative(labelled: Labelled, model: Model) -> bool:
@@ -150,6 +155,8 @@ def _is_representative(labelled: Labelled, model: Model) -> bool:
     if len(model.schema.used) == len(model.schema.columns_of("text")):
         return True
     brought = dict(zip(labelled.keys, labelled.tally.weight.tolist(), strict=True))
+    if isinstance(labelled, Tagged):
+        brought = dict(zip(labelled.tag_keys, labelled.by_tag.weight.tolist(), strict=True))
     held, new = model.counts.weight, np.array([brought.get(key, 0) for key in model.counts.keys])
     unheard = held[new < np.minimum(held / 2, LATE_ROWS)].sum()
     return bool(unheard <= LATE_UNHEARD * (held.sum() + sum(brought.values())))

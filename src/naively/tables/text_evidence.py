@@ -139,15 +139,18 @@ def _leads(found: Found, toward: Ints, against: Ints) -> tuple[Ints, Floats]:
     return rows << 32 | found.in_vocabulary(places), leads
 
 
-def telling_words(vocabulary: Vocabulary, count: int) -> list[list[tuple[str, float]]]:
+def telling_words(
+    vocabulary: Vocabulary, count: int, whole: int | None = None
+) -> list[list[tuple[str, float]]]:
     """For each class its most telling tokens, with the log of how much commoner each is there than elsewhere.
 
     They are ranked by that times the logarithm of the count, so that a word met once does not lead.
+    Where classes overlap, as tags do, `whole` is the one that holds every row.
     """
     cells, totals = vocabulary.cells(), vocabulary.class_totals()
     tokens, classes, counts = cells.tokens, cells.classes, cells.counts
-    overall = np.bincount(tokens, counts)[tokens]
-    share = (totals + 1)[classes] / (totals.sum() + 2)
+    overall = np.bincount(tokens, counts if whole is None else counts * (classes == whole))[tokens]
+    share = (totals + 1)[classes] / ((totals.sum() if whole is None else totals[whole]) + 2)
     # One more occurrence, shared between the class and the rest by their sizes, smooths both rates.
     lift = np.log((counts + share) / share) - np.log((overall - counts + 1 - share) / (1 - share))
     order = np.lexsort((-lift * np.log1p(counts), classes))

@@ -17,6 +17,7 @@ from naively.kernels.constants import CLASS_BITS
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.tokeniser import Document
 from naively.stats.base import Classes, NotLearnedError, Statistic
+from naively.stats.categories import TooManyValuesError
 from naively.stats.cells import TokenCells
 from naively.stats.counts import Counts, StatisticError
 from naively.stats.records import Record
@@ -60,7 +61,9 @@ class OwnAccumulator(Accumulator[OwnCounts]):
         return OwnCounts(self.inner.restore(record, 2))
 
 
-def count_tagged(accumulators: Sequence[Accumulator[Any]], rows: Rows, tagged: Tagged) -> dict[str, Statistic]:
+def count_tagged(
+    accumulators: Sequence[Accumulator[Any]], rows: Rows, tagged: Tagged
+) -> dict[str, Statistic]:
     """A cell is parsed once, and then added to each class that holds its row."""
     (owners, classes), found = tagged.memberships, dict[str, Statistic]()
     repeated = rows.repeat(owners)
@@ -72,7 +75,10 @@ def count_tagged(accumulators: Sequence[Accumulator[Any]], rows: Rows, tagged: T
             indexed = index_documents(documents, list(each.views.values()))
             found[each.key] = count_tokens(each, documents, indexed, tagged)
         else:
-            found[each.key] = each.count(repeated, classes)
+            try:
+                found[each.key] = each.count(repeated, classes)
+            except TooManyValuesError as error:
+                raise StatisticError(each.key, error) from None
     return found
 
 

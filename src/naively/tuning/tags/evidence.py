@@ -47,7 +47,9 @@ class TextEvidence:
         self._counter = counter = TextViews(rows.schema, column)
         documents, self._tagged, self._corrected = documents_of(rows, column), tagged, corrected
         indexed = dict(zip(counter.views, index_documents(documents, [*counter.views.values()]), strict=True))
-        self.counted = {counter.key: (counts := count_tokens(counter, documents, [*indexed.values()], tagged))}
+        self.counted = {
+            counter.key: (counts := count_tokens(counter, documents, [*indexed.values()], tagged))
+        }
         lexicon, words = indexed["words"]
         filled = words.lengths > 0
         self.copies = np.where(filled, copies_of(words, len(lexicon)), -1 - np.arange(len(rows)))
@@ -129,10 +131,14 @@ class ColumnEvidence:
     def __init__(self, rows: Rows, tagged: Tagged, own: Ints, lender: int, settings: Settings) -> None:
         schema, self._tagged, self._own, self._lender = rows.schema, tagged, own, lender
         texts = {j: replace(schema.spec(j), family=IGNORE) for j in schema.columns_of("text").tolist()}
-        self._rows = replace(rows, schema=schema.with_specs(texts).with_decimal(schema.decimal)) if texts else rows
+        self._rows = (
+            replace(rows, schema=schema.with_specs(texts).with_decimal(schema.decimal)) if texts else rows
+        )
         self._settings = replace(settings, multi_label=False, threshold=None)
 
-    def tunings(self, rows: Rows | None = None, tagged: Tagged | None = None) -> tuple[dict[str, Tuning], Tuning | None]:
+    def tunings(
+        self, rows: Rows | None = None, tagged: Tagged | None = None
+    ) -> tuple[dict[str, Tuning], Tuning | None]:
         """Each common tag's, and the one to borrow: the lender's, with no pairs and nothing for its classes."""
         rows, tagged = self._rows if rows is None else rows, self._tagged if tagged is None else tagged
 
@@ -149,7 +155,10 @@ class ColumnEvidence:
         trained = np.delete(np.arange(len(self._rows)), held)
         rows, tagged, validation = self._rows.take(trained), self._tagged.take(trained), self._rows.take(held)
         (own, borrowed), schema = self.tunings(rows, tagged), rows.schema
-        controls, out = self._settings.controls(schema), np.zeros((len(held), len(tagged.tags), 2), np.float32)
+        controls, out = (
+            self._settings.controls(schema),
+            np.zeros((len(held), len(tagged.tags), 2), np.float32),
+        )
 
         def count(accumulators: list[Any], classes: Classes) -> dict[str, Any]:
             return {each.key: each.count(rows, classes).with_classes(_BOTH) for each in accumulators}
@@ -161,10 +170,14 @@ class ColumnEvidence:
             shared = count(families_of(schema), classes)
             for place, tuning in enumerate([own.get(key), borrowed]):
                 if tuning is not None:
-                    counts = Counts([*NO_YES], [*NO_YES], tally, shared | count(tuning.accumulators(schema), classes))
+                    counts = Counts(
+                        [*NO_YES], [*NO_YES], tally, shared | count(tuning.accumulators(schema), classes)
+                    )
                     bias, tables = tuning.tables(schema, counts, controls)
                     scores = np.tile(bias, (len(held), 1))
                     for table in tables:
                         table.add_scores(validation, scores)
-                    out[:, tag, place] = np.clip(lead(scores[:, 1], scores[:, 0]), -MOST_EVIDENCE, MOST_EVIDENCE)
+                    out[:, tag, place] = np.clip(
+                        lead(scores[:, 1], scores[:, 0]), -MOST_EVIDENCE, MOST_EVIDENCE
+                    )
         return out

@@ -118,7 +118,9 @@ class TagText:
         unit, smoothing = value_in(record, "unit", float), value_in(record, "smoothing", float)
         require(0 < unit < np.inf and 0 < smoothing < np.inf, "a text's smoothing is out of range")
         corrections = [
-            Correction(words := lexicon_in(part), array_in(part, "table", (len(words), corrected), np.float32))
+            Correction(
+                words := lexicon_in(part), array_in(part, "table", (len(words), corrected), np.float32)
+            )
             for part in value_in(record, "corrections", list)
         ]
         require(len(corrections) in (0, len(views)), "a text tuning lacks corrections for a view")
@@ -133,7 +135,11 @@ def has_shared_table(family: object, alpha: float) -> bool:
 def textbook_table(family: Text, counts: Counts, alpha: float) -> TextTable:
     """Each occurrence adds log P(token | tag) - log P(token | not the tag)."""
     vocabulary: Vocabulary = counts.get(family.key, TokenCounts).vocabularies[PLAIN_VIEW].snapshot()
-    every, totals, added = counts.keys.index(EVERY_ROW), vocabulary.class_totals(), alpha * max(1, len(vocabulary))
+    every, totals, added = (
+        counts.keys.index(EVERY_ROW),
+        vocabulary.class_totals(),
+        alpha * max(1, len(vocabulary)),
+    )
     lengths = np.log(np.maximum(totals[every] - totals, 0) + added) - np.log(totals + added)
     by_class = np.stack([np.ones_like(totals), lengths])
 

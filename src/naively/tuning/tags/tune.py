@@ -20,6 +20,7 @@ from naively.tuning.tags.tuning import BIAS, COLUMNS, PRIOR, TagTuning
 from naively.tuning.text.corrections import MOST_CLASSES
 from naively.tuning.text.tune import linked
 from naively.tuning.tune import FEWEST_ROWS, THIN_ROWS, Counted
+from naively.tuning.tuning import Tuning
 
 FOLDS = 5
 ENOUGH_HELD, ENOUGH_HELD_OF_TABLE = 8000, 1000
@@ -35,7 +36,7 @@ SCALE_PULL, BIAS_PULL = 20.0, 3.0
 OWN_THRESHOLD_ROWS = 3.0
 
 
-def tune_tags(rows: Rows, tagged: Tagged, settings: Settings) -> tuple[TagTuning | None, Counted]:
+def tune_tags(rows: Rows, tagged: Tagged, settings: Settings) -> tuple[Tuning | None, Counted]:
     """A tuning, or None if the rows are too few; and any statistics of these rows, by accumulator key."""
     schema, every, weight = rows.schema, tagged.tag_keys.index(EVERY_ROW), tagged.by_tag.weight
     sizes = np.bincount(tagged.members.tokens, minlength=len(weight))
@@ -48,7 +49,9 @@ def tune_tags(rows: Rows, tagged: Tagged, settings: Settings) -> tuple[TagTuning
         for most, fewest in ((MOST_CLASSES, FEWEST_CORRECTED), (MOST_OWN, FEWEST_OWN))
     )
     texts = [TextEvidence(rows, column, tagged, corrected, settings) for column in columns]
-    table = None if len(schema.used) == len(texts) else ColumnEvidence(rows, tagged, own, commonest[0], settings)
+    table = (
+        None if len(schema.used) == len(texts) else ColumnEvidence(rows, tagged, own, commonest[0], settings)
+    )
     if (folds := _held_out(tagged, texts, table is not None, settings.random_state)) is None:
         return None, {}
     stack = _Stack(tagged, folds, texts, table, corrected, own)
@@ -107,7 +110,8 @@ class _Stack:
         count, held = len(tagged.tags), tagged.take(np.concatenate(folds))
         self._texts = [[text.fold(rows) for text in texts] for rows in folds]
         self._tables = [
-            table.fold(rows) if table else np.broadcast_to(np.float32(0), (len(rows), count, 2)) for rows in folds
+            table.fold(rows) if table else np.broadcast_to(np.float32(0), (len(rows), count, 2))
+            for rows in folds
         ]
         self._truth = held.has(np.arange(count))
         weights = np.ones(len(held)) if held.classes.weights is None else held.classes.weights
@@ -134,8 +138,9 @@ class _Stack:
             for part, *found in zip(blocks(*table.shape[:2]), *(text() for text in texts), strict=True):
                 last = np.stack([self._odds, np.ones_like(self._odds)], 1)
                 last = np.broadcast_to(last, (len(table[part]), *last.shape))
-                yield slice(start, start := start + len(last)), np.concatenate(
-                    [*found, table[part], last], 2, dtype=np.float32
+                yield (
+                    slice(start, start := start + len(last)),
+                    np.concatenate([*found, table[part], last], 2, dtype=np.float32),
                 )
 
     def _shared(self) -> Floats:
@@ -208,7 +213,10 @@ def _calibration(scores: Array, base: float, truth: Flags, weights: Floats) -> t
     """
     total = scores.sum(1) + base
     middle = np.average(scores, 0, np.exp(-np.minimum(np.abs(total), 30)))
-    evidence, pull = np.column_stack([scores - middle, np.ones(len(total))]), [SCALE_PULL, SCALE_PULL, BIAS_PULL]
+    evidence, pull = (
+        np.column_stack([scores - middle, np.ones(len(total))]),
+        [SCALE_PULL, SCALE_PULL, BIAS_PULL],
+    )
     *changes, shift = _logistic(evidence, truth, weights, total, np.array(pull), np.zeros(3))
     scales = np.maximum(1 + np.array(changes), 0)
     return scales, float(shift - (scales - 1) @ middle)

@@ -51,7 +51,9 @@ class TagTuning(Tuning):
 
     @cached_property
     def _places(self) -> tuple[dict[str, int], dict[str, int]]:
-        return {key: n for n, key in enumerate(self.classes)}, {key: n for n, key in enumerate(self.corrected)}
+        return {key: n for n, key in enumerate(self.classes)}, {
+            key: n for n, key in enumerate(self.corrected)
+        }
 
     def places(self, keys: list[str]) -> Ints:
         """Each tag's line of the weights and thresholds."""
@@ -62,7 +64,9 @@ class TagTuning(Tuning):
         weights = self.weights[self.places(keys)] * np.array([key != EVERY_ROW for key in keys])[:, None]
         corrected = np.array([self._places[1].get(key, -1) for key in keys], np.intp)
         parts = np.split(weights, np.cumsum([text.size for text in self.texts], dtype=int), 1)
-        return [text.table(schema, counts, part, corrected) for text, part in zip(self.texts, parts, strict=False)]
+        return [
+            text.table(schema, counts, part, corrected) for text, part in zip(self.texts, parts, strict=False)
+        ]
 
     def of_tag(self, tag: str, texts: bool) -> Tuning:
         """The tuning of one tag's two classes, with or without its `texts`."""
@@ -74,7 +78,9 @@ class TagTuning(Tuning):
         return _OneTag(**shared, whole=self, tag=tag, texts=texts)
 
     def to_record(self) -> Record:
-        return {name: getattr(self, name) for name in ("classes", "corrected", "weights", "thresholds", "notes")} | {
+        return {
+            name: getattr(self, name) for name in ("classes", "corrected", "weights", "thresholds", "notes")
+        } | {
             "texts": [text.to_record() for text in self.texts],
             "own": [{"tag": tag, "tuning": tuning.to_record()} for tag, tuning in self.own.items()],
             "borrowed": self.borrowed and self.borrowed.to_record(),
@@ -83,7 +89,9 @@ class TagTuning(Tuning):
     @classmethod
     def from_record(cls, record: Record, schema: Schema) -> Self:
         tags, corrected = strings_in(record, "classes"), strings_in(record, "corrected")
-        texts = [TagText.from_record(part, schema, len(corrected)) for part in value_in(record, "texts", list)]
+        texts = [
+            TagText.from_record(part, schema, len(corrected)) for part in value_in(record, "texts", list)
+        ]
         own = {
             value_in(part, "tag", str): Tuning.from_record(part["tuning"], schema)
             for part in value_in(record, "own", list)

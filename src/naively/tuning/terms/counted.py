@@ -60,7 +60,7 @@ class CountedTerm(Term):
             return tables
         weights = np.zeros(len(family.schema))
         weights[self.columns] = self.weights
-        return [weighted for table in tables if (weighted := _weighted(table, weights)) is not None]
+        return [weighted for table in tables if (weighted := weighted_table(table, weights)) is not None]
 
     def to_record(self) -> Record:
         return {name: part for name, part in vars(self).items() if name != "family"} | {
@@ -107,7 +107,7 @@ def _with_weights(term: CountedTerm, weights: Floats) -> Term | None:
     return replace(term, weights=weights) if weights.any() else None
 
 
-def _weighted(table: Table, by_column: Floats) -> Table | None:
+def weighted_table(table: Table, by_column: Floats) -> Table | None:
     if isinstance(table, Lookup):
         weight = by_column[table.axes[0].column]
         return replace(table, values=weight * table.values) if weight else None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints
+from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.lexicon import Lexicon
 from naively.kernels.linear_svm import Features, descend
@@ -23,6 +23,7 @@ MOST_CLASSES = 200
 MOST_WEIGHTS = 4_000_000
 PASSES = 3
 SLACK = 0.5
+TAG_PASSES, TAG_SLACK = 5, 1.0
 OPENING_SHARE = 0.2
 """An opening's words are among the document's words already, and so get less freedom."""
 
@@ -53,6 +54,8 @@ class SvmTrainer:
     features: Features
     classes: Classes
     seed: int
+    tags: Flags | None = None
+    """Rows by tags, where a row may have several. The last class is then no tag, and holds every row."""
 
     @classmethod
     def of(cls, views: Sequence[SampleView], classes: Classes, seed: int) -> "SvmTrainer":
@@ -74,15 +77,16 @@ class SvmTrainer:
         """On these rows, whose counts are `cells`."""
         # Of two classes' scores, one is the other's negative.
         width = 1 if self.classes.count == 2 else self.classes.count
+        wanted, passes, give = self.classes.codes, PASSES, SLACK
+        if self.tags is not None:
+            width, wanted, passes, give = self.tags.shape[1], self.tags, TAG_PASSES, TAG_SLACK
         weights = np.array(self.classes.weights)
         variances = [self._variances(view, part, rows, weights, width) for view, part in enumerate(cells)]
         generator = np.random.default_rng(self.seed)
-        visits = np.concatenate([generator.permutation(rows) for _ in range(PASSES)])
-        slack = SLACK / np.maximum(weights, 1e-12)
-        table, intercepts = descend(
-            self.features, self.classes.codes, slack, np.concatenate(variances), visits
-        )
-        if width == 1:
+        visits = np.concatenate([generator.permutation(rows) for _ in range(passes)])
+        slack = give / np.maximum(weights, 1e-12)
+        table, intercepts = descend(self.features, wanted, slack, np.concatenate(variances), visits)
+        if width == 1 and self.tags is None:
             table, intercepts = np.hstack([table, -table]), np.hstack([intercepts, -intercepts])
         tables = np.split(table, np.cumsum([len(tokens) for tokens in self.chosen])[:-1])
         return SvmFit(tables, intercepts.astype(np.float64))
@@ -97,7 +101,10 @@ class SvmTrainer:
         counts = table[:-1]
         overall = np.einsum("tc->t", counts)[:, None]
         totals = np.bincount(cells.classes, cells.counts, self.classes.count)
-        odds = ((totals.sum() - totals + len(chosen) + 1) / (totals + len(chosen) + 1)).astype(np.float32)
+        whole = totals.sum()
+        if self.tags is not None:
+            overall, whole = counts[:, -1:], totals[-1]
+        odds = ((whole - totals + len(chosen) + 1) / (totals + len(chosen) + 1)).astype(np.float32)
         inside = counts[:, :width]
         variances: Array = np.log((inside + 1) / (np.maximum(overall - inside, 0) + 1) * odds[:width]) ** 2
         variances *= overall > 1.5
@@ -109,7 +116,7 @@ class SvmTrainer:
 
     def scores(self, fit: SvmFit, rows: Ints) -> Floats:
         """Views by rows by classes, without the intercepts."""
-        scores = np.zeros((len(self.chosen), len(rows), self.classes.count))
+        scores = np.zeros((len(self.chosen), len(rows), len(fit.intercepts)))
         weights = DenseWeights(np.concatenate(fit.tables, dtype=np.float64))
         edges, tokens, scales = self.features
         for view in range(len(self.chosen)):

@@ -78,13 +78,13 @@ def tune_text(
     counter = TextViews(rows.schema, column)
     indexed = dict(zip(counter.views, index_documents(documents, list(counter.views.values())), strict=True))
     lexicon, words = indexed["words"]
-    filled, copies = words.lengths > 0, _copies_of(words, len(lexicon))
+    filled, copies = words.lengths > 0, copies_of(words, len(lexicon))
     distinct, weight = len(np.unique(copies[filled])), float(weights[filled].sum())
     if min(distinct, weight) < FEWEST_DOCUMENTS:
         return None
     limit = counter.options.vocabulary_limit
     counts = TokenCounts.of_indexed(documents, list(indexed.values()), classes, counter.views, limit)
-    indexed = {name: found for name, found in indexed.items() if _is_read(name, found[1], filled, counts)}
+    indexed = {name: found for name, found in indexed.items() if is_read(name, found[1], filled, counts)}
     smoothings = SMOOTHINGS if settings.alpha is None else (max(settings.alpha, 1e-3),)
     transforms = CountTransforms(smoothings, weight / distinct)
     classes = Classes(classes.codes, classes.count, weights / transforms.unit)
@@ -93,7 +93,7 @@ def tune_text(
         groups = (
             copies
             if groups is None
-            else _linked(groups, np.where(filled, copies, -1 - np.arange(len(copies))))
+            else linked(groups, np.where(filled, copies, -1 - np.arange(len(copies))))
         )
     dealt = deal_folds(classes.codes, FOLDS, seed, groups)
     enough = ENOUGH_VALIDATION // 2 if classes.count > MANY_CLASSES else ENOUGH_VALIDATION
@@ -123,9 +123,9 @@ def tune_text(
     fitted = each(
         lambda with_svm: fit_weights(data, validated, with_svm), [False, True][: 1 + bool(whole.svm)]
     )
-    _warn_of_unused(counter.options)
+    warn_of_unused(counter.options)
     intercepts = np.zeros(classes.count) if whole.svm is None else whole.svm.intercepts
-    corrections = _corrections(sample, whole.svm)
+    corrections = corrections_of(sample.views, sample.svm, whole.svm)
     tuning = TextTuning(
         list(indexed), transforms, fitted[0], fitted[-1], labelled.keys, corrections, intercepts
     )
@@ -133,7 +133,7 @@ def tune_text(
     return TunedText(tuning, {counter.key: counts}, out_of_fold)
 
 
-def _copies_of(words: Bags, size: int) -> Ints:
+def copies_of(words: Bags, size: int) -> Ints:
     """A number for each document, shared by those that have the same set of words."""
     # Whole numbers add exactly in any order, up to 8,000 words; longer copies have them in one order.
     marks = np.random.default_rng(0).integers(2**40, size=(size, 1)).astype(np.float64)
@@ -142,7 +142,7 @@ def _copies_of(words: Bags, size: int) -> Ints:
     return np.unique(digests[:, 0], return_inverse=True)[1]
 
 
-def _linked(groups: Ints, copies: Ints) -> Ints:
+def linked(groups: Ints, copies: Ints) -> Ints:
     """A number for each row, shared by those that a chain of groups and copies connects."""
     left, right = (np.unique(numbers, return_inverse=True)[1] for numbers in (groups, copies))
     return connected(left, len(left) + right, 2 * len(left))[left]
@@ -157,7 +157,7 @@ def _repeats_are_real(copies: Ints, codes: Ints) -> bool:
     return bool(np.average(labels > 1, weights=sizes) > DISPUTED)
 
 
-def _warn_of_unused(options: TextOptions) -> None:
+def warn_of_unused(options: TextOptions) -> None:
     if options.event_model != TextOptions.event_model or options.ngram_range != TextOptions.ngram_range:
         warn(
             "Tuned mode chooses its own views of text, so the event model and n-gram range do not change "
@@ -165,12 +165,27 @@ def _warn_of_unused(options: TextOptions) -> None:
         )
 
 
-def _is_read(name: str, bags: Bags, filled: Flags, counts: TokenCounts) -> bool:
+def is_read(name: str, bags: Bags, filled: Flags, counts: TokenCounts) -> bool:
     vocabulary = counts.vocabularies[name]
     crowded = vocabulary.classes > MOST_CLASSES and len(vocabulary.cells()) > MOST_CHARACTER_CELLS
     if crowded and counts.views[name].characters:
         return False
     return bool(np.count_nonzero(bags.lengths) >= LEAST_VIEW_SHARE * np.count_nonzero(filled))
+
+
+def sample_views(
+    counts: TokenCounts, indexed: dict[str, tuple[Lexicon, Bags]], unit: float
+) -> list[SampleView]:
+    views = []
+    for name, (lexicon, bags) in indexed.items():
+        kept = counts.vocabularies[name]
+        if kept.pruned:
+            bags = Bags(bags.rows, kept.lexicon.find(lexicon.spans())[bags.tokens])
+        cells = kept.cells()
+        if unit != 1:
+            cells = TokenCells(cells.keys, Tally(cells.counts / unit))
+        views.append(SampleView(kept.lexicon, bags, cells, counts.views[name].opening))
+    return views
 
 
 def _sample_of(
@@ -180,24 +195,16 @@ def _sample_of(
     transforms: CountTransforms,
     seed: int,
 ) -> TextSample:
-    views = []
-    for name, (lexicon, bags) in indexed.items():
-        kept = counts.vocabularies[name]
-        if kept.pruned:
-            bags = Bags(bags.rows, kept.lexicon.find(lexicon.spans())[bags.tokens])
-        cells = kept.cells()
-        if transforms.unit != 1:
-            cells = TokenCells(cells.keys, Tally(cells.counts / transforms.unit))
-        views.append(SampleView(kept.lexicon, bags, cells, counts.views[name].opening))
+    views = sample_views(counts, indexed, transforms.unit)
     svm = SvmTrainer.of(views, classes, seed) if classes.count <= MOST_CLASSES else None
     return TextSample(views, classes, transforms._replace(unit=1.0), svm)
 
 
-def _corrections(sample: TextSample, fit: SvmFit | None) -> list[Correction]:
-    if fit is None or sample.svm is None:
+def corrections_of(views: list[SampleView], svm: SvmTrainer | None, fit: SvmFit | None) -> list[Correction]:
+    if fit is None or svm is None:
         return []
     found = []
-    for view, tokens, table in zip(sample.views, sample.svm.chosen, fit.tables, strict=True):
+    for view, tokens, table in zip(views, svm.chosen, fit.tables, strict=True):
         moved = np.flatnonzero(table.any(1))
         found.append(Correction(view.lexicon.take(tokens[moved]), table.take(moved, 0)))
     return found

@@ -1,5 +1,6 @@
 """`MultiLabelNB`: any number of tags a row, behind scikit-learn's interface."""
 
+import importlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -345,5 +346,5 @@ def _as_matrix(flags: Flags, form: str, labels: list[Label], X: Any) -> Any:
         import narwhals as nw
 
         columns = dict(zip(map(str, labels), flags.T.astype(np.int64), strict=True))
-        return nw.from_dict(columns, backend=nw.Implementation.from_string(form)).to_native()
+        return nw.from_dict(columns, backend=importlib.import_module(form)).to_native()
     return flags.astype(np.int64)

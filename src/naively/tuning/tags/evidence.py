@@ -109,7 +109,10 @@ class TextEvidence:
         """The cells of the class of every row carry what a token weighs for a tag that never had it."""
         whole, tokens = cells.classes == self._every, cells.tokens
         found = token_and_cell_values(
-            cells, np.bincount(tokens, cells.counts * whole, size), shares, self.text.smoothing
+            cells,
+            np.bincount(tokens, cells.counts * whole, size).astype(np.float64),
+            shares,
+            self.text.smoothing,
         )
         values = (np.where(whole, base[tokens], change) for base, change in found)
         layout = sparse_weights(size, len(shares), cells.keys, cells.counts)

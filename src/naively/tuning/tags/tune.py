@@ -229,12 +229,12 @@ def _thresholds(scores: Array, truth: Flags, weights: Floats, tags: Flags) -> Fl
     mean, or less of its own if few held rows have it.
     """
     chosen, weighted = np.flatnonzero(tags), np.broadcast_to(weights, truth.shape)
-    overall = _best_f1(*(values[chosen].ravel() for values in (scores, truth, weighted)))
+    overall = _best_f1(scores[chosen].ravel(), truth[chosen].ravel(), weighted[chosen].ravel())
     found = np.full(len(tags) + 1, overall)
     for tag in chosen.tolist():
         trust = (rows := np.count_nonzero(truth[tag])) / (rows + OWN_THRESHOLD_ROWS) / 2
         found[tag] += trust * (_best_f1(scores[tag], truth[tag], weights) - overall)
-    return np.maximum(found / 2, 1e-6)
+    return np.maximum(found / 2, 1e-6, out=found)
 
 
 def _best_f1(scores: Array, truth: Flags, weights: Floats) -> float:

@@ -74,7 +74,9 @@ class TagTuning(Tuning):
         weight = float(self.weights[self.places([tag])[0], COLUMNS])
         summaries = [replace(s, weight=s.weight * weight) for s in inner.summaries]
         summaries += [TunedSummary((text.column,), "text", 1.0, 1.0) for text in self.texts if texts]
-        shared = {each.name: getattr(inner, each.name) for each in fields(Tuning)} | {"summaries": summaries}
+        shared: dict[str, Any] = {each.name: getattr(inner, each.name) for each in fields(Tuning)} | {
+            "summaries": summaries
+        }
         return _OneTag(**shared, whole=self, tag=tag, texts=texts)
 
     def to_record(self) -> Record:

@@ -15,7 +15,7 @@ import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.data.cell_parser import SECONDS_A_DAY, to_number
-from naively.data.keys import is_empty
+from naively.data.keys import NotGiven, is_empty
 from naively.errors import DataError
 from naively.kernels.codes import factorize
 
@@ -119,7 +119,7 @@ class ListCells(Cells):
     def storage(self) -> Storage:  # type: ignore[override]
         if not len(self) or isinstance(self._values[0], str):
             return "object"
-        types = set(map(type, self._values)) - {type(None)}
+        types = set(map(type, self._values)) - {type(None), NotGiven}
         if types and types <= {bool, np.bool_}:
             return "flag"
         numeric = all(issubclass(t, int | float | np.integer | np.floating) and t is not bool for t in types)

@@ -12,7 +12,7 @@ import numpy as np
 
 from naively.arrays import Array, Ints, Matrix, is_sparse
 from naively.data.cells import ArrayCells, Cells, ListCells, cells_of
-from naively.data.keys import is_missing, listed
+from naively.data.keys import NOT_GIVEN, is_missing, listed
 from naively.errors import DataError
 from naively.kernels.sparse import Sparse
 
@@ -165,7 +165,7 @@ def _of_dicts(rows: Sequence[Any]) -> Data:
     keys = list({key: None for row in rows for key in row})
 
     def fetch(column: int) -> Cells:
-        return ListCells([row.get(keys[column]) for row in rows])
+        return ListCells([row.get(keys[column], NOT_GIVEN) for row in rows])
 
     return Data(len(rows), len(keys), fetch, _distinct_names(keys), from_dicts=True)
 

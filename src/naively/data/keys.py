@@ -26,6 +26,13 @@ _TRUTH = {
 }
 
 
+class NotGiven(float):
+    """The cell of a column that a row leaves out. It is a NaN to all that need not tell it from a blank."""
+
+
+NOT_GIVEN = NotGiven("nan")
+
+
 def key_of(value: object) -> str | None:
     """The key of a category or label, or None if it is missing. `TypeError` if it is no plain value.
 

@@ -5,15 +5,16 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints, Matrix
+from naively.arrays import Array, Flags, Floats, Ints, Matrix
 from naively.data.cell_parser import ISO, is_ambiguous, to_days, to_flag, to_number
 from naively.data.cells import NUMERIC, Cells, ListCells
 from naively.data.frames import Data, as_data
-from naively.data.keys import key_of, listed, nearest
+from naively.data.keys import NOT_GIVEN, key_of, listed, nearest
 from naively.data.schema import Schema
 from naively.errors import CellError, CellTypeError, DataError, quoted
 from naively.kernels.sparse import Sparse
@@ -78,8 +79,14 @@ class Rows:
 
     def cells(self, column: int) -> Cells:
         if self.is_absent(column):
-            return ListCells([None] * len(self))
+            return ListCells([NOT_GIVEN] * len(self))
         return self.data.cells(column if self.sources is None else int(self.sources[column]))
+
+    def left_out(self, column: int) -> Flags:
+        """Which rows do not give this column at all, as against giving it blank."""
+        if self.is_absent(column) or not isinstance(cells := self.cells(column), ListCells):
+            return np.full(len(self), self.is_absent(column))
+        return np.array([value is NOT_GIVEN for value in cells.values()], bool)
 
     def fetch_columns(self) -> None:
         """Take a frame's columns out of it now, since a frame may not be safe to share between threads."""
@@ -195,7 +202,7 @@ class Row:
         if isinstance(row, str) and schema.is_text:
             self.values = [row]
         elif isinstance(row, Mapping) and _needs_no_matching(row, schema):
-            self.values = list(map(row.get, schema.names))
+            self.values = list(map(row.get, schema.names, repeat(NOT_GIVEN)))
         else:
             if len(getattr(row, "shape", ())) > 1 or (row is None and not schema.is_text):
                 raise DataError(

@@ -25,6 +25,7 @@ from naively.families.family import Accumulator, Family, families_of
 from naively.model.answers import Predictor
 from naively.model.batch_counts import naming_columns
 from naively.model.labels import ClassList
+from naively.model.marginal import MarginalScorer
 from naively.model.metadata import Metadata
 from naively.model.scorer import Scorer
 from naively.model.soft_counts import SoftCounts
@@ -34,6 +35,7 @@ from naively.stats.base import NotLearnedError, Statistic
 from naively.stats.categories import Categories
 from naively.stats.counts import Counts, Label, StatisticError, label_order
 from naively.tables.table import Table
+from naively.tuning.imputer import Imputer
 from naively.tuning.staleness import named
 from naively.tuning.tags.counts import check_nested
 from naively.tuning.tuning import Tuning, standing_accumulators
@@ -263,7 +265,11 @@ class Model:
         bias, tables = tuning.tables(self.schema, self.counts, self.controls)
         if self.soft:
             tables += self.soft.tables(self.families, self.counts, self.tuning is not None)
-        return Scorer(self.schema, label_array(self.counts.labels), base + bias, tables)
+        parts = self.schema, label_array(self.counts.labels), base + bias, tables
+        if tuning.mixture is None:
+            return Scorer(*parts)
+        context = tuning.context(self.schema, self.counts)
+        return MarginalScorer(*parts, Imputer(tuning.mixture, context, self.prior(), self.controls.rising))
 
 
 def _check_left(family: Family[Any], statistic: Statistic, class_weight: Floats, before: Floats) -> None:

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from naively.data.rows import Rows
 from naively.errors import warn
 from naively.settings import Settings
 from naively.stats.base import Statistic
+from naively.tuning.mixture import Mixture
 from naively.tuning.sample import Sample
 from naively.tuning.search import Outcome, search
 from naively.tuning.summaries import TunedSummary, summaries
@@ -59,13 +61,15 @@ def tune(rows: Rows, labelled: Labelled, settings: Settings, totals: Floats) -> 
         summary = TunedSummary((column,), "text", 1.0, 1.0)
         terms: list[Term] = [TextTerm(column, tuned.tuning, alone=True)]
         thinned = totals / labelled.tally.weight
-        return Tuning(terms, labelled.keys, 0 * totals, thinned / thinned.min(), [summary]), tuned.counted
+        tuning = Tuning(terms, labelled.keys, 0 * totals, thinned / thinned.min(), [summary])
+        return replace(tuning, mixture=Mixture.empty()), tuned.counted
     sample = Sample.draw(rows, labelled, settings, FIRST_ROWS)
     outcome = search(sample)
     if len(rows) > 2 * FIRST_ROWS and any(found.role == "interaction" for found, _, _ in outcome.weighed):
         sample = Sample.draw(rows, labelled, settings, len(rows))
         outcome = search(sample)
     tuning = _freeze(outcome, sample, labelled, totals)
+    tuning = replace(tuning, mixture=Mixture.fit(sample, tuning.classes, tuning.summaries))
     return tuning, sample.statistics if sample.rows is rows else {}
 
 

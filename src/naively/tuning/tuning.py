@@ -17,6 +17,7 @@ from naively.stats.counts import Counts
 from naively.stats.records import LARGEST, Record, array_in, require, strings_in, value_in
 from naively.tables.linear import Linear
 from naively.tables.table import Table
+from naively.tuning.mixture import Mixture
 from naively.tuning.monotonic import held_monotonic
 from naively.tuning.sample import LEAST_ALPHA
 from naively.tuning.staleness import outgrown
@@ -38,6 +39,8 @@ class Tuning:
     """The weight that smoothing takes for one row. It is greater for a class that the sample thinned."""
     summaries: list[TunedSummary] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    mixture: Mixture | None = None
+    """For marginalising what a row does not give. Without one, as in format 1, every blank takes its slot."""
 
     @classmethod
     def textbook(cls, families: list[Family[Any]], alpha: float, unheard: Sequence[int] = ()) -> Self:
@@ -78,7 +81,9 @@ class Tuning:
 
     def to_record(self) -> Record:
         terms = [{"kind": term.kind} | term.to_record() for term in self.terms]
-        return vars(self) | {"terms": terms, "summaries": [summary.to_record() for summary in self.summaries]}
+        summaries = [summary.to_record() for summary in self.summaries]
+        mixture = self.mixture and self.mixture.to_record()
+        return vars(self) | {"terms": terms, "summaries": summaries, "mixture": mixture}
 
     @classmethod
     def from_record(cls, record: Record, schema: Schema) -> Self:
@@ -95,6 +100,7 @@ class Tuning:
             array_in(record, "units", (len(classes),), least=1),
             [TunedSummary.from_record(part, schema) for part in value_in(record, "summaries", list)],
             strings_in(record, "notes"),
+            Mixture.from_record(record["mixture"], schema, len(classes)) if record.get("mixture") else None,
         )
 
 

@@ -198,13 +198,13 @@ class LookupTerm(Term):
         axes = list(dict.fromkeys(axis for lookup in self.lookups for axis in lookup.axes))
         numbers = {axis: number for number, axis in enumerate(axes)}
         return {
-            "axes": [*map(_axis_record, axes)],
+            "axes": [*map(axis_record, axes)],
             "lookups": [lookup.to_record(numbers) for lookup in self.lookups],
         }
 
     @classmethod
     def from_record(cls, record: Record, schema: Schema, n_classes: int) -> Self:
-        axes = [_axis_in(axis, schema) for axis in value_in(record, "axes", list)]
+        axes = [axis_in(axis, schema) for axis in value_in(record, "axes", list)]
         lookups = [
             TunedLookup.from_record(part, axes, n_classes) for part in value_in(record, "lookups", list)
         ]
@@ -301,13 +301,13 @@ def _shortened(lookup: TunedLookup) -> TunedLookup:
     return replace(lookup, axes=(replace(axis, keys=axis.keys[:kept]),), correction=correction)
 
 
-def _axis_record(axis: Axis) -> Record:
+def axis_record(axis: Axis) -> Record:
     if isinstance(axis, BinAxis):
         return {"column": axis.column, "edges": axis.edges}
     return {"column": axis.column, "keys": axis.keys}
 
 
-def _axis_in(record: Record, schema: Schema) -> Axis:
+def axis_in(record: Record, schema: Schema) -> Axis:
     column = value_in(record, "column", int)
     require(0 <= column < len(schema), "an axis has no such column")
     family = schema.spec(column).family

@@ -1,0 +1,271 @@
+"""How the columns go together: a latent class model, from which values that are not given are drawn.
+
+Each class is split into components by k-means. Within a component the categories are independent, and
+the numbers are normal, with one covariance for all components, once each is on the scale of its `Knots`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from naively.arrays import Array, Flags, Floats, Ints
+from naively.data.rows import Rows
+from naively.data.schema import Schema
+from naively.stats.records import LARGEST, Record, array_in, require, value_in
+from naively.tables.axes import Axis, BinAxis, CategoryAxis
+from naively.tuning.sample import Sample, binnable_columns, draw_by_class
+from naively.tuning.summaries import TunedSummary
+from naively.tuning.terms.lookup import axis_in, axis_record
+
+DRAWS = 32
+MOST_ROWS, MOST_COLUMNS, MOST_VALUES, MOST_COMPONENTS = 4000, 256, 64, 128
+ROWS_A_COMPONENT = 15
+FEWEST_ROWS = 5
+"""A smaller component is dissolved, so that none gives a row away."""
+ROUNDS, WHITENED_ROUNDS = 5, 2
+RIDGE = 0.01
+DEVIATES = np.linspace(-3, 3, 25)
+STRAIGHTNESS = 0.4
+"""Normal scores tame skew but bend straight relations, so this share of a score is the standardised number."""
+
+_DENSITY = np.exp(-(DEVIATES**2) / 2) / np.exp(-(DEVIATES**2) / 2).sum()
+_SHARES = np.array([*map(NormalDist().cdf, DEVIATES)])
+
+
+@dataclass(frozen=True, eq=False)
+class Knots:
+    """Each number column's quantiles at `DEVIATES`, of shape (columns, knots). Between them all is linear."""
+
+    values: Floats
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Strictly rising, so that a much repeated value is drawn for a whole range of scores."""
+        scaled = self.values / np.maximum(np.abs(self.values).max(1, keepdims=True, initial=0), 1e-300)
+        gaps = scaled - (scaled @ _DENSITY)[:, None]
+        standardised = gaps / np.maximum(np.sqrt(gaps**2 @ _DENSITY), 1e-14)[:, None]
+        scores: Floats = (1 - STRAIGHTNESS) * DEVIATES + STRAIGHTNESS * standardised
+        return scores
+
+    @cached_property
+    def tied_scores(self) -> Floats:
+        """Equal values have the mean of their scores."""
+        ties = (self.values[:, :, None] == self.values[:, None]) * _DENSITY
+        scores: Floats = np.vecdot(ties, self.scores[:, None]) / ties.sum(2)
+        return scores
+
+    def to_scores(self, numbers: Sequence[Floats]) -> Floats:
+        """From an array a column to one of (rows, columns). NaN stays NaN."""
+        return np.array([*map(np.interp, numbers, self.values, self.tied_scores)]).T
+
+    def to_numbers(self, place: int, scores: Floats) -> Floats:
+        return np.interp(scores, self.scores[place], self.values[place])
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    axes: list[Axis]
+    """One a column. A number's has no edges, and only tells a value from a blank."""
+    omitted: Flags
+    """The columns whose blanks came to training as keys that were left out."""
+    knots: Knots
+    classes: Ints
+    """Each component's place among the classes at tuning."""
+    weights: Floats
+    counts: Array
+    """Float32: the weight of each component in the slots of all axes, side by side."""
+    means: Floats
+    covariance: Floats
+    strata: Ints
+    """A Latin hypercube of shape (draws, columns): the quantile that each draw takes of each column."""
+
+    @cached_property
+    def numbers(self) -> Ints:
+        """The places of the number columns among the axes."""
+        return np.flatnonzero([*map(_is_number, self.axes)])
+
+    @classmethod
+    def empty(cls) -> Self:
+        """For a model with nothing to draw, which still answers an empty row with the prior."""
+        none, flat, knots = np.zeros(0, np.int64), np.zeros((0, 0)), Knots(np.zeros((0, len(DEVIATES))))
+        strata = np.zeros((DRAWS, 0), np.int64)
+        return cls([], none > 0, knots, none, np.zeros(0), flat.astype(np.float32), flat, flat, strata)
+
+    @classmethod
+    def fit(cls, sample: Sample, keys: list[str], summaries: Sequence[TunedSummary]) -> Self:
+        """On some of the sample's rows, and the most important columns. `keys` are all the classes."""
+        generator = np.random.default_rng(sample.settings.random_state)
+        drawn = draw_by_class(sample.split.classes, MOST_ROWS, generator)
+        drawn = drawn[np.argsort(sample.split.classes[drawn], kind="stable")]
+        rows, which = sample.rows, sample.order[drawn]
+        found = [_read(rows, column, which) for column in _chosen_columns(rows, summaries)]
+        if not (found := [(axis, slots) for axis, slots in found if (slots != axis.size).any()]):
+            return cls.empty()
+        axes, classes = [axis for axis, _ in found], sample.split.classes[drawn]
+        numbers = [rows.number(axis.column)[which] for axis in axes if _is_number(axis)]
+        knots = Knots(np.array([*map(_quantiles, numbers)]).reshape(-1, len(DEVIATES)))
+        scores = knots.to_scores(numbers).reshape(len(which), len(numbers))
+        starts = np.cumsum([0, *(axis.size + 2 for axis in axes)])
+        dummies = np.zeros((len(which), starts[-1]), np.float32)
+        dummies[np.arange(len(which)), np.array([slots for _, slots in found]) + starts[:-1, None]] = 1
+        weights = sample.split.whole[drawn].astype(np.float32)
+        groups = _cluster(
+            scores.astype(np.float32), dummies[:, dummies.any(0) & ~dummies.all(0)], classes, weights
+        )
+        means, covariance = groups.moments(scores)
+        places = {key: place for place, key in enumerate(keys)}
+        return cls(
+            axes,
+            np.array(
+                [2 * rows.left_out(a.column)[which].sum() > (slots == a.size).sum() for a, slots in found]
+            ),
+            knots,
+            np.array([places[sample.labelled.keys[c]] for c in classes[groups.firsts].tolist()], np.int64),
+            groups.sizes.astype(np.float64),
+            groups.sums(dummies),
+            means,
+            covariance + RIDGE * np.eye(len(numbers)),
+            generator.permuted(np.tile(np.arange(DRAWS, dtype=np.int64)[:, None], len(axes)), axis=0),
+        )
+
+    def to_record(self) -> Record:
+        arrays = ("classes", "weights", "counts", "means", "covariance", "strata")
+        return {name: getattr(self, name) for name in arrays} | {
+            "axes": [*map(axis_record, self.axes)],
+            "omitted": self.omitted.astype(np.int64),
+            "knots": self.knots.values,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, schema: Schema, n_classes: int) -> Self:
+        axes = [axis_in(axis, schema) for axis in value_in(record, "axes", list)]
+        require(
+            len({axis.column for axis in axes}) == len(axes) <= MOST_COLUMNS, "a mixture repeats a column"
+        )
+        require(
+            all(x.size <= (2 if isinstance(x, BinAxis) else MOST_VALUES) for x in axes), "an axis is too long"
+        )
+        classes = array_in(record, "classes", (None,), np.int64, 0, n_classes)
+        size, width = len(classes), sum(map(_is_number, axes))
+        require(bool(size) == bool(axes), "a mixture has no components")
+        knots = array_in(record, "knots", (width, len(DEVIATES)))
+        require((knots[:, 1:] >= knots[:, :-1]).all(), "a mixture's quantiles are out of order")
+        covariance = array_in(record, "covariance", (width, width), least=-1e6, below=1e6)
+        require(
+            np.allclose(covariance, covariance.T) and (np.linalg.eigvalsh(covariance) > RIDGE / 2).all(),
+            "a covariance is not positive definite",
+        )
+        return cls(
+            axes,
+            array_in(record, "omitted", (len(axes),), np.int64) > 0,
+            Knots(knots),
+            classes,
+            array_in(record, "weights", (size,), least=1e-60, below=LARGEST),
+            array_in(record, "counts", (size, sum(x.size + 2 for x in axes)), np.float32, 0, LARGEST),
+            array_in(record, "means", (size, width), least=-1e6, below=1e6),
+            covariance,
+            array_in(record, "strata", (DRAWS, len(axes)), np.int64, 0, DRAWS),
+        )
+
+
+def _is_number(axis: Axis) -> bool:
+    return isinstance(axis, BinAxis) and axis.size == 1
+
+
+def _chosen_columns(rows: Rows, summaries: Sequence[TunedSummary]) -> list[int]:
+    binnable = dict.fromkeys(np.concatenate(binnable_columns(rows)).tolist())
+    ranked = [column for summary in summaries for column in summary.columns if column in binnable]
+    return sorted([*dict.fromkeys([*ranked, *binnable])][:MOST_COLUMNS])
+
+
+def _read(rows: Rows, column: int, which: Ints) -> tuple[Axis, Ints]:
+    """A column's axis, and the slots of some rows."""
+    if (spec := rows.schema.spec(column)).family != "categorical":
+        numbers, bins = rows.number(column)[which], BinAxis(column, np.array([0.5] * (spec.kind == "flag")))
+        return bins, np.where(np.isnan(numbers), bins.size, (numbers >= 0.5) * (bins.size - 1))
+    codes, keys = rows.categories(column)
+    codes = codes[which].astype(np.intp)
+    sizes = np.bincount(codes + 1, minlength=len(keys) + 1)[1:].tolist()
+    common = sorted((i for i, size in enumerate(sizes) if size), key=lambda i: (-sizes[i], keys[i]))[
+        :MOST_VALUES
+    ]
+    slots = np.full(len(keys) + 1, len(common) + 1)
+    slots[[*common, -1]] = np.arange(len(common) + 1)
+    return CategoryAxis(column, [keys[i] for i in common], complete=False), slots[codes]
+
+
+def _quantiles(numbers: Floats) -> Floats:
+    known = np.sort(numbers[~np.isnan(numbers)])
+    return known[(_SHARES * len(known)).astype(np.intp)]
+
+
+class _Groups:
+    """Weighted rows in components, which are numbered from 0 without gaps."""
+
+    def __init__(self, labels: Ints, weights: Array) -> None:
+        sizes = np.bincount(labels)
+        self.labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
+        self._order, self._starts = (
+            np.argsort(self.labels.astype(np.int16), kind="stable"),
+            np.cumsum(sizes) - sizes,
+        )
+        self.firsts = self._order[self._starts]
+        self.weights = np.maximum(weights, np.float32(1e-20))
+        self.sizes: Array = np.bincount(self.labels, self.weights).astype(np.float32)
+
+    def sums(self, values: Array) -> Array:
+        return np.add.reduceat(values.take(self._order, 0) * self.weights[self._order, None], self._starts)
+
+    def means(self, values: Array) -> Array:
+        """Of the cells that are not NaN."""
+        holes = np.isnan(values)
+        present = self.sums(~holes) if holes.any() else self.sizes[:, None]
+        means: Array = self.sums(np.where(holes, 0, values)) / np.maximum(present, 1e-30)
+        return means
+
+    def moments(self, scores: Array) -> tuple[Array, Floats]:
+        """The means, and the pooled covariance. A blank stands at its mean and adds no degree of freedom."""
+        means, holes = self.means(scores), np.isnan(scores)
+        gaps = np.where(holes, 0, scores - means[self.labels]) * np.sqrt(self.weights)[:, None]
+        scale = np.sqrt(self.weights @ ~holes * max(0.5, 1 - len(means) / len(scores)))
+        return means, (gaps.T @ gaps).astype(np.float64) / scale / scale[:, None]
+
+
+def _cluster(scores: Array, dummies: Array, classes: Ints, weights: Array) -> _Groups:
+    """K-means within each class, at last in the Mahalanobis distance. Rows are by class, and else at random."""
+    sizes, totals = np.bincount(classes), np.bincount(classes, weights)
+    most = np.minimum(np.minimum(sizes, totals // ROWS_A_COMPONENT), MOST_COMPONENTS * sizes // len(classes))
+    parts = [
+        (slice(end - n, end), int(k))
+        for end, n, k in zip(np.cumsum(sizes), sizes, most, strict=True)
+        if k > 1
+    ]
+    # A component is labelled by a row of its class, so that no two classes share a label.
+    labels = (np.cumsum(sizes) - sizes)[classes]
+    points = np.hstack([np.nan_to_num(scores), 2 * dummies])
+    centres = [points[part][:count] for part, count in parts]
+    for turn in range(ROUNDS if parts else 0):
+        for (part, _), own in zip(parts, centres, strict=True):
+            closeness = points[part] @ own.T - np.vecdot(own, own) / 2
+            nearest = closeness.argmax(1)
+            held = np.bincount(nearest, np.minimum(weights[part], FEWEST_ROWS), len(own))
+            if len(moved := np.flatnonzero(held[nearest] < min(FEWEST_ROWS, held.max()))):
+                nearest[moved] = np.where(
+                    held < min(FEWEST_ROWS, held.max()), -np.inf, closeness[moved]
+                ).argmax(1)
+            labels[part] = part.start + nearest
+        if turn == ROUNDS - 1:
+            break
+        groups = _Groups(labels, weights)
+        if turn >= ROUNDS - WHITENED_ROUNDS - 1:
+            means, covariance = groups.moments(scores)
+            whitening = np.linalg.cholesky(np.linalg.inv(covariance + 5 * RIDGE * np.eye(len(covariance))))
+            filled = np.where(np.isnan(scores), means[groups.labels], scores)
+            points[:, : len(covariance)] = filled @ whitening.astype(np.float32)
+        found = groups.sums(points) / groups.sizes[:, None]
+        centres = [found[groups.labels[part].min() : groups.labels[part].max() + 1] for part, _ in parts]
+    return _Groups(labels, weights)

@@ -13,7 +13,7 @@ from naively.data.rows import Rows, match
 from naively.data.texts import documents_of
 from naively.errors import DataError, ModelError, SettingError, quoted
 from naively.explain.phrases import target_name, term_name
-from naively.explain.reasons import NEGLIGIBLE, ZEROS, Reasoner, rivals
+from naively.explain.reasons import NEGLIGIBLE, UNKNOWN, UNKNOWN_NAME, Reasoner, rivals
 from naively.explain.words import Words, leads_of
 from naively.families.worksheet import lead
 from naively.model.answers import cost_matrix
@@ -87,15 +87,17 @@ class Explanation:
     def __len__(self) -> int:
         return len(self._rows)
 
-    @property
+    @cached_property
     def term_columns(self) -> list[TermColumns]:
-        """The positions of each term's columns."""
-        return self._reasoner.terms.columns
+        """The positions of each term's columns. The term of all that is not given lists none."""
+        blocks = map(self._rows.take, self._reasoner.blocks(self._rows))
+        incomplete = any(len(self._reasoner.not_given(block)[0]) for block in blocks)
+        return [*self._reasoner.terms.columns, *[()] * incomplete]
 
     @cached_property
     def terms(self) -> list[str]:
-        """The columns that carry evidence, then the pairs."""
-        return [term_name(self._scorer.schema, term) for term in self.term_columns]
+        """The columns that carry evidence, then the pairs, and last "(not given)" if a row needs it."""
+        return [term_name(self._scorer.schema, term) if term else UNKNOWN_NAME for term in self.term_columns]
 
     @cached_property
     def contributions(self) -> Floats:
@@ -107,7 +109,7 @@ class Explanation:
                 f"take {8e-9 * np.prod(shape, dtype=float):,.0f} GB.\n"
                 "Explain fewer rows at a time, or use top_reasons or to_frame, which need no such array."
             )
-        return self._reasoner.terms.contributions(self._rows, len(self.base))
+        return self._reasoner.contributions(self._rows)
 
     def contest(self, row: int = 0, toward: Any = None, against: Any = None) -> tuple[int, int]:
         """The positions in `classes` of a row's answer and runner-up, or of the labels given.
@@ -144,7 +146,8 @@ class Explanation:
         leads = self._reasoner.leads(one, np.array([first]), np.array([second]))
         most = None if n is None else whole_number("n", n)
         leads = leads.take(np.argsort(-np.abs(leads.strengths), kind="stable")[:most])
-        names = ["" if t == ZEROS else term_name(schema, self.term_columns[t]) for t in leads.terms.tolist()]
+        columns, terms = self._reasoner.terms.columns, leads.terms.tolist()
+        names = [term_name(schema, columns[t]) if t >= 0 else UNKNOWN_NAME * (t == UNKNOWN) for t in terms]
         found = [*map(Reason, self._reasoner.phrases(one, leads), names, leads.strengths.tolist())]
         for table, words in self._words(one):
             found += [
@@ -260,7 +263,9 @@ class Explanation:
     def _chart(self, row: int, n: int, toward: Any = None, against: Any = None) -> chart.Chart:
         first, second = self.contest(row, toward, against)
         reasons, n = self.reasons(row, None, toward, against), whole_number("n", n)
-        pairs = {term_name(self._scorer.schema, term) for term in self.term_columns if len(term) > 1}
+        pairs = {
+            term_name(self._scorer.schema, term) for term in self._reasoner.terms.columns if len(term) > 1
+        }
         return chart.Chart(
             self.target,
             (self._keys[first], self._keys[second]),

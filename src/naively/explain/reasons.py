@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints
+from naively.arrays import Array, Flags, Floats, Ints
 from naively.data.rows import Rows
 from naively.data.texts import documents_of
 from naively.explain.phrases import Wording
@@ -14,6 +14,7 @@ from naively.explain.words import leaders, ranks_within
 from naively.families.worksheet import lead
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, spans
+from naively.model.marginal import MarginalScorer
 from naively.model.model import Model
 from naively.model.monitor import did_you_mean
 from naively.tables.axes import Axis
@@ -27,6 +28,10 @@ BLOCK_CELLS = 1 << 21
 ZEROS = -1
 """Stands for a term: all the cells that a wide sparse row leaves at zero."""
 ZEROS_WORDS = "the columns that are 0"
+UNKNOWN = -2
+"""Stands for a term: all that averaging over the cells that a row does not give adds to its other terms."""
+UNKNOWN_NAME = "(not given)"
+MOST_NAMED = 3
 WIDE = 256
 NEGLIGIBLE = 1e-12
 
@@ -48,6 +53,11 @@ class TermIndex:
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def touching(self, cells: Flags) -> Flags:
+        """From (rows, columns) to (rows, terms): which terms read any of these cells."""
+        starts = np.cumsum([0, *map(len, self.columns)])[:-1]
+        return np.logical_or.reduceat(cells[:, [j for term in self.columns for j in term]], starts, 1)
 
     def contributions(self, rows: Rows, classes: int) -> Floats:
         """Each term's share of the score, of shape (rows, terms, classes)."""
@@ -113,6 +123,53 @@ class Reasoner:
 
     def leads(self, rows: Rows, toward: Ints, against: Ints, most: int | None = None) -> Leads:
         """All that are not nil, text aside; or at least each row's `most` largest."""
+        which, cells = self.not_given(rows)
+        found = self._term_leads(rows, toward, against, None if len(which) else most)
+        if len(which):
+            void = np.zeros((len(rows), len(self.terms) + 1), bool)
+            void[which, :-1], some = self.terms.touching(cells), rows.take(which)
+            found = found.take(~void[found.rows, found.terms])
+            total = self._evidence(some) - sum(table.contributions(some)[:, 0] for table in self.texts)
+            rest = lead(*(total[np.arange(len(which)), side[which]] for side in (toward, against)))
+            rest -= np.bincount(found.rows, found.strengths, len(rows))[which]
+            found = Leads(*map(np.append, found, (which, np.full(len(which), UNKNOWN), rest)))
+        return found.take(np.abs(found.strengths) > NEGLIGIBLE)
+
+    def not_given(self, rows: Rows) -> tuple[Ints, Flags]:
+        """See `MarginalScorer.not_given`. Any other scorer skips a missing cell, or looks it up."""
+        if isinstance(self.scorer, MarginalScorer):
+            return self.scorer.not_given(rows)
+        return np.zeros(0, np.intp), np.zeros((0, len(rows.schema)), bool)
+
+    def contributions(self, rows: Rows) -> Floats:
+        """Those of `terms`, and if any row has cells that are not given, one more for all of those."""
+        shares, (which, cells) = self.terms.contributions(rows, len(self.scorer.base)), self.not_given(rows)
+        if not len(which):
+            return shares
+        shares[which] *= ~self.terms.touching(cells)[:, :, None]
+        rest = np.zeros((len(rows), 1, shares.shape[2]))
+        rest[which, 0] = self._evidence(rows.take(which)) - shares[which].sum(1)
+        return np.concatenate([shares, rest], 1)
+
+    def unknown_phrases(self, rows: Rows) -> list[str]:
+        """For each row that has cells that are not given."""
+
+        @cache
+        def phrase(cells: bytes) -> str:
+            columns = np.flatnonzero(np.frombuffer(cells, bool)).tolist()
+            if len(columns) == len(rows.schema.used):
+                return "nothing is given"
+            *names, last = map(rows.schema.name, columns[: MOST_NAMED + 1])
+            last = f"{len(columns) - MOST_NAMED:,} more" if len(columns) > MOST_NAMED + 1 else last
+            return f"the likely value{'s' * bool(names)} of {', '.join(names)}{' and ' * bool(names)}{last}"
+
+        return [phrase(cells.tobytes()) for cells in self.not_given(rows)[1]]
+
+    def _evidence(self, rows: Rows) -> Floats:
+        base = self.scorer.base
+        return np.where(base > -np.inf, self.scorer.joint(rows) - np.maximum(base, -1e300), 0)
+
+    def _term_leads(self, rows: Rows, toward: Ints, against: Ints, most: int | None) -> Leads:
         if self._wide_matrix(rows) is not None:
             found = self._sparse_leads(rows, toward, against)
         else:
@@ -124,7 +181,7 @@ class Reasoner:
                 terms = np.sort(np.argpartition(-strengths, most, axis=1)[:, :most], axis=1)
                 strengths = np.take_along_axis(strengths, terms, 1)
             found = Leads(np.repeat(np.arange(len(rows)), terms.shape[1]), terms.ravel(), strengths.ravel())
-        return found.take(np.abs(found.strengths) > NEGLIGIBLE)
+        return found
 
     def phrases(self, rows: Rows, leads: Leads) -> Array:
         out, matrix = np.empty(len(leads.rows), object), self._wide_matrix(rows)
@@ -134,6 +191,8 @@ class Reasoner:
         for term, places in zip(terms.tolist(), np.split(order, starts[1:]), strict=False):
             if term == ZEROS:
                 out[places] = ZEROS_WORDS
+            elif term == UNKNOWN:
+                out[places] = self.unknown_phrases(rows.take(leads.rows[places]))
             elif cells is not None and len(self.terms.columns[term]) == 1:
                 out[places] = self.wording.cell_phrases(self.terms.columns[term][0], cells[places])
             else:
@@ -145,10 +204,11 @@ class Reasoner:
         if self._wide_matrix(one) is not None:
             return {}
         shares = self.terms.contributions(one, len(self.scorer.base))[0]
+        averaged = self.not_given(one)[1].any(0)
         silent = [
             term[0]
             for term, share in zip(self.terms.columns, shares, strict=True)
-            if len(term) == 1 and not share.any()
+            if len(term) == 1 and not share.any() and not averaged[term]
         ]
         lookups = {table.terms[0]: table for table in self.terms.tables if isinstance(table, Lookup)}
         found = {}
@@ -179,7 +239,7 @@ class Reasoner:
         return matrix if isinstance(matrix, Sparse) else None
 
     def _cells(self, matrix: Sparse, leads: Leads) -> Floats:
-        columns = [self.terms.columns[term][0] for term in leads.terms.tolist()]
+        columns = [self.terms.columns[max(term, 0)][0] for term in leads.terms.tolist()]
         return np.asarray(matrix.to_scipy()[leads.rows, columns], np.float64)
 
     def _sparse_leads(self, rows: Rows, toward: Ints, against: Ints) -> Leads:

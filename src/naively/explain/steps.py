@@ -41,6 +41,8 @@ def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
         value=reasoner.wording.value,
     )
     shares = own.contributions(one, len(scores))[0]
+    shares[own.touching(reasoner.not_given(one)[1]).any(0)] = 0
+    unknown = reasoner.contributions(one)[0, len(reasoner.terms) :]
     skipped = reasoner.skipped(one)
     chosen, others = _chosen_terms(shares, sheet)
     terms = {own.columns[place]: shares[place] for place in chosen}
@@ -50,6 +52,7 @@ def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
         if tables := [table for table in scorer.tables if table.family == family]:
             total = TermIndex(tables).contributions(one, len(scores))[0].sum(0)
             steps.append(WeightedSteps(model, reasoner, sheet).lumped(caption, total)._replace(notes=[]))
+    steps += [WeightedSteps(model, reasoner, sheet).not_given(total) for total in unknown]
     notes = dict.fromkeys(note for step in steps for note in step.notes)
     blocks: list[Block] = [*notes, *(block for step in steps for block in step.blocks)]
     blocks = blocks or ["The row has no value that the model can use."]

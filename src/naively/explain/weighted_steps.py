@@ -21,6 +21,7 @@ from naively.tables.axes import Axis
 from naively.tables.linear import Linear
 from naively.tables.table import TermColumns
 from naively.tables.text import TextTable
+from naively.tuning.mixture import DRAWS
 
 MOST_WORDS = 12
 _TOTAL = (
@@ -39,6 +40,10 @@ _MONOTONIC = "For a monotonic column, the correction also holds what keeps its d
 _WORD = "A word's correction also scales it for the length of the text."
 _LINE = "A number may also act along a straight line, where total\xa0=\xa0slope\xa0×\xa0x\xa0+\xa0intercept."
 _LIKELIHOOD = "Where a table gives a likelihood, the evidence under it is its natural logarithm."
+_NOT_GIVEN = (
+    f"What the row does not give is filled in {DRAWS} ways that suit the rest of it, and the probabilities are "
+    "averaged. One factor stands for all the terms that read those values. With nothing given, the prior stands."
+)
 
 
 class WeightedSteps:
@@ -76,6 +81,10 @@ class WeightedSteps:
         elif left:
             yield self._likelihood(phrase, term[0], weight, total)
         yield from (step for _, step in lines)
+
+    def not_given(self, total: Floats) -> Step:
+        [phrase] = self._reasoner.unknown_phrases(self._sheet.row)
+        return self.lumped(phrase, total)._replace(notes=[_TOTAL, _NOT_GIVEN])
 
     def _weighed(
         self, caption: str, evidence: Floats, weight: float, total: Floats, counts: list[str] | None = None

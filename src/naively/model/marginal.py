@@ -78,12 +78,15 @@ class MarginalScorer(Scorer):
         probabilities: Floats = out[0]
         return probabilities
 
-    def not_given(self, rows: Rows) -> Flags:
-        """Of shape (rows, columns): the cells that are marginalised, which are all those of an empty row."""
-        found = np.zeros((len(rows), len(self.schema)), bool)
-        found[:, self.imputer.columns] = self._unknown(rows) & self.drawn
-        found[self._are_empty(rows)] = True
-        return found
+    def not_given(self, rows: Rows) -> tuple[Ints, Flags]:
+        """The rows with cells that are marginalised, and which columns those are: all, in an empty row."""
+        rows = replace(rows, unseen={})
+        unknown, empty = self._unknown(rows) & self.drawn, self._are_empty(rows)
+        which = np.flatnonzero(unknown.any(1) | empty)
+        cells = np.zeros((len(which), len(self.schema)), bool)
+        cells[:, self.imputer.columns] = unknown[which]
+        cells[np.ix_(empty[which], self.schema.used)] = True
+        return which, cells
 
     def _add(self, rows: Rows, out: Floats) -> None:
         self._whole._add(rows, out)

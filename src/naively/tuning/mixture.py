@@ -161,7 +161,7 @@ class Mixture:
         )
         return cls(
             axes,
-            array_in(record, "omitted", (len(axes),), np.int64) > 0,
+            array_in(record, "omitted", (len(axes),), np.int64, 0, 2) > 0,
             Knots(knots),
             classes,
             array_in(record, "weights", (size,), least=1e-60, below=LARGEST),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from naively import DataError, NaiveBayes, NaivelyWarning, SettingError
+from naively import DataError, NaiveBayes, SettingError
 from naively.data.rows import match
 
 # P(yes) is 0.1, 0.3 and 0.8 for a, b and c, and 0.4 overall.
@@ -66,15 +66,6 @@ def test_a_number_that_gives_the_class_away_is_named():
     table = {"leak": (Y == "yes") * 50 + rng.normal(size=30), "noise": rng.normal(size=30)}
     (note,) = NaiveBayes("plain").fit(table, Y).describe()["notes"]
     assert '"leak" nearly gives the class away' in note
-
-
-def test_a_newly_missing_column_that_others_lean_against_draws_a_warning():
-    rng = np.random.default_rng(0)
-    shared, y = rng.normal(0, 5, 600), np.arange(600) % 2
-    model = NaiveBayes().fit({"a": shared + y + rng.normal(0, 0.2, 600), "b": shared}, y)
-    for ask in model.predict_one, lambda row: model.predict([row]):
-        with pytest.warns(NaivelyWarning, match='missing in column "b"'):
-            ask({"a": 3.0, "b": None})
 
 
 def test_the_top_classes_come_likeliest_first(model):

@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import confusion_matrix
 
 from naively import DataError, NaiveBayes, NaivelyWarning
 from naively.evaluation import metrics
-from naively.report import page
-from naively.report.findings import findings_of
+from naively.report import grids, page
+from naively.report.findings import findings_of, scores_of
 
 
 class Page(HTMLParser):
@@ -98,6 +99,62 @@ def test_sparse_counts_and_models_without_evidence(path, few_plots):
     assert {"words", "try"} <= set(Page(path).ids)
     NaiveBayes().fit([[1.0], [1.0]], ["a", "a"]).report(path, [[1.0]], ["a"])
     assert "No column carries evidence, so every answer is the prior." in Page(path).text_of("p")
+
+
+def test_a_mistakes_factors_multiply_up_to_its_odds_and_have_counts(mixed, tuned):
+    table, labels = mixed
+    priors, counted = labels.value_counts(), 0
+    for mistake in findings_of(tuned._fitted, table, labels).mistakes:
+        prior, *_, rest = factors = mistake.working.factors
+        odds = mistake.confidence / mistake.true_probability
+        assert sum(factor.lead for factor in factors) == pytest.approx(np.log(odds), abs=1e-4)
+        assert prior[:2] == (
+            "the prior",
+            pytest.approx(np.log(priors[mistake.answer] / priors[mistake.true])),
+        )
+        assert rest.text.endswith("more together")
+        for factor in factors:
+            cells = dict(re.findall(r"(colour|shape) is (red|green|blue|flat|tall)", factor.text))
+            if len(cells) == factor.text.count(" and ") + 1:
+                alike = labels[(table[[*cells]] == pd.Series(cells)).all(axis=1)]
+                said = (f"{(alike == c).sum()} of {priors[c]}" for c in (mistake.answer, mistake.true))
+                assert factor.counts == " against ".join(said)
+                counted += 1
+    assert counted
+
+
+def test_scores_on_the_training_rows_are_called_so(few_plots):
+    generator, labels = np.random.default_rng(0), np.arange(60) % 2
+    learned, other = generator.normal(size=(2, 60, 2))
+    model = NaiveBayes("plain").fit(learned, labels)
+    with pytest.warns(NaivelyWarning, match="the model learned"):
+        assert "These are not held-out figures" in model.report(None, learned, labels)
+    assert "These are not held-out figures" not in model.report(None, other, labels)
+
+
+def test_a_confusion_matrix_of_many_classes_loses_no_row(monkeypatch):
+    generator, labels = np.random.default_rng(0), np.arange(400) % 40
+    x = labels[:, None] + generator.normal(size=(400, 1))
+    model = NaiveBayes("plain").fit(x, labels)
+    result, expected = scores_of(model._fitted, x, labels), confusion_matrix(labels, model.predict(x))
+
+    def counts():
+        return np.array(
+            [[int(text or 0) for text, _ in line] for _, line in grids.confusion_grid(result).lines]
+        )
+
+    assert (counts() == expected).all()
+    monkeypatch.setattr(grids, "MOST_CLASSES_IN_MATRIX", 11)
+    assert counts().sum(1).tolist() == [10] * 10 + [300]
+
+
+def test_the_scorecard_is_shown_where_there_is_one(path, golf, tuned, few_plots):
+    table = pd.read_csv(golf)
+    model = NaiveBayes("plain").fit(table.iloc[:, :-1], table.iloc[:, -1])
+    model.report(path)
+    points = model.scorecard().to_frame()["points"][1:]
+    assert {f"{point:+d}" for point in points if point} <= set(Page(path).text_of("td"))
+    assert 'id="scorecard"' not in tuned.report()
 
 
 def test_bad_data_leaves_no_file(path, mixed, tuned):

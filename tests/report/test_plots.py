@@ -110,6 +110,27 @@ def test_a_pair_shows_its_terms_log_odds(mixed, tuned, ax):
     assert shown > 0
 
 
+def test_three_columns_make_a_panel_for_each_value_of_one(mixed, ax):
+    table, labels = mixed
+    model = NaiveBayes(interactions=[("colour", "shape", "lit")]).fit(
+        table[["colour", "shape", "lit"]], labels
+    )
+    plots.pair(model, "colour", "shape", "lit", label="high", ax=ax)
+    why = model.explain([{"colour": "red", "shape": "tall", "lit": True}])
+    high, *others = why.contributions[0, [*map(len, why.term_columns)].index(3)]
+    panels, across = ([text.get_text() for text in texts] for texts in (ax.texts, ax.get_xticklabels()))
+    panel = next(place for place, name in enumerate(panels) if name in ("lit is True", "shape is tall"))
+    line = ax.get_yticks()[3 * panel + ticks(ax).index("red")]
+    shown = ax.images[0].get_array()[int(line), across.index("True" if "True" in across else "tall")]
+    assert (len(panels), shown) == (2, pytest.approx(high - np.mean(others)))
+
+
+def test_shares_are_of_all_the_classs_rows(ax):
+    model = NaiveBayes("plain").fit([{"x": "a"}, {}, {}, {}, {"x": "b"}], ["p"] * 4 + ["q"])
+    plots.distribution(model, "x", classes=["p"], ax=ax)
+    assert (ticks(ax), widths(ax)) == (["a", "b", "(missing)"], [0.25, 0, 0.75])
+
+
 def test_scores(mixed, tuned):
     table, labels = mixed
     first, second, third = Figure().subplots(3)

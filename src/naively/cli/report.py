@@ -12,7 +12,6 @@ from naively.cli.read_flags import with_reading
 from naively.errors import SettingError
 from naively.evaluation.cross_validation import score_files
 from naively.io.dataset import open_for, restating, rows_of
-from naively.io.feedback import SILENT
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
 from naively.io.source import Batch
@@ -48,7 +47,7 @@ def command(
     """
     # Matplotlib is slow to import, and the list of commands imports this module.
     from naively.explain.independence import MOST_ROWS
-    from naively.report.findings import Findings, Mistakes, assumption_of, were_learned
+    from naively.report.findings import Findings, Mistakes, assumption_of
     from naively.report.page import page
 
     if not data and (target or weight or loose_labels or allow_missing or reading != ReadOptions()):
@@ -67,7 +66,7 @@ def command(
             target=target,
             weight=weight,
             allow_missing=allow_missing,
-            passes=3,
+            passes=2,
             feedback=TERMINAL,
         ) as files:
             scores = score_files(
@@ -78,10 +77,8 @@ def command(
             )
             with restating(sample := files.source.sample(MOST_ROWS)):
                 assumption = assumption_of(model, rows_of(model, sample), sample.labels, loose_labels)
-            files.feedback = SILENT
-            learned = were_learned(model, scores, files)
         say(*scores.notes())
-        findings = Findings(scores, mistakes.worst, assumption, learned)
+        findings = Findings(scores, mistakes.worst, assumption)
     write_bytes(output, page(model, findings, title).encode())
     if str(output) != "-":
         say(f"Wrote the report to {output}.")

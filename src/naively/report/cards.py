@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from naively.errors import ModelError
 from naively.evaluation.results import Evaluation
 from naively.explain.summary import ColumnSummary
 from naively.model.model import Model
-from naively.render import scores
+from naively.render import document, scores
 from naively.report import model_plots, score_plots
 from naively.report.canvas import COLOURS, largest, svg
 from naively.report.distributions import Curves, Profile, Profiles, Shares
 from naively.report.grids import Grid, confusion_grid, share_grid
 from naively.report.interaction_plot import InteractionPlot
+from naively.scorecard.card import Scorecard
 
 MOST_CLASSES = 40
 MOST_LISTED = 600
+MOST_SCORECARD_LINES = 3000
 SKETCH_POINTS = 40
 
 
@@ -63,6 +66,20 @@ def interaction_card(plot: InteractionPlot) -> Card:
     return Card(plot.title, plot.remark, plot=drawn, caption=plot.description)
 
 
+def scorecard(model: Model) -> dict[str, Any] | None:
+    """At the default scale, if the model has two classes and reads every column in bins."""
+    try:
+        blocks = Scorecard(model)._blocks()
+    except ModelError:
+        return None
+    tables = [block for block in blocks if isinstance(block, document.Grid)]
+    fitting = int(np.searchsorted(np.cumsum([len(table.rows) for table in tables]), MOST_SCORECARD_LINES))
+    words = [block for block in blocks if isinstance(block, str)]
+    return (
+        {"words": words, "tables": tables[:fitting], "left_out": len(tables) - fitting} if fitting else None
+    )
+
+
 def sketch(found: Profile, classes: list[int]) -> list[str]:
     """Each class's outline as the points of a line, in a box of 99 by 20."""
     heights = found.heights[classes]
@@ -95,5 +112,8 @@ def score_cards(result: Evaluation) -> dict[str, Any]:
         "weakest": scores.class_table(figures, scores.WEAKEST_CLASSES),
         "classes": scores.class_table(figures, MOST_LISTED),
         "mistakes": scores.mistake_table(figures),
+        "positive": figures["positive"],
+        "lift": scores.lift_table(figures),
+        "cutoffs": scores.cutoff_table(figures),
         "thresholds": scores.threshold_table(figures),
     }

@@ -30,7 +30,7 @@ LEAST_LIFT = np.log(1.2)
 
 class Sign(NamedTuple):
     text: str
-    count: float
+    times: float
     total: float
     """The class's rows, or the words that it has in all."""
     elsewhere: float

@@ -14,7 +14,6 @@ from naively.evaluation.results import Evaluation
 from naively.evaluation.truth import Truth
 from naively.explain.independence import Assumption, check_classes
 from naively.explain.words import ranks_within
-from naively.model.dataset import Dataset, Examples
 from naively.model.model import Model
 from naively.report.canvas import largest
 from naively.report.working import MOST_TEXTS, Worker, Working, opening
@@ -42,8 +41,6 @@ class Findings:
     mistakes: list[WrongAnswer]
     """The most confident first: `MOST_MISTAKES` of all, and then more, so that each class has a few."""
     assumption: Assumption | None
-    learned: bool = False
-    """Whether these are the very rows that the model learned."""
 
 
 class _Suspect(NamedTuple):
@@ -72,9 +69,11 @@ class Mistakes:
             old = np.array([suspect[:3] for suspect in self._kept]).reshape(-1, 3).T
 
             def suspect(place: int) -> _Suspect:
-                row, figures = wrong[place], (of[place].item() for of in new)
-                one = rows.take(wrong[place : place + 1])
-                return _Suspect(*figures, int(answers[row]), where(rows.row_number(row)), one)  # type: ignore[call-arg, arg-type]
+                row, one = wrong[place], rows.take(wrong[place : place + 1])
+                chances = float(new[0][place]), float(new[1][place])
+                return _Suspect(
+                    *chances, int(truth[row]), int(answers[row]), where(rows.row_number(row)), one
+                )
 
             worst, held = self._worst(*np.concatenate([old, new], 1)).tolist(), len(self._kept)
             self._kept = [self._kept[place] if place < held else suspect(place - held) for place in worst]
@@ -83,8 +82,8 @@ class Mistakes:
 
     def _worst(self, confidence: Floats, due: Floats, truth: Floats) -> Ints:
         order = np.lexsort((due, -confidence))
-        classes, ranks = truth[order].astype(np.intp), np.arange(len(order))
-        of_class = (ranks_within(classes, -1.0 * ranks) < MISTAKES_A_CLASS) & np.isin(classes, self._viewed)
+        classes, ranks = truth[order].astype(np.intp), np.arange(len(order), dtype=np.float64)
+        of_class = (ranks_within(classes, -ranks) < MISTAKES_A_CLASS) & np.isin(classes, self._viewed)
         return order[(ranks < MOST_MISTAKES) | of_class]
 
     @property
@@ -106,17 +105,6 @@ def assumption_of(model: Model, rows: Rows, y: Any, loose_labels: bool = False) 
     return check_classes(model, rows if len(known) == len(rows) else rows.take(known), codes[known])
 
 
-def were_learned(model: Model, scores: Evaluation, data: Dataset) -> bool:
-    """A model keeps no rows, but its own are as many in each class and can be taken out of its counts."""
-    if not np.allclose(scores.confusion.actual, model.counts.weight, rtol=1e-9):
-        return False
-    try:
-        model.counts.minus(data.count(model))
-    except DataError:
-        return False
-    return True
-
-
 def scores_of(model: Model, x: Any, y: Any, watch: Watcher | None = None) -> Evaluation:
     if x is None or y is None:
         raise DataError("To score a model it takes rows and their labels. Pass both X and y.")
@@ -130,5 +118,4 @@ def findings_of(model: Model, x: Any, y: Any) -> Findings:
     mistakes, rows = Mistakes(model), None if x is None else match(x, model.schema)
     scores = scores_of(model, rows, y, mistakes.watcher(lambda row: f"row {row:,} (from 0)"))
     assert rows is not None
-    learned = were_learned(model, scores, Examples(rows, y))
-    return Findings(scores, mistakes.worst, assumption_of(model, rows, y), learned)
+    return Findings(scores, mistakes.worst, assumption_of(model, rows, y))

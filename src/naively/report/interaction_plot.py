@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from naively.arrays import Floats
 from naively.explain.phrases import Wording, term_name
 from naively.explain.summary import RankedTerm, tuned_counts
 from naively.model.model import Model
@@ -18,6 +18,7 @@ from naively.tables.lookup import Lookup
 MOST_VALUES = 14
 MOST_PANELS = 4
 WIDEST_TICK = 28
+NO_ROWS = "#c4c9cd"
 
 
 def interaction_tables(model: Model, terms: Sequence[RankedTerm] = ()) -> list[Lookup]:
@@ -60,7 +61,7 @@ class InteractionPlot:
         for cell in (np.unravel_index(place, leads.shape) for place in (leads.argmax(), leads.argmin())):
             where = " and ".join(self._phrase(place, int(slot)) for place, slot in enumerate(cell))
             ends.append(f"{times(leads[cell])} where {where}")
-        return f"The odds of {self.label} range from {ends[0]}, to {ends[1]}."
+        return f"For {self.label}, from {ends[0]}, to {ends[1]}."
 
     def draw(self, ax: Axes) -> Axes:
         *third, down, _ = self._axes
@@ -68,18 +69,18 @@ class InteractionPlot:
         # Panels lie one below the other, each under a gap that holds its name.
         gap = math.ceil(height / 5) * len(third)
         lines = np.arange(height)[:: -1 if third and isinstance(down, BinAxis) else 1]
-        stacked = np.pad(self._leads.reshape(-1, height, width)[:, lines], ((0, 0), (gap, 0), (0, 0)))
-        opaque = np.resize(np.arange(gap + height) >= gap, self.panels * (gap + height))
-        reach = float(np.abs(np.nan_to_num(stacked)).max()) or 1.0
-        style = {"cmap": colormaps["RdBu"].with_extremes(bad="#c4c9cd"), "vmin": -reach, "vmax": reach}
-        alpha = np.outer(opaque, np.ones(width)) if third else None
-        heat_map(
-            ax, stacked.reshape(-1, width), f"for {tag(self.label, 30)} (log odds)", alpha=alpha, **style
+        panels = self._leads.reshape(-1, height, width)[:, lines]
+        stacked = np.pad(panels, ((0, 0), (gap, 0), (0, 0)), constant_values=np.nan).reshape(-1, width)
+        reach, tops = (
+            float(np.abs(np.nan_to_num(stacked)).max()) or 1.0,
+            np.arange(self.panels) * (gap + height) + gap,
         )
+        heat_map(ax, stacked, f"for {tag(self.label, 30)} (log odds)", cmap="RdBu", vmin=-reach, vmax=reach)
+        for top in tops:
+            ax.axhspan(top - 0.5, top + height - 0.5, color=NO_ROWS, linewidth=0, zorder=-1)
         across_at = self._ticks(-1, MOST_VALUES // 2)
         name_ticks(ax, "x", [self._name(-1, place, WIDEST_TICK) for place in across_at], across_at)
-        down_at = self._ticks(-2, 6 if third else 2 * MOST_VALUES)
-        tops = np.arange(self.panels) * (gap + height) + gap
+        down_at = self._ticks(-2, 8 if third else 2 * MOST_VALUES)
         names = [self._name(-2, lines[place], WIDEST_TICK) for place in down_at]
         name_ticks(ax, "y", names * self.panels, np.add.outer(tops, down_at).ravel().tolist())
         for panel, top in enumerate(tops if third else ()):
@@ -109,7 +110,7 @@ class InteractionPlot:
         return tag(self._schema.name(axis.column), 40) + some
 
 
-def _shown(axis: Axis, rows: np.ndarray, as_panels: bool) -> list[int]:
+def _shown(axis: Axis, rows: Floats, as_panels: bool) -> list[int]:
     """The commonest values. Ranges are all shown, but as panels only a few from the first to the last."""
     if not isinstance(axis, BinAxis):
         return largest(rows[: axis.size], MOST_PANELS if as_panels else MOST_VALUES)

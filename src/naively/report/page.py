@@ -1,5 +1,6 @@
 """Put the report together: one HTML page that needs no other file and no network."""
 
+from dataclasses import replace
 from typing import Any
 
 import jinja2
@@ -73,7 +74,8 @@ class _Contents:
             "version": __version__,
             "model": model,
             "rows": float(counts.weight.sum()),
-            "notes": notes(model, self._terms) + (findings.scores.notes() if findings else []),
+            "notes": notes(model, self._terms)
+            + (replace(findings.scores, rows_were_learned=False).notes() if findings else []),
             "priors": [
                 (counts.keys[code], float(counts.weight[code]), float(prior[code]))
                 for code in np.argsort(-prior, kind="stable")[:LISTED]
@@ -92,6 +94,7 @@ class _Contents:
             "pairs": [
                 cards.interaction_card(InteractionPlot(model, t)) for t in interactions[:PLOTTED_PAIRS]
             ],
+            "scorecard": cards.scorecard(model),
             "pair_count": len(interactions),
             "columns": [
                 self._line(column, len(drawable) > PLOTTED_COLUMNS) for column in sorted(ranked[:LISTED])

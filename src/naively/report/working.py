@@ -94,7 +94,7 @@ class Worker:
 
     def _word_counts(self, row: Rows) -> dict[str, tuple[Floats, Floats]]:
         """Out of each class's rows where a word counts once a row, and otherwise out of its words."""
-        found = {}
+        found: dict[str, tuple[Floats, Floats]] = {}
         for table in self._reasoner.texts:
             reading, place = table.readings[0], self._reasoner.place_of(table)
             totals = self._model.counts.weight if reading.view.once else reading.vocabulary.class_totals()

@@ -202,6 +202,10 @@ class Scorecard:
         )
 
     def _document(self) -> Document:
+        return write(self._blocks())
+
+    def _blocks(self) -> list[Block]:
+        """The sentences and tables that are printed, which the report shows too."""
         blocks: list[Block] = [
             self._headline(),
             f"Start with {counted(self.base, 'point')}, and add those of one bin from each table. What is not "
@@ -221,7 +225,7 @@ class Scorecard:
             ]
             value = f" (information value {part.evidence[1]:.3f})" if part.evidence else ""
             blocks.append(Grid([["Bin", "Rows", "Rate", "WoE", "Points"], *rows], caption=part.name + value))
-        return write(blocks)
+        return blocks
 
 
 def _at_least_one(source: Source) -> Iterator[Batch]:

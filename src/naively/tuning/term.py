@@ -17,6 +17,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.data.schema import Schema
 from naively.families.family import Accumulator
+from naively.stats.base import take_classes
 from naively.stats.counts import Counts
 from naively.stats.records import Record
 from naively.tables.table import Table, TermColumns
@@ -42,6 +43,15 @@ class Context:
     """Each class's place among the classes at tuning, or -1 if it came later."""
     units: Floats
     """The weight of each class that smoothing takes for one row."""
+    kin: Floats | None = None
+    """Of shape (late classes, tuned classes still held): whose corrections each borrows, in shares."""
+
+    def by_class(self, fitted: Array) -> Floats:
+        """What was fitted for each tuned class, for the classes of today."""
+        found: Floats = take_classes(fitted, self.places)
+        if self.kin is not None:
+            found[self.places < 0] = np.tensordot(self.kin, found[self.places >= 0], 1)
+        return found
 
 
 class Term(ABC):
@@ -68,6 +78,10 @@ class Term(ABC):
         """The weighted tables, which do all the scoring, explaining and exporting."""
 
     def bias(self, context: Context) -> Floats | float:
+        return 0.0
+
+    def late_scores(self, context: Context) -> Floats | float:
+        """The mean score of each late class's rows for each tuned class, if the counts tell it."""
         return 0.0
 
     @classmethod

@@ -12,11 +12,11 @@ from naively.controls import Controls
 from naively.data.schema import Schema
 from naively.families.family import Accumulator, Family, families_of
 from naively.families.text import TextViews
-from naively.stats.base import take_classes
 from naively.stats.counts import Counts
 from naively.stats.records import LARGEST, Record, array_in, require, strings_in, value_in
 from naively.tables.linear import Linear
 from naively.tables.table import Table
+from naively.tuning.late_classes import kinship
 from naively.tuning.mixture import Mixture
 from naively.tuning.monotonic import held_monotonic
 from naively.tuning.sample import LEAST_ALPHA
@@ -30,7 +30,7 @@ from naively.tuning.terms.lookup import LookupTerm
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """Whatever is kept for each class is in the order of `classes`. Any other class gets zeros."""
+    """Whatever is kept for each class is in the order of `classes`."""
 
     terms: list[Term]
     classes: list[str] = field(default_factory=list)
@@ -41,6 +41,8 @@ class Tuning:
     notes: list[str] = field(default_factory=list)
     mixture: Mixture | None = None
     """For marginalising what a row does not give. Without one, as in format 1, every blank takes its slot."""
+    lends: bool = True
+    """Whether a class that comes later borrows from its kin, as in `late_classes.py`. Format 1 gave it zeros."""
 
     @classmethod
     def textbook(cls, families: list[Family[Any]], alpha: float, unheard: Sequence[int] = ()) -> Self:
@@ -59,7 +61,11 @@ class Tuning:
         known = {key: place for place, key in enumerate(self.classes)}
         places = np.array([known.get(key, -1) for key in counts.keys], np.intp)
         least = self.units.min() if self.classes else 1.0
-        return Context(schema, counts, places, np.append(self.units, least)[places])
+        context = Context(schema, counts, places, np.append(self.units, least)[places])
+        if not self.lends or (tuned := places >= 0).all() or not tuned.any():
+            return context
+        base = np.tile(self.bias[places[tuned]], (np.count_nonzero(~tuned), 1))
+        return replace(context, kin=kinship(sum((term.late_scores(context) for term in self.terms), base)))
 
     def tables(self, schema: Schema, counts: Counts, controls: Controls) -> tuple[Floats, list[Table]]:
         """A bias for each class, which is added to the log prior, and the weighted tables."""
@@ -69,7 +75,7 @@ class Tuning:
             family = next(family for family in families_of(schema) if family.key == "gaussian")
             weight = np.array([UNTRIED_WEIGHT / np.sqrt(len(columns))])
             terms = [*terms, CountedTerm(family, columns, LEAST_ALPHA, weight)]
-        bias = sum((term.bias(context) for term in terms), take_classes(self.bias, context.places))
+        bias = sum((term.bias(context) for term in terms), context.by_class(self.bias))
         tables = [table for term in terms for table in term.tables(context)]
         if signs := controls.signs(counts.keys):
             lookups = [term.grid_counts(context) for term in terms if isinstance(term, LookupTerm)]
@@ -101,6 +107,7 @@ class Tuning:
             [TunedSummary.from_record(part, schema) for part in value_in(record, "summaries", list)],
             strings_in(record, "notes"),
             Mixture.from_record(record["mixture"], schema, len(classes)) if record.get("mixture") else None,
+            "lends" in record and value_in(record, "lends", bool),
         )
 
 

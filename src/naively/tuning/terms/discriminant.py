@@ -12,7 +12,6 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.data.schema import Schema
 from naively.families.family import Accumulator
-from naively.stats.base import take_classes
 from naively.stats.records import LARGEST, Record, amount_in, array_in, require
 from naively.stats.tally import LenientTally
 from naively.tables.linear import Linear
@@ -61,20 +60,29 @@ class DiscriminantTerm(Term):
         """The weight of each class's values in each column, and their mean position."""
         return ClippedSums.means(context.counts.get(ClippedSums.key, LenientTally))
 
-    def standard_slopes(self, means: Floats, classes: Ints) -> tuple[Floats, Floats]:
+    def standard_slopes(self, means: Floats, correction: Floats | None) -> tuple[Floats, Floats]:
         """Slopes and intercepts of shape (classes, columns), from standardised class means."""
         slope = np.zeros_like(means)
         slope[:, self.places] = means[:, self.places] @ self.precision
         intercept = -slope * means / 2
-        return slope if self.correction is None else slope + take_classes(self.correction, classes), intercept
+        return slope if correction is None else slope + correction, intercept
 
-    def tables(self, context: Context) -> list[Table]:
+    def _slopes(self, context: Context) -> tuple[Floats, Floats, Floats]:
+        """The standardised class means, and their `standard_slopes`."""
         present, positions = self.means(context)
         # A missing cell stands at the centre, as it did when the covariance was measured.
         share = present / np.maximum(present.max(1, keepdims=True) + self.central_rows, 1e-300)
-        slope, intercept = self.standard_slopes(
-            share * (positions - self.centre) / self.scale, context.places
-        )
+        means = share * (positions - self.centre) / self.scale
+        correction = None if self.correction is None else context.by_class(self.correction)
+        return means, *self.standard_slopes(means, correction)
+
+    def late_scores(self, context: Context) -> Floats:
+        (means, slope, intercept), late = self._slopes(context), context.places < 0
+        scores: Floats = means[late] @ slope[~late].T + intercept[~late].sum(1)
+        return scores
+
+    def tables(self, context: Context) -> list[Table]:
+        _, slope, intercept = self._slopes(context)
         low, high = self.ranges.low, self.ranges.high
         slope = np.ascontiguousarray((slope / (self.scale * (high - low))).T)
         centre = low + self.centre * (high - low)
@@ -178,7 +186,7 @@ class DiscriminantCandidate(Candidate):
         )
         means = np.zeros((self.split.count, len(numbers.values)))
         means[:, self.places] = self.shrunk
-        slopes = term.standard_slopes(means, np.arange(len(means)))[0].astype(np.float32)
+        slopes = term.standard_slopes(means, corrections)[0].astype(np.float32)
         scores = slopes.T[:, :, None] * numbers.values[:, None, :length]
         columns = numbers.ranges.columns.tolist()
         return term, [Effect((column,), "", 0.0, part) for column, part in zip(columns, scores, strict=True)]

@@ -10,7 +10,6 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.data.schema import Schema
 from naively.families.family import Accumulator
-from naively.stats.base import take_classes
 from naively.stats.categories import Categories
 from naively.stats.records import Record, amount_in, array_in, require, strings_in, value_in
 from naively.stats.tally import LenientTally
@@ -22,6 +21,7 @@ from naively.tuning.binning import ordered_slots, smoothing_kernels
 from naively.tuning.columns import binned_columns
 from naively.tuning.constraints import named_tables
 from naively.tuning.corrections import Features
+from naively.tuning.late_classes import surprise
 from naively.tuning.loo_evidence import CountTables, Grid, grids_of, log_ratios, with_margins
 from naively.tuning.sample import LEAST_ALPHA, Sample
 from naively.tuning.splitter import Split
@@ -175,12 +175,21 @@ class LookupTerm(Term):
                 correction = None if correction is None else correction[:, slots]
             else:
                 counts = grids[axes]
-            weights = np.where(is_new & (len(axes) == 1), max(lookup.weight, untried), lookup.weight)
-            evidence = lookup.evidence(counts / context.units.reshape(by_class))
-            correction = (
-                np.zeros_like(evidence) if correction is None else take_classes(correction, context.places)
-            )
+            rows = counts / context.units.reshape(by_class)
+            evidence, raised = lookup.evidence(rows), is_new & (len(axes) == 1)
+            if context.kin is not None and len(axes) == 1:
+                raised = surprise(rows, evidence, is_new)
+            weights = lookup.weight + raised * max(0.0, untried - lookup.weight)
+            correction = np.zeros_like(evidence) if correction is None else context.by_class(correction)
             yield Working(axes, counts, evidence, weights.reshape(by_class), correction)
+
+    def late_scores(self, context: Context) -> Floats | float:
+        late = context.places < 0
+        totals = (
+            np.inner(*(x.reshape(len(x), -1) for x in (w.counts[late], w.values[~late])))
+            for w in self.workings(context)
+        )
+        return sum(totals, 0.0) / context.counts.weight[late, None]
 
     def tables(self, context: Context) -> list[Table]:
         new = context.places.min() < 0

@@ -41,7 +41,9 @@ class TextTerm(Term):
         ]
 
     def bias(self, context: Context) -> Floats | float:
-        return self.tuning.bias_of(context.counts, _thinned(context)) if self.alone else 0.0
+        if not self.alone:
+            return 0.0
+        return self.tuning.bias_of(context.counts, _thinned(context), yielding=context.kin is not None)
 
     def to_record(self) -> Record:
         return vars(self) | {"tuning": self.tuning.to_record()}

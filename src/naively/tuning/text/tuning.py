@@ -62,8 +62,11 @@ class TextTuning:
             return self.alone, None
         return self.corrected, classes
 
-    def bias_of(self, counts: Counts, thinned: Floats | float = 1.0) -> Floats:
-        """What to add to the log prior where the text is the only evidence."""
+    def bias_of(self, counts: Counts, thinned: Floats | float = 1.0, yielding: bool = False) -> Floats:
+        """What to add to the log prior where the text is the only evidence.
+
+        If `yielding`, the corrections' intercepts give way to new classes, as their weights do.
+        """
         stacking, classes = self._in_use(counts)
         shares = np.log(counts.weight / thinned / (counts.weight / thinned).sum())
         bias: Floats = stacking.biases[1] * shares
@@ -71,6 +74,9 @@ class TextTuning:
             return bias
         bias += stacking.biases[0] * self.intercepts[classes]
         old = classes >= 0
+        if yielding:
+            trust = np.exp(shares[old]).sum() ** 2
+            bias = trust * bias + (1 - trust) * self.alone.biases[1] * shares
         bias[~old] = bias[old].mean() + self.alone.biases[1] * (shares[~old] - shares[old].mean())
         return bias
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from naively.mail.evidence import evidence_of
 from naively.mail.filter import SpamFilter
 from naively.mail.mailboxes import messages_in
 from naively.mail.stamp import stamp
+from naively.mail.token_index import indexed_scorer
 from naively.model.persistence import load_model, save_model
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -82,7 +84,7 @@ def test_the_probability_by_hand():
     spam_filter.learn((evidence_of(f"Date: {n}\n\n{texts[c]}".encode()), c) for n in range(10) for c in texts)
     # The classes mirror each other, so the centre is 0. One body token has shares 1.001 and 0.001.
     log_odds = 0.6 * math.log(1001) / 2**0.75 * 10 / 15
-    assert spam_filter.judge(b"\npills", 0.2, 0.99).probability == pytest.approx(
+    assert spam_filter.scorer().judge(b"\npills", 0.2, 0.99).probability == pytest.approx(
         1 / (1 + math.exp(-log_odds))
     )
 
@@ -94,7 +96,25 @@ def test_the_larger_class_gets_no_advantage():
         return ("\n" + " ".join(f"w{n}" for n in random.zipf(1.2, 200))).encode()
 
     spam_filter.learn((evidence_of(noise()), "ham" if n < 10 else "spam") for n in range(200))
-    assert 0.3 < np.mean([spam_filter.judge(noise(), 0.2, 0.99).probability for _ in range(30)]) < 0.7
+    assert (
+        0.3 < np.mean([spam_filter.scorer().judge(noise(), 0.2, 0.99).probability for _ in range(30)]) < 0.7
+    )
+
+
+def test_the_index_and_the_counts_give_one_answer(model):
+    indexed, loaded = indexed_scorer(model), SpamFilter.load(model).scorer()
+    for raw in NEW.read_bytes(), WANTED, "\n! 0 zzzz 奖金 the th thee".encode():
+        assert indexed.judge(raw, 0.2, 0.99) == loaded.judge(raw, 0.2, 0.99)
+
+
+def test_a_damaged_index_gives_no_verdict(cli, model):
+    with zipfile.ZipFile(model) as archive:
+        last = archive.infolist()[-1]
+    raw = bytearray(model.read_bytes())
+    raw[last.header_offset + last.compress_size] ^= 1
+    model.write_bytes(raw)
+    ran = cli("mail", "check", model, NEW)
+    assert (ran.status, "damaged" in ran.err) == (3, True)
 
 
 def test_growing_one_message_at_a_time(model, piped, tmp_path):
@@ -151,7 +171,7 @@ def test_only_mail_learn_changes_a_filter(cli, model):
     damaged = load_model(model)
     damaged.metadata.mail["ham"] = np.zeros(0, np.uint8)
     save_model(damaged, model)
-    assert "not those of the messages" in cli("mail", "check", model, NEW).err
+    assert "not those of the messages" in cli("mail", "learn", model, "--ham", NEW).err
 
 
 @pytest.mark.parametrize(
@@ -241,7 +261,8 @@ def test_one_message_loads_nothing_heavy(model):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "mail", "check", model, NEW]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = set(re.findall(r"\| +(\w+)", ran.stderr))
-    assert "numpy" in loaded
+    assert "email" in loaded
+    assert "numpy" not in loaded
     assert not loaded & {"numba", "polars", "scipy", "sklearn", "rich", "typer", "pandas", "narwhals"}
 
 

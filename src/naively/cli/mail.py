@@ -19,7 +19,7 @@ from naively.mail.stamp import stamp, write_whole
 from naively.render.numbers import counted
 
 if TYPE_CHECKING:
-    from naively.mail.filter import SpamFilter
+    from naively.mail.score import SpamScorer
 
 STATUS = {"spam": 0, "ham": 1, "unsure": 2}
 ERROR = 3
@@ -114,7 +114,8 @@ def _learn(options: argparse.Namespace) -> int:
     A message that is known changes nothing, and one given as the other class moves.
     Example: naively mail learn mail.nb --ham Maildir --spam junk.mbox
     """
-    from naively.mail.filter import FEWEST_MESSAGES, SpamFilter
+    from naively.mail.filter import SpamFilter
+    from naively.mail.score import FEWEST_MESSAGES
     from naively.model.persistence import locked
 
     # Of two classes given for one message the later holds, and losing ham is the worse mistake.
@@ -154,10 +155,10 @@ def _check(options: argparse.Namespace) -> int:
     errors: list[Exception] = []
     paths, verdicts = options.paths or [STANDARD_INPUT], []
     with forcing("numpy"):
-        spam_filter = _opened(options.model)
+        scorer = _opened(options.model)
         for path in paths:
             for source, raw in messages_in(path, errors.append):
-                name, probability = spam_filter.judge(raw, options.ham_cutoff, options.spam_cutoff)
+                name, probability = scorer.judge(raw, options.ham_cutoff, options.spam_cutoff)
                 line = f"{name}\t{probability!r}\t{printable(source)}\n"
                 write_whole(sys.stdout.buffer, line.encode(sys.stdout.encoding, "backslashreplace"))
                 verdicts.append(name)
@@ -195,12 +196,16 @@ def _filter(options: argparse.Namespace) -> int:
     return 0
 
 
-def _opened(path: str) -> "SpamFilter":
-    from naively.mail.filter import SpamFilter
+def _opened(path: str) -> "SpamScorer":
+    from naively.mail.token_index import indexed_scorer
 
     if not os.path.exists(path):
         raise ModelError(f"{printable(path)} does not exist. Make it with `naively mail learn`.")
-    return SpamFilter.load(path)
+    if (scorer := indexed_scorer(path)) is not None:
+        return scorer
+    from naively.mail.filter import SpamFilter
+
+    return SpamFilter.load(path).scorer()
 
 
 def _report(error: BaseException) -> None:

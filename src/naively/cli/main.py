@@ -32,11 +32,11 @@ FAULT, WRONG_CALL, INTERRUPTED = 1, 2, 130
 def main() -> NoReturn:
     # Imports make many objects and no garbage, and the process is about to end anyway.
     gc.set_threshold(100_000)
-    _keep_freed_memory()
     with suppress(ValueError):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
         _interrupt_once()
     if sys.argv[1:2] != ["mail"]:
+        _keep_freed_memory()
         _repair_streams()
     status = run(sys.argv[1:])
     gc.freeze()

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import Literal, NamedTuple, NoReturn, Self, TypeAlias
+from typing import Literal, NoReturn, Self, TypeAlias
 
 import numpy as np
 
+from naively.arrays import Array
 from naively.data.schema import ColumnSpec, Schema
 from naively.data.tokens import TextOptions
 from naively.errors import DataError, ModelError, printable, warn
@@ -15,31 +15,24 @@ from naively.files import PathLike
 from naively.mail.evidence import COLUMNS, DIGEST_BYTES, Evidence, evidence_of
 from naively.mail.mailboxes import STANDARD_INPUT, has_headers, messages_in
 from naively.mail.mime import RULES_VERSION
-from naively.mail.score import SpamScorer
-from naively.model.dataset import Examples
+from naively.mail.score import CountsOf, SpamScorer, centre_of
+from naively.mail.token_index import index_of
 from naively.model.metadata import Metadata
 from naively.model.model import Model
 from naively.model.persistence import load_model, save_model
-from naively.model.trainer import Trainer
 from naively.settings import Settings
 from naively.stats.tokens import TokenCounts
+from naively.stats.vocabulary import Vocabulary
 
 Outcome: TypeAlias = Literal["learned", "moved", "forgotten", "unchanged"]
 
 LABELS = ("ham", "spam")
-FEWEST_MESSAGES = 10
-"""Of each class, before any verdict but "unsure"."""
 BATCH_TOKENS = 500_000
 SEAL = (
     "This model is a mail filter, which remembers each message that it holds.\n"
     "Change it with `naively mail learn` alone."
 )
 _AGAIN = "Learn your mail again into a new file."
-
-
-class Verdict(NamedTuple):
-    name: str
-    probability: float
 
 
 class SpamFilter:
@@ -77,7 +70,13 @@ class SpamFilter:
             )
             for label in LABELS
         }
-        self._model.metadata = Metadata(mail={"rules": self.rules, **digests}, sealed=SEAL)
+        columns = [index_of(v.lexicon.spans().pieces(), _pairs(v).tolist()) for v in self._vocabularies()]
+        index = {
+            "messages": self.sizes,
+            "centres": self.scorer().centres,
+            "columns": [np.frombuffer(column, np.uint8) for column in columns],
+        }
+        self._model.metadata = Metadata(mail={"rules": self.rules, **digests, "index": index}, sealed=SEAL)
         try:
             save_model(self._model, path)
         finally:
@@ -95,7 +94,6 @@ class SpamFilter:
 
     def learn(self, messages: Iterable[tuple[Evidence, str | None]]) -> Counter[Outcome]:
         """Put each message in its class, wherever it was before. One whose class is None is forgotten."""
-        self.__dict__.pop("_scorer", None)
         outcomes: Counter[Outcome] = Counter()
         batch: dict[bytes, tuple[Evidence, str | None]] = {}
         tokens = 0
@@ -116,6 +114,9 @@ class SpamFilter:
         return outcomes
 
     def _apply(self, batch: Sequence[tuple[Evidence, str | None]]) -> None:
+        from naively.model.dataset import Examples
+        from naively.model.trainer import Trainer
+
         leaving = [(evidence, self._labels.pop(evidence.digest, None)) for evidence, _ in batch]
         for change, messages in ((Trainer.learn, batch), (Trainer.forget, leaving)):
             if labelled := [(evidence, label) for evidence, label in messages if label]:
@@ -123,19 +124,33 @@ class SpamFilter:
                 change(Trainer(Examples(rows, [label for _, label in labelled])), self._model)
         self._labels.update((evidence.digest, label) for evidence, label in batch if label)
 
-    @cached_property
-    def _scorer(self) -> SpamScorer:
-        counts = self._model.counts
-        statistics = [counts.get(family.key, TokenCounts) for family in self._model.families]
-        return SpamScorer([statistic.vocabularies[PLAIN_VIEW] for statistic in statistics], counts.weight)
+    def scorer(self) -> SpamScorer:
+        vocabularies, sizes = self._vocabularies(), self.sizes
+        centres = [centre_of(_tokens_by_pair(vocabulary), sizes) for vocabulary in vocabularies]
+        return SpamScorer(self.rules, sizes, list(map(_counts_of, vocabularies)), centres)
 
-    def judge(self, raw: bytes, ham_cutoff: float, spam_cutoff: float) -> Verdict:
-        fewest = min(self.sizes)
-        # Scoring leaves one message out of each class, which must leave another.
-        probability = self._scorer.probability(evidence_of(raw, self.rules).tokens) if fewest > 1 else 0.5
-        if fewest < FEWEST_MESSAGES or ham_cutoff < probability < spam_cutoff:
-            return Verdict("unsure", probability)
-        return Verdict("ham" if probability <= ham_cutoff else "spam", probability)
+    def _vocabularies(self) -> list[Vocabulary]:
+        """One a column, or none until there are messages of both classes."""
+        families = self._model.families if min(self.sizes) else []
+        return [
+            self._model.counts.get(family.key, TokenCounts).vocabularies[PLAIN_VIEW] for family in families
+        ]
+
+
+def _pairs(vocabulary: Vocabulary) -> Array:
+    """Tokens by `LABELS`."""
+    cells, counts = vocabulary.cells(), np.zeros((len(vocabulary), 2), np.int64)
+    counts[cells.tokens, cells.classes] = cells.counts
+    return counts
+
+
+def _tokens_by_pair(vocabulary: Vocabulary) -> dict[tuple[int, int], int]:
+    pairs, times = np.unique(_pairs(vocabulary) @ [2**32, 1], return_counts=True)
+    return {divmod(pair, 2**32): n for pair, n in zip(pairs.tolist(), times.tolist(), strict=True)}
+
+
+def _counts_of(vocabulary: Vocabulary) -> CountsOf:
+    return lambda tokens: vocabulary.counts_of(tokens).tolist()
 
 
 def _labelled(given: Mapping[str | None, Sequence[str]], rules: int) -> Iterator[tuple[Evidence, str | None]]:

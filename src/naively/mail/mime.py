@@ -7,17 +7,21 @@ import codecs
 import html
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 from email.parser import BytesParser
-from email.policy import Compat32
 from email.utils import decode_params
 from email.utils import unquote as unquoted
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from naively.kernels.invisible import visible
+
+if TYPE_CHECKING:
+    from email.policy import Compat32
+else:
+    # Importing it from `email.policy` would load the newer policies too, which is slow.
+    Compat32 = type(Message().policy)
 
 RULES_VERSION = 2
 """Version 2 added WHATWG charset labels, `<meta charset>`, comments in headers, a space before a
@@ -50,13 +54,12 @@ _WHATWG_DECODERS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext"}
 _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 
 
-@dataclass
-class Decoded:
+class Decoded(NamedTuple):
     headers: list[tuple[str, str]]
     """Names are in lower case."""
-    text: str = ""
-    hosts: list[str] = field(default_factory=list)
-    parts: list[str] = field(default_factory=list)
+    text: str
+    hosts: list[str]
+    parts: list[str]
     """The types, charsets, transfer encodings and file endings of the MIME parts."""
 
     def header(self, name: str) -> str:
@@ -70,10 +73,10 @@ def decode(raw: bytes, rules: int) -> Decoded:
     message = _original(_parse(raw, rules))
     # Mail readers take raw bytes in a header to be in the body's charset.
     charset = _parameter(message, "charset") if rules > 1 else ""
-    decoded = Decoded([(name.lower(), shown(_header_text(v, charset, rules))) for name, v in message.items()])
-    texts = []
+    headers = [(name.lower(), shown(_header_text(v, charset, rules))) for name, v in message.items()]
+    texts, hosts, parts = [], [], []
     for part in message.walk():
-        decoded.parts += _describe(part, rules)
+        parts += _describe(part, rules)
         if not part.is_multipart() and part.get_content_maintype() in ("text", "multipart", "message"):
             text = _body_text(part, rules)
             if part.get_content_subtype() == "html":
@@ -81,10 +84,9 @@ def decode(raw: bytes, rules: int) -> Decoded:
                 source, text = shown(_unescaped(markup)), shown(_without_markup(markup))
             else:
                 source = text = shown(text)[:TEXT_CHARACTERS]
-            decoded.hosts += _LINK.findall(source)
+            hosts += _LINK.findall(source)
             texts.append(_LINK.sub(" ", text))
-    decoded.text = "\n".join(texts)[:TEXT_CHARACTERS]
-    return decoded
+    return Decoded(headers, "\n".join(texts)[:TEXT_CHARACTERS], hosts, parts)
 
 
 class _Policy(Compat32):

@@ -8,9 +8,11 @@ import typer
 
 from naively.cli.messages import say
 from naively.cli.options import ModelFile, Output
+from naively.data.keys import listed
 from naively.errors import SettingError
 from naively.io.overwriting import refuse_overwriting
 from naively.io.writers import write_bytes
+from naively.model.marginal import MarginalScorer
 from naively.model.persistence import load_model
 
 
@@ -38,6 +40,12 @@ Keep = Annotated[
     list[str] | None,
     typer.Option("--keep", metavar="COLUMN", help="A column of the table to return too. Repeatable."),
 ]
+SkipBlanks = Annotated[
+    bool,
+    typer.Option(
+        "--skip-blanks", help="In SQL, answer roughly, and not NULL, for a blank that training seldom had."
+    ),
+]
 
 
 def command(
@@ -47,6 +55,7 @@ def command(
     schema: SchemaName = None,
     keep: Keep = None,
     output: Output = None,
+    skip_blanks: SkipBlanks = False,
 ) -> None:
     """Write a model as one SQL query, or as an ONNX graph.
 
@@ -62,15 +71,25 @@ def command(
     output = None if str(output) == "-" else output
     to = to or (Form.ONNX if output and output.suffix.lower() == ".onnx" else Form.SQLITE)
     if to == Form.ONNX:
-        if table or schema or keep:
-            raise SettingError("--table, --schema and --keep are for SQL. Leave them out for ONNX.")
+        if table or schema or keep or skip_blanks:
+            raise SettingError(
+                "--table, --schema, --keep and --skip-blanks are for SQL. Leave them out for ONNX."
+            )
         if output is None and sys.stdout.isatty():
             raise SettingError("ONNX cannot be shown on a terminal. Name a file with -o.")
         content = to_onnx(model.scorer, model.classes.labels, markers=markers).SerializeToString()
     elif table is None:
         raise SettingError("Name the table to score with --table NAME, or ask for --to onnx.")
     else:
-        query = to_sql(model.scorer, table, to, keep or (), schema, model.classes.labels, markers=markers)
+        scorer = model.scorer
+        query = to_sql(scorer, table, to, keep or (), schema, model.classes.labels, markers, skip_blanks)
+        if isinstance(scorer, MarginalScorer) and scorer.needed.any():
+            names = listed(map(model.schema.name, scorer.imputer.columns[scorer.needed].tolist()))
+            fate = "a rougher answer than `naively predict` gives" if skip_blanks else "NULL"
+            remedy = "Score such rows with `naively predict` or ONNX" + ", or pass --skip-blanks" * (
+                not skip_blanks
+            )
+            say(f"SQL cannot average over a blank, so a row with one in {names} gets {fate}.\n{remedy}.")
         content = f"{query}\n".encode()
     write_bytes(output, content)
     if output is not None:

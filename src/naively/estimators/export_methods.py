@@ -17,12 +17,20 @@ class Exporting:
         raise NotImplementedError
 
     def to_sql(
-        self, table: str, dialect: str = "sqlite", keep: str | Iterable[str] = (), schema: str | None = None
+        self,
+        table: str,
+        dialect: str = "sqlite",
+        keep: str | Iterable[str] = (),
+        schema: str | None = None,
+        skip_blanks: bool = False,
     ) -> str:
         """One SELECT that scores every row of a table or view in "sqlite", "duckdb" or "postgresql".
 
         It returns the columns named in `keep`, then `prediction` and a `p_<label>` for each class.
         Names are taken as they are written, so give a table's `schema` apart from its name.
+
+        SQL cannot marginalise, so a tuned model answers NULL for a row with a blank where training
+        nearly always had a value. `skip_blanks` scores such a row by its other cells, which is less accurate.
 
         >>> import sqlite3
         >>> from naively import GaussianNB
@@ -33,7 +41,9 @@ class Exporting:
         """
         from naively.export.sql import to_sql
 
-        return to_sql(self._scoring(), table, dialect, keep, schema, self.classes_.tolist())
+        return to_sql(
+            self._scoring(), table, dialect, keep, schema, self.classes_.tolist(), skip_blanks=skip_blanks
+        )
 
     def to_onnx(self) -> Any:
         """An `onnx.ModelProto` with one input a column, and the outputs `prediction` and `probabilities`.

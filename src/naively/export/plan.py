@@ -15,6 +15,7 @@ from naively.data.cell_parser import MARKERS, marked_numbers
 from naively.data.keys import is_numeral, key_of, listed
 from naively.errors import ModelError
 from naively.io.options import Layout
+from naively.model.marginal import MarginalScorer
 from naively.model.scorer import Scorer
 from naively.stats.records import Record
 from naively.tables.axes import Axis, CategoryAxis
@@ -53,6 +54,7 @@ class ExportPlan:
                 "cut text into the same tokens, so the answers would differ.\n"
                 'Score with naively itself, or train with the family "ignore" for each text column.'
             )
+        self.marginal = scorer if isinstance(scorer, MarginalScorer) else None
         self.lookups = [table for table in scorer.tables if isinstance(table, Lookup)]
         self.linears = [table for table in scorer.tables if isinstance(table, Linear)]
         self.quadratics = [table for table in scorer.tables if isinstance(table, Quadratic)]
@@ -89,7 +91,7 @@ class ExportPlan:
 
     @cached_property
     def _informative_missing(self) -> dict[int, set[str]]:
-        """The known values of each category column in which a missing cell is evidence."""
+        """The known values of each category column in which a missing cell is evidence, or is drawn."""
         known: dict[int, set[str]] = {}
         informative = set()
         for lookup in self.lookups:
@@ -98,6 +100,10 @@ class ExportPlan:
                     known.setdefault(axis.column, set()).update(axis.keys)
                     if not np.array_equal(lookup.values.take(-2, place), lookup.values.take(-1, place)):
                         informative.add(axis.column)
+        for axis in self.marginal.imputer.axes if self.marginal else ():
+            if isinstance(axis, CategoryAxis):
+                known.setdefault(axis.column, set()).update(axis.keys)
+                informative.add(axis.column)
         return {column: known[column] for column in informative}
 
     def least_numbers(self) -> dict[int, float]:

@@ -24,10 +24,13 @@ def to_sql(
     schema: str | None = None,
     labels: Sequence[Any] | None = None,
     markers: Markers = NO_MARKERS,
+    skip_blanks: bool = False,
 ) -> str:
     sql = dialect_named(dialect)
     plan = ExportPlan(scorer, sql.title, labels, markers)
     query, results = Query(plan, sql, table, keep, schema), ["prediction", *(f"p_{x}" for x in plan.labels)]
+    if plan.marginal and not skip_blanks:
+        query.terms.refuse_blanks(plan.marginal)
     return query.text(_posterior(plan, sql, query.terms), _answers(plan), results)
 
 

@@ -1,13 +1,14 @@
 """The class scores as SQL expressions, for lookup, linear and quadratic tables."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from naively.data.keys import by_folded
 from naively.export.dialects import Dialect, case, chain, search
 from naively.export.plan import ExportPlan, instant_slots, numeric_slots, spellings, strides
+from naively.model.marginal import MarginalScorer
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -48,6 +49,24 @@ class SqlTerms:
         self.scores = [self._score(plan, place) for place in range(len(plan.base))]
         faults = [self._fault(column, least) for column, least in plan.least_numbers().items()]
         self.refused = self.inputs(case([(chain(" OR ", faults), "1")] if faults else [], "0"))
+
+    def refuse_blanks(self, scorer: MarginalScorer) -> None:
+        """Also refuse the rows that the library marginalises, which takes a matrix inverse for each."""
+        imputer, slots = (
+            scorer.imputer,
+            {axis.column: f"{x} = {axis.size}" for axis, x in self._slots.items()},
+        )
+
+        def are_blank(columns: Iterable[int]) -> list[str]:
+            return [slots.get(column) or f"{self.inputs(self._number(column))} IS NULL" for column in columns]
+
+        if scorer.needed.any():
+            test = chain(" OR ", are_blank(imputer.columns[scorer.needed].tolist()))
+        elif self.columns_read and not imputer.blank_is_evidence.any():
+            test = chain(" AND ", are_blank(sorted(self.columns_read)))
+        else:
+            return
+        self.refused = case([(test, "1")], self.refused)
 
     def _cell(self, column: int) -> str:
         self.columns_read.add(column)

@@ -93,6 +93,16 @@ def test_costs_unsure_top_and_reasons_are_the_librarys(server, tuned, mixed, row
     assert [a["reasons"] for a in server.answers(rows=rows, reasons=2)] == reasons
 
 
+def test_novelty_is_the_librarys(server, tuned, mixed, rows):
+    table, rows[0]["age"] = mixed[0][:40].copy(), 400
+    table.loc[0, "age"] = 400
+    found = server.answers(rows=rows, max_novelty=0.8)
+    assert_allclose([a["novelty"] for a in found], tuned.novelty(table), atol=1e-6)
+    assert [a["prediction"] for a in found] == tuned.decide(table, max_novelty=0.8).tolist()
+    (one,) = server.answers(rows=rows[:1], novelty=True)
+    assert (one["prediction"] is None, one["strange"]) == (False, tuned.strange_values(table[:1])[0])
+
+
 @pytest.mark.parametrize("count", [2, 20])
 @pytest.mark.parametrize(
     ("column", "cell"),

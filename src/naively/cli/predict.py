@@ -52,9 +52,24 @@ MinConfidence = Annotated[
         "--min-confidence", metavar="P", min=0, max=1, help=f'Answer "{UNSURE_WORD}" below this probability.'
     ),
 ]
+MaxNovelty = Annotated[
+    float | None,
+    typer.Option(
+        "--max-novelty",
+        metavar="P",
+        min=0,
+        max=1,
+        help=f'Add each row\'s novelty. Above P, answer "{UNSURE_WORD}" and name the strange values. '
+        "0.95 turns away about 5% of ordinary rows, and 1 none.",
+    ),
+]
 Prior = Annotated[
     list[str] | None,
-    typer.Option("--prior", metavar="LABEL=P", help="Answer with these priors, once a class; or uniform."),
+    typer.Option(
+        "--prior",
+        metavar="LABEL=P",
+        help="Answer with these priors, not the model's; once a class; or uniform.",
+    ),
 ]
 Lines = Annotated[
     bool | None,
@@ -83,6 +98,7 @@ def command(
     escape: Escape = True,
     top: Top = None,
     prior: Prior = None,
+    max_novelty: MaxNovelty = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -100,11 +116,11 @@ def command(
     refuse_overwriting(output, [model_file, *data])
     model = load_model(model_file)
     if prior:
-        model.set_priors(read_priors(prior))
+        model.set_priors(priors=read_priors(prior), class_weight=None)
     # A progress bar would be drawn among the answers.
     feedback = SILENT._replace(note=say) if output is None and sys.stdout.isatty() else TERMINAL
     table = AnswerTable(
-        model, read_costs(cost, model.classes.keys), min_confidence, reasons, feedback, top=top or 0
+        model, read_costs(cost, model.classes.keys), min_confidence, reasons, feedback, top or 0, max_novelty
     )
     if cost and min_confidence is not None:
         say(
@@ -121,7 +137,7 @@ def command(
         for frame in frames:
             write(frame)
     if output is not None:
-        unsure = f", {table.unsure:,} of them unsure," if min_confidence is not None else ""
+        unsure = f", {table.unsure:,} of them unsure," if {min_confidence, max_novelty} != {None} else ""
         say(f"Wrote {counted(table.rows, 'answer')}{unsure} to {output}.")
 
 

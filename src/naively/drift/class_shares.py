@@ -20,6 +20,9 @@ class Means(NamedTuple):
     by_class: Floats
     now: Floats
 
+    def misfit(self, shares: Floats) -> float:
+        return float(np.sum((shares @ self.by_class - self.now) ** 2))
+
 
 class Posteriors:
     """Maximum likelihood by EM (Saerens, Latinne and Decaestecker, 2002), which needs honest probabilities.
@@ -30,13 +33,15 @@ class Posteriors:
     def __init__(self, scorer: Scorer, prior: Floats, learned: float) -> None:
         self._learned = learned
         self._scorer, self._prior, self._generator = scorer, prior, np.random.default_rng(0)
-        self._kept, self._rate = np.zeros((0, len(prior))), 1.0
+        self._kept: Floats = np.zeros((0, len(prior)))
+        self._rate = 1.0
 
     def add(self, rows: Rows) -> None:
         drawn = np.flatnonzero(self._generator.random(len(rows)) < self._rate)
         while (len(self._kept) + len(drawn)) * len(self._prior) > MOST_SCORES:
             self._rate /= 2
-            self._kept, drawn = (x[self._generator.random(len(x)) < 0.5] for x in (self._kept, drawn))
+            self._kept = self._kept[self._generator.random(len(self._kept)) < 0.5]
+            drawn = drawn[self._generator.random(len(drawn)) < 0.5]
         found = self._scorer.probabilities(rows.take(drawn))
         self._kept = np.vstack([self._kept, found / np.maximum(self._prior, 1e-300)])
 
@@ -80,10 +85,13 @@ class Mixture:
         found: Floats = nnls(np.vstack([gaps, np.ones(len(start))]), wanted, maxiter=50 * len(start))[0]
         return 0.999 * found / float(found.sum()) + 0.001 * start
 
+    def explains(self, shares: Floats, other: Floats) -> bool:
+        """Whether these shares account for most of what the `other` ones leave unexplained beyond noise."""
+        noise = sum(len(column.now) for column in self._columns)
+        left, before = (sum(column.misfit(x) for column in self._columns) - noise for x in (shares, other))
+        return left < max(before / 2, noise)
+
     def chance(self, shares: Floats, other: Floats) -> float:
         """By the column that tells most, since the columns may all be copies of one another."""
-        gains = [
-            np.sum((other @ c.by_class - c.now) ** 2 - (shares @ c.by_class - c.now) ** 2)
-            for c in self._columns
-        ]
+        gains = [column.misfit(other) - column.misfit(shares) for column in self._columns]
         return float(max(1, len(gains)) * chdtrc(max(1, len(shares) - 1), max([0, *gains])))

@@ -10,7 +10,16 @@ from scipy.special import ndtr
 from naively.arrays import Floats, Ints
 from naively.data.rows import Rows
 from naively.drift.class_shares import Means
-from naively.drift.psi import ColumnDrift, Verdict, cells_of, compare, greatest_change, psi_terms, shares
+from naively.drift.psi import (
+    ColumnDrift,
+    Verdict,
+    cells_of,
+    compare,
+    greatest_change,
+    last_and_rest,
+    psi_terms,
+    shares,
+)
 from naively.errors import quoted
 from naively.explain.phrases import Wording
 from naively.families.multinomial import Multinomial
@@ -59,6 +68,9 @@ class Cells(Follower):
         self._name, self.axis, self._cell_of, self._names = name, axis, cell_of, names
         self._by_class = np.array([np.bincount(cell_of, row, len(names)) for row in by_class])
         self._new, self._example = np.zeros(len(names)), ""
+        self.mean: float | None = None
+        """For a number column, that of training."""
+        self._sum = 0.0
 
     @classmethod
     def of_values(cls, model: Model, column: int, statistic: Categories) -> "Cells":
@@ -88,6 +100,8 @@ class Cells(Follower):
     def add(self, rows: Rows) -> None:
         found = np.bincount(self._cell_of[self.axis.slots(rows)], minlength=len(self._names))
         self._new += found
+        if self.mean is not None:
+            self._sum += float(np.nansum(rows.number(self.axis.column)))
         if found[-1] and not self._example and isinstance(self.axis, CategoryAxis):
             self._example = unseen_example(rows, self.axis)
 
@@ -95,13 +109,15 @@ class Cells(Follower):
         table = self._names, self._by_class.sum(0), self._new
         verdict, change = compare(*table[1:]), greatest_change(*table)
         change += f".{self._example}" if change.startswith(UNSEEN) and self._example else ""
+        if self.mean is not None and (count := self._new[:-2].sum()) and not change.startswith(BLANK):
+            change = f"the mean went from {figure(self.mean, 4)} to {figure(self._sum / count, 4)}; {change}"
         yield ColumnDrift(
             self._name, float(verdict.psi), bool(verdict.drifted(level)), change, cells_of(*table)
         )
 
     def means(self) -> Iterator[Means]:
         old, new = self._by_class.sum(0), self._new
-        error = np.sqrt(shares(old + new + 0.5) * (1 / max(old.sum(), 1) + 1 / new.sum()))
+        error = np.sqrt(shares(np.add(old + 0.5, new)) * (1 / max(old.sum(), 1) + 1 / new.sum()))
         yield Means(shares(self._by_class) / error, shares(new) / error)
 
 
@@ -187,7 +203,7 @@ class Averages(Follower):
         new = np.column_stack([new * count[:, None], self._rows - count])
         new[new < 1e-2] = 0
         verdict = compare(old, new)
-        blanks = compare(*(np.column_stack([t[:, :-1].sum(1), t[:, -1]]) for t in (old, new))).chance
+        blanks = compare(last_and_rest(old), last_and_rest(new)).chance
         chance = np.minimum(3 * blanks, changed)
         return old, new, verdict._replace(chance=np.where(self._flags, verdict.chance, chance))
 
@@ -266,7 +282,10 @@ def table_followers(model: Model) -> Iterator[Follower]:
                 ):
                     cells.append(Cells.of_bins(model, wording, axis, table))
                     averaged[axis.column] = False
-    yield from cells
+    for each in cells:
+        if schema.spec(column := each.axis.column).kind == "number" and isinstance(each.axis, BinAxis):
+            each.mean = float(moments.overall[column])
+        yield each
     if averaged.any():
         yield Averages(model, wording, moments, np.flatnonzero(averaged))
 

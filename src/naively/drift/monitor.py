@@ -48,7 +48,14 @@ class Drift:
     """The estimates by label. They hold if each class still looks as it did."""
     classes_shifted: bool
     """Whether they differ from both the training shares and the model's priors."""
-    advice = "If each class still looks as it did, give `naively predict` these flags to correct for that:"
+    explained: bool
+    """Whether they account for the changes in the columns. If not, a column may have misled the estimate."""
+
+    @property
+    def advice(self) -> str:
+        if self.explained:
+            return "To correct for the new shares, give `naively predict`:"
+        return "New shares do not explain the columns, so mend those first. If the shares are real:"
 
     @property
     def columns(self) -> dict[str, float]:
@@ -87,6 +94,7 @@ class Drift:
             "class_shares": {cell.name: cell.now for cell in self.classes},
             "training_shares": {cell.name: cell.before for cell in self.classes},
             "classes_shifted": self.classes_shifted,
+            "explained": self.explained,
             "prior_flags": self.prior_flags,
         }
 
@@ -97,7 +105,8 @@ class Drift:
             if self.drifted
             else "no column drifted"
         )
-        return f"In {counted(self.rows, 'row')}, {found}{', and the shares of the classes have changed' * self.classes_shifted}."
+        shifted = ", and the shares of the classes have changed" * self.classes_shifted
+        return f"In {counted(self.rows, 'row')}, {found}{shifted}."
 
     def _document(self) -> Document:
         shown = self.details[:LISTED]
@@ -142,8 +151,10 @@ class DriftMonitor:
 
     def add(self, rows: Rows) -> None:
         if len(rows):
-            for follower in [*self._followers, *filter(None, [self._posteriors])]:
+            for follower in self._followers:
                 follower.add(rows)
+            if self._posteriors:
+                self._posteriors.add(rows)
             self._inputs.add(rows)
             self._rows += len(rows)
 
@@ -158,13 +169,15 @@ class DriftMonitor:
             for c in follower.findings(level)
         ]
         found.sort(key=lambda column: (not column.drifted, -column.psi))
-        shares, shifted = self._class_shares()
+        mixture = Mixture([means for follower in self._followers for means in follower.means()])
+        shares, shifted = self._class_shares(self._posteriors or mixture)
         by_label = zip(self._classes.given.tolist(), self._classes.widened(shares).tolist(), strict=True)
         classes = [*map(Cell, self._keys, self._trained.tolist(), shares.tolist())]
-        return Drift(self._rows, found, classes, dict(by_label), shifted)
+        return Drift(
+            self._rows, found, classes, dict(by_label), shifted, mixture.explains(shares, self._trained)
+        )
 
-    def _class_shares(self) -> tuple[Floats, bool]:
-        method = self._posteriors or Mixture([m for follower in self._followers for m in follower.means()])
+    def _class_shares(self, method: Posteriors | Mixture) -> tuple[Floats, bool]:
         shares = method.shares(self._trained)
         return shares, self._rows >= FEWEST_ROWS and all(
             np.sum(psi_terms(usual, shares)) > CLASS_LIMIT and method.chance(shares, usual) < FALSE_ALARMS

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from naively.arrays import Floats
+from naively.arrays import Array, Floats
 from naively.render.numbers import percent
 
 LIMIT = 0.1
@@ -48,8 +48,13 @@ class Verdict(NamedTuple):
         return np.asarray((self.psi - self.noise > LIMIT) & (self.chance < level))
 
 
-def shares(counts: Floats) -> Floats:
+def shares(counts: Array) -> Floats:
     return np.asarray(counts / np.maximum(counts.sum(-1, keepdims=True), 1e-300))
+
+
+def last_and_rest(counts: Floats) -> Floats:
+    """Two cells: all but the last together, and the last."""
+    return np.stack([counts[..., :-1].sum(-1), counts[..., -1]], -1)
 
 
 def psi_terms(old: Floats, new: Floats) -> Floats:

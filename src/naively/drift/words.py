@@ -10,7 +10,7 @@ from naively.data.rows import Rows
 from naively.data.texts import documents_of
 from naively.drift.class_shares import Means
 from naively.drift.columns import BLANK, Follower
-from naively.drift.psi import Cell, ColumnDrift, cells_of, compare, greatest_change, shares
+from naively.drift.psi import Cell, ColumnDrift, cells_of, compare, greatest_change, last_and_rest, shares
 from naively.errors import quoted
 from naively.families.text import PLAIN_VIEW, Text
 from naively.kernels.bags import index_documents
@@ -88,8 +88,7 @@ class Words(Follower):
             compare(self._old_rows, self._new_rows),
         )
         # Unknown words have a test of their own, which the many other cells would drown.
-        pair = [np.array([counts[:-1].sum(), counts[-1]]) for counts in (old, new)]
-        unknown = compare(*pair, self._clustering(slice(-1, None)))
+        unknown = compare(last_and_rest(old), last_and_rest(new), self._clustering(slice(-1, None)))
         drifted = any(verdict.drifted(level / 3) for verdict in (words, blanks, unknown))
         share, risen = Cell(self._names[-1], float(shares(old)[-1]), float(shares(new)[-1])), self._risen()
         if blanks.psi > words.psi or not new.any():

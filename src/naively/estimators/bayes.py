@@ -20,10 +20,11 @@ from naively.estimators.label_methods import Labelling
 from naively.estimators.multi_label import MultiLabelNB
 from naively.estimators.production_methods import Watching
 from naively.explain.summary import description, listing
-from naively.model.answers import Predictor, cost_matrix
+from naively.model.answers import Answers, Predictor, cost_matrix
 from naively.model.dataset import Examples
 from naively.model.merge import merge
 from naively.model.monitor import check_input
+from naively.model.novelty import novelty_of
 from naively.model.persistence import PathOrFile, load_model
 from naively.model.scorer import Scorer
 from naively.model.trainer import Trainer
@@ -206,13 +207,15 @@ class NaiveBayes(Estimator, Explaining, Labelling, Exporting, Watching):
         probabilities = now.classes.widened(now.scorer.probabilities_of_one(Row(row, now.scorer.schema)))
         return dict(zip(now.classes.given.tolist(), probabilities.tolist(), strict=True))
 
-    def decide(self, X: Any, costs: Any = None, min_confidence: float | None = None) -> Array:
+    def decide(
+        self, X: Any, costs: Any = None, min_confidence: float | None = None, max_novelty: float | None = None
+    ) -> Array:
         """The label of least expected cost for each row, or None where the model is unsure.
 
         `costs` is `{"yes": 5}` if missing a true "yes" costs 5, `{("yes", "no"): 5}` for one kind
         of mistake (true label, answer), or a matrix with a row for each true class. Other mistakes
         cost 1. A row is unsure if its label is less probable than `min_confidence`, or, under any
-        threshold, if it has no usable evidence.
+        threshold, if it has no usable evidence; and if its `novelty` is above `max_novelty`.
 
         >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
         >>> model.decide({"sky": ["sun"]}, costs={"stay": 5}).tolist()
@@ -220,9 +223,16 @@ class NaiveBayes(Estimator, Explaining, Labelling, Exporting, Watching):
         >>> model.decide({"sky": ["sun", "rain"]}, min_confidence=0.8).tolist()
         ['go', None]
         """
-        return self._answer(
-            X, lambda now, rows: now.answer(rows, cost_matrix(costs, now.classes.keys), min_confidence)
-        ).predictions
+
+        def ask(now: Predictor, rows: Rows) -> Answers:
+            answers = now.answer(rows, cost_matrix(costs, now.classes.keys), min_confidence)
+            return (
+                answers
+                if max_novelty is None
+                else novelty_of(self._model).screened(rows, answers, max_novelty, 0)
+            )
+
+        return self._answer(X, ask).predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose most probable label is the one in y.

@@ -1,16 +1,23 @@
 """The methods of `NaiveBayes` that watch over a model in use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from naively.data.rows import match
+from naively.arrays import Floats
+from naively.data.rows import Rows, match
+from naively.errors import SettingError, quoted
 from naively.files import PathLike, replacing
+from naively.model.answers import Predictor
 from naively.model.model import Model
+from naively.model.novelty import novelty_of
 
 if TYPE_CHECKING:
     from naively.drift.monitor import Drift
 
+
+Result = TypeVar("Result")
 
 ROWS_AT_ONCE = 10_000
 
@@ -22,6 +29,33 @@ class Watching:
 
     def _threads(self) -> Any:
         raise NotImplementedError
+
+    def _answer(self, X: Any, ask: Callable[[Predictor, Rows], Result]) -> Result:
+        raise NotImplementedError
+
+    def novelty(self, X: Any) -> Floats:
+        """For each row, the share of rows like the training rows that are more ordinary, from 0 to 1.
+
+        It joins the model's doubt to how unlikely the row's values are in its class.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"kg": [*range(30), *range(70, 100)]}, ["dog"] * 30 + ["man"] * 30)
+        >>> (model.novelty({"kg": [15, 50, 500]}) > 0.95).tolist()
+        [False, True, True]
+        """
+        return self._answer(X, lambda _, rows: novelty_of(self._fitted)(rows))
+
+    def strange_values(self, X: Any, n: int = 3) -> list[list[str]]:
+        """For each row, up to `n` values or words that are least like its most probable class.
+
+        >>> from naively import NaiveBayes
+        >>> model = NaiveBayes("plain").fit({"kg": [*range(30), *range(70, 100)]}, ["dog"] * 30 + ["man"] * 30)
+        >>> model.strange_values({"kg": [15, 500]})
+        [[], ['kg is 500, high for "man"']]
+        """
+        if not isinstance(n, Integral) or n < 0:
+            raise SettingError(f"n is {quoted(n)}. Pass how many values to name in each row, such as 3.")
+        return self._answer(X, lambda _, rows: novelty_of(self._fitted).strange_values(rows, n))
 
     def drift(self, X: Any, page: PathLike | None = None) -> "Drift":
         """How these rows differ from those learned. X may be an iterator of frames, as from `read_batches`.

@@ -1,6 +1,7 @@
 """The table of answers to files: kept columns, prediction, confidence, probabilities and reasons."""
 
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from naively.io.options import ReadOptions
 from naively.model.answers import UNSURE, Answers
 from naively.model.model import Model
 from naively.model.monitor import InputMonitor
+from naively.model.novelty import novelty_of
 
 UNSURE_WORD = "unsure"
 SCORES_AT_ONCE = 1 << 22
@@ -35,8 +37,11 @@ class AnswerTable:
         reasons: int = 0,
         feedback: Feedback = SILENT,
         top: int = 0,
+        max_novelty: float | None = None,
     ) -> None:
-        self._top = top
+        self._top, self._max_novelty = top, max_novelty
+        self._novelty = None if max_novelty is None else novelty_of(model)
+        may_be_unsure = min_confidence is not None or max_novelty is not None
         self._model, self._reasons, self._feedback = model, reasons, feedback
         explain = None
         if reasons:
@@ -49,12 +54,12 @@ class AnswerTable:
         labels = label_array(model.classes.labels)
         self._names = [str(label) for label in labels.tolist()]
         unsure = None if UNSURE_WORD in self._names else UNSURE_WORD
-        if min_confidence is not None and unsure is None:
+        if may_be_unsure and unsure is None:
             feedback.note(
                 f"The model has a class called {quoted(UNSURE_WORD)}, "
                 "so where it is unsure the prediction is left empty."
             )
-        typed = labels.dtype.kind in "iuf" and min_confidence is None
+        typed = labels.dtype.kind in "iuf" and not may_be_unsure
         self._predictions = pl.Series(labels if typed else [*self._names, unsure])
         self._monitor = InputMonitor(model, feedback.note)
         self.rows = self.unsure = 0
@@ -86,7 +91,8 @@ class AnswerTable:
                     keep = files.source.sample(1).kept.columns
         if not self.rows:
             empty = [pl.Series(name, [], pl.String) for name in keep]
-            yield self._frame(model.predictor.no_answers(self._reasons), empty)
+            none = model.predictor.no_answers(self._reasons)
+            yield self._frame(replace(none, novelty=np.zeros(0)) if self._novelty else none, empty)
         self._monitor.report()
 
     def of_row(self, row: Rows, kept: Mapping[str, str]) -> pl.DataFrame:
@@ -96,6 +102,8 @@ class AnswerTable:
 
     def _counted(self, rows: Rows) -> Answers:
         answers = self._answer(rows)
+        if self._novelty:
+            answers = self._novelty.screened(rows, answers, self._max_novelty)
         self.unsure += int(np.count_nonzero(answers.decided == UNSURE))
         return answers
 

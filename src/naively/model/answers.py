@@ -39,6 +39,9 @@ class Answers:
     decided: Ints
     """The same, or `UNSURE`."""
     reasons: Reasons = ()
+    novelty: Floats | None = None
+    strange: Sequence[list[str]] = ()
+    """With `novelty`, the strangest values of each novel row."""
 
     @property
     def confidence(self) -> Floats:
@@ -60,6 +63,7 @@ class Answers:
 
         With `top`, so many of each row's likeliest classes take the place of the probabilities of all.
         """
+        strange = ["; ".join(words) or None for words in self.strange]
         chances: dict[str, Any] = {}
         for rank, places in enumerate(self.top(top).T if top else (), 1):
             chances[f"top_{rank}"] = np.array(names, object)[places].tolist()
@@ -67,6 +71,7 @@ class Answers:
         return {
             "prediction": prediction,
             "confidence": self.confidence,
+            **({} if self.novelty is None else {"novelty": self.novelty, "strange": strange}),
             **(chances or {f"p_{name}": p for name, p in zip(names, self.probabilities.T, strict=True)}),
             **{f"reason_{rank}": column for rank, column in enumerate(self.reasons, 1)},
         }

@@ -7,7 +7,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.data.labels import Labelled
-from naively.data.rows import Rows
+from naively.data.rows import ABSENT, Rows
 from naively.data.schema import Schema
 from naively.kernels.sparse import Sparse
 from naively.stats.records import LARGEST, Record, amount_in, array_in, require, strings_in
@@ -31,9 +31,7 @@ class Reserve:
     labelled: Labelled
 
     @classmethod
-    def draw(cls, rows: Rows, labelled: Labelled, seed: int) -> Self | None:
-        if len(rows) < FEWEST_ROWS:
-            return None
+    def draw(cls, rows: Rows, labelled: Labelled, seed: int) -> Self:
         matrix, schema = rows.data.matrix, rows.schema
         width = 1 + matrix.nnz // len(rows) if isinstance(matrix, Sparse) else max(1, len(schema.used))
         # Only the correlations of numbers gain by more rows than are scored.
@@ -44,12 +42,14 @@ class Reserve:
 
 
 def _detached(rows: Rows) -> Rows:
-    """Rows that no longer refer to the table that they were taken from."""
-    data = rows.data
-    if data.matrix is None:
-        rows.fetch_columns()
-        data = replace(data, fetch=data.fetched.__getitem__)
-    return Rows(data, rows.schema, rows.sources)
+    """Rows that no longer refer to the table that they were taken from, and lack its ignored columns."""
+    data, schema = rows.data, rows.schema
+    if data.matrix is not None:
+        return Rows(data, schema, rows.sources)
+    rows.fetch_columns()
+    sources = np.full(len(schema), ABSENT)
+    sources[schema.used] = schema.used if rows.sources is None else rows.sources[schema.used]
+    return Rows(replace(data, fetch=data.fetched.__getitem__), schema, sources)
 
 
 @dataclass(frozen=True, eq=False)

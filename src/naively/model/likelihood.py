@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from naively.arrays import Floats, Ints
+from naively.arrays import Array, Floats, Ints
 from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.data.texts import documents_of
@@ -55,7 +55,7 @@ class Part(ABC):
     sign: ClassVar[str]
 
     @abstractmethod
-    def sums(self, rows: Rows, classes: Ints) -> tuple[Floats, Floats]:
+    def sums(self, rows: Rows, classes: Ints) -> tuple[Array, Array]:
         """Each row's summed surprise in its class, and how many values that is of."""
 
     @abstractmethod
@@ -129,7 +129,7 @@ class Occurrences(NamedTuple):
     rows: Ints
     times: Floats | float
     own: Floats
-    overall: Floats
+    overall: Array
 
 
 class Values(Part):
@@ -149,13 +149,11 @@ class Values(Part):
         own = found.own / np.maximum(self._totals, 1e-300)[classes[found.rows]]
         return own, overall, RARITY * np.log(overall) - np.log(BACKGROUND * overall + (1 - BACKGROUND) * own)
 
-    def sums(self, rows: Rows, classes: Ints) -> tuple[Floats, Floats]:
+    def sums(self, rows: Rows, classes: Ints) -> tuple[Array, Array]:
         found = self._occurrences(rows, classes)
         times = np.broadcast_to(found.times, found.rows.shape)
         surprise = times * self._rates(found, classes)[2]
-        return np.bincount(found.rows, surprise, len(rows)) * 1.0, np.bincount(
-            found.rows, times, len(rows)
-        ) * 1.0
+        return np.bincount(found.rows, surprise, len(rows)), np.bincount(found.rows, times, len(rows))
 
     def oddities(self, rows: Rows, classes: Ints, names: Sequence[str]) -> Iterator[Oddity]:
         found = self._occurrences(rows, classes)
@@ -198,7 +196,7 @@ class Words(Values):
         vocabulary = statistic.vocabularies[PLAIN_VIEW].snapshot()
         self._column, self._view, self._lexicon = column, statistic.views[PLAIN_VIEW], vocabulary.lexicon
         self._cells, self._totals = vocabulary.cells(), vocabulary.class_totals()
-        self._overall = np.bincount(self._cells.tokens, self._cells.counts, len(vocabulary) + 1) * 1.0
+        self._overall = np.bincount(self._cells.tokens, self._cells.counts, len(vocabulary) + 1)
 
     def _occurrences(self, rows: Rows, classes: Ints) -> Occurrences:
         spans = next(cut(documents_of(rows, self._column), [self._view]))

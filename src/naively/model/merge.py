@@ -22,6 +22,7 @@ def merge(models: Iterable[Model], plain: bool = False) -> Model:
     With `plain`, tunings are left behind.
     """
     merged: Model | None = None
+    largest = 0.0
     for given in models:
         given.check_unsealed()
         with given.lock:
@@ -31,6 +32,8 @@ def merge(models: Iterable[Model], plain: bool = False) -> Model:
             if merged.tuning is None:
                 merged.tuning, merged.tuned_on = model.tuning, model.tuned_on
             merged.add(model.counts)
+            if model.calibration and (weight := model.counts.weight.sum()) > largest:
+                merged.calibration, largest = model.calibration, weight
         merged.set_soft(merged.soft.merged(model.soft) if merged.soft else model.soft)
         merged.target = merged.target or model.target
         merged.metadata = merged.metadata.merged(model.metadata)

@@ -24,6 +24,7 @@ from naively.errors import ModelError
 from naively.families.family import Accumulator, Family, families_of
 from naively.model.answers import Predictor
 from naively.model.batch_counts import naming_columns
+from naively.model.calibration import Calibration, Reserve
 from naively.model.labels import ClassList
 from naively.model.marginal import MarginalScorer
 from naively.model.metadata import Metadata
@@ -56,6 +57,8 @@ class Model:
         self.tuned_on: dict[str, float] = {}
         """The weight of each class when the tuning was made."""
         self.metadata = Metadata()
+        self.calibration: Calibration | Reserve | None = None
+        """For novelty."""
         self._predictor: Predictor | None = None
         self.lock = threading.RLock()
         _MODELS.add(self)
@@ -80,12 +83,15 @@ class Model:
         with self.lock:
             model = self.empty_like()
             model.counts, model.soft = self.counts.copy(), self.soft
+            model.calibration = self.calibration
         return model
 
     def as_plain(self) -> "Model":
         """A copy in plain mode: the same counts, without the tuning."""
         model = self.copy()
         model.settings, model.tuning, model.tuned_on = self.settings.as_plain(), None, {}
+        if self.tuning and isinstance(self.calibration, Calibration):
+            model.calibration = None
         model.soft = None
         wanted = {each.key for each in model.accumulators()}
         model.counts.statistics = {key: s for key, s in model.counts.statistics.items() if key in wanted}
@@ -164,7 +170,7 @@ class Model:
                 self.counts = counts
             self.settings = self.settings.naming(self.counts.keys)
             if tuning is not None:
-                self.tuning = tuning
+                self.tuning, self.calibration = tuning, None
                 self.tuned_on = dict(zip(self.counts.keys, self.counts.weight.tolist(), strict=True))
 
     def subtract(self, counts: Counts) -> None:

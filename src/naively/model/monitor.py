@@ -114,7 +114,7 @@ class InputMonitor:
         # Cantelli's inequality bounds the chance of a number so far below its class's mean, whatever the tails.
         chance = (profile.variance / (profile.variance + (np.abs(profile.mean) - size) ** 2)).max(0)
         shrunk = (SHRUNK * size < np.abs(profile.mean).min(0)) & (chance**self._present < CHANCE)
-        return profile.numbers[far | (shrunk & (self._least < self._most))]
+        return np.compress(far | (shrunk & (self._least < self._most)), profile.numbers)
 
     def _report_units(self) -> None:
         if len(odd := self.in_other_units()):

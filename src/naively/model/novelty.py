@@ -84,17 +84,19 @@ class Signs:
 class Novelty(Signs):
     def __init__(self, model: Model, calibration: Calibration) -> None:
         super().__init__(model, calibration.correlations)
-        self._quantiles = calibration.quantiles
+        self._quantiles, self._say = calibration.quantiles, _say_of_doubt(model)
 
     def __call__(self, rows: Rows) -> Floats:
-        return 1 - np.exp(-_surprise(_combined(self.of(rows), self._quantiles), self._quantiles[-1]))
+        return 1 - np.exp(
+            -_surprise(_combined(self.of(rows), self._quantiles, self._say), self._quantiles[-1])
+        )
 
-    def screened(self, rows: Rows, answers: Answers, most: float | None) -> Answers:
+    def screened(self, rows: Rows, answers: Answers, most: float | None, named: int = NAMED) -> Answers:
         """The answers with each row's novelty. Past `most`, a row is unsure and its strange values are named."""
         check_novelty(most)
         novelty, strange = self(rows), [list[str]() for _ in range(len(rows))]
-        past = np.flatnonzero(novelty > (NOVEL if most is None else most))
-        for row, words in zip(past.tolist(), self.strange_values(rows.take(past), NAMED), strict=True):
+        past = np.flatnonzero(novelty > (NOVEL if most is None else most))[: None if named else 0]
+        for row, words in zip(past.tolist(), self.strange_values(rows.take(past), named), strict=True):
             strange[row] = words
         decided = answers.decided if most is None else np.where(novelty > most, UNSURE, answers.decided)
         return replace(answers, decided=decided, novelty=novelty, strange=strange)
@@ -165,6 +167,7 @@ def _calibrate(model: Model, reserve: Reserve) -> Calibration | None:
         rest.counts = counts.minus(
             count_rows(model.accumulators(), part, labelled.take(held))
         ).without_empty_classes()
+        rest.soft = model.soft
         if not rest.counts.keys:
             return None
         rest.tuning = model.tuning and replace(
@@ -177,7 +180,7 @@ def _calibrate(model: Model, reserve: Reserve) -> Calibration | None:
             break
     found, weights = np.hstack(signs), np.concatenate(scored)
     quantiles = np.array([_quantiles(sign, weights) for sign in found])
-    quantiles = np.vstack([quantiles, _quantiles(_combined(found, quantiles), weights)])
+    quantiles = np.vstack([quantiles, _quantiles(_combined(found, quantiles, _say_of_doubt(model)), weights)])
     return Calibration(
         fit_correlations(z, classes, counts.keys, columns), quantiles, float(counts.weight.sum())
     )
@@ -201,6 +204,14 @@ def _surprise(values: Floats, quantiles: Floats) -> Floats:
     return np.asarray(np.interp(values, distinct, _SURPRISES[firsts]) + beyond)
 
 
-def _combined(signs: Floats, quantiles: Floats) -> Floats:
+def _combined(signs: Floats, quantiles: Floats, say_of_doubt: float) -> Floats:
     """A sign that a row lacks counts as an average one."""
-    return np.sum([np.nan_to_num(_surprise(*pair), nan=1) for pair in zip(signs, quantiles, strict=False)], 0)
+    doubt, *others = (np.nan_to_num(_surprise(*pair), nan=1) for pair in zip(signs, quantiles, strict=False))
+    return np.asarray(say_of_doubt * doubt + sum(others))
+
+
+def _say_of_doubt(model: Model) -> float:
+    """Plain mode is too sure for its doubt to tell much. Tuned text's doubt draws on more than single words."""
+    if model.tuning is None:
+        return 0.5
+    return 2.0 if len(model.schema.used) == len(model.schema.columns_of("text")) else 1.0

@@ -9,8 +9,10 @@ from naively.data.keys import key_of
 from naively.data.schema import IGNORE, Schema
 from naively.data.tags import EVERY_ROW, FORMS
 from naively.families.family import Accumulator, known_families
+from naively.model.calibration import Calibration
 from naively.model.metadata import Metadata
 from naively.model.model import Model
+from naively.model.novelty import calibrated
 from naively.model.soft_counts import SoftCounts
 from naively.settings import Settings
 from naively.stats.counts import Counts, label_order
@@ -34,6 +36,7 @@ def to_record(model: Model) -> Record:
         "tuning": model.tuning and model.tuning.to_record(),
         "tuned_on": model.tuned_on,
         "attachments": model.metadata.to_record(),
+        "novelty": (calibration := calibrated(model)) and calibration.to_record(),
     }
 
 
@@ -59,6 +62,8 @@ def from_record(record: Record) -> Model:
     model.target = None if record["target"] is None else value_in(record, "target", str)
     model.tuned_on = {key: float(weight) for key, weight in value_in(record, "tuned_on", dict).items()}
     model.metadata = Metadata.from_record(value_in(record, "attachments", dict))
+    if record.get("novelty") is not None:
+        model.calibration = Calibration.from_record(value_in(record, "novelty", dict), schema)
     model.counts = _counts(record, model.accumulators())
     if model.counts.keys:
         model.settings.prior_of(model.counts.keys, model.counts.weight)

@@ -14,9 +14,11 @@ from naively.data.labels import Labelled
 from naively.data.tags import EVERY_ROW, Tagged
 from naively.errors import warn
 from naively.model.batch_counts import count_rows
+from naively.model.calibration import FEWEST_ROWS, Reserve
 from naively.model.dataset import Dataset, Examples
 from naively.model.labels import typed_labels
 from naively.model.model import Model
+from naively.model.novelty import calibrated
 from naively.settings import Settings
 from naively.stats.counts import Counts
 from naively.tuning.staleness import named
@@ -48,11 +50,12 @@ class Trainer:
         """A new model of all the rows. With `more_to_come`, the settings may name classes that they lack."""
         sample = self.data.sample()
         model = self.new_model(sample, settings)
-        sample = self.draw(model, sample)
+        reserve, sample = _reserve(model, sample), self.draw(model, sample)
         tuning, counts = self._tune(model, sample)
         # The pass over all the rows needs the memory more.
         del sample
         self._add(model, tuning, counts)
+        model.calibration = reserve
         if model.unheard:
             warn(
                 f"There are too few rows to choose bins on, so {named(model.schema, np.array(model.unheard))} "
@@ -66,6 +69,7 @@ class Trainer:
         """A new model of all the rows with another's schema, settings and tuning, so that the two merge exactly."""
         model = other.empty_like()
         model.add(self.data.count(model), shared=False)
+        model.calibration = calibrated(other)
         self._type_labels(model, typed=_has_typed_labels(other))
         return model
 
@@ -77,19 +81,27 @@ class Trainer:
 
     def learn(self, model: Model) -> None:
         """Add the rows. A model in tuned mode that has no tuning yet tunes on them if they are enough."""
-        was_stale = model.staleness()
+        was_stale, held = model.staleness(), model.counts.weight.sum()
+        sample = self.data if isinstance(self.data, Examples) else None
         if model.awaits_tuning:
             # Rows that another thread counted meanwhile would lack the new tuning's statistics.
             with model.lock:
-                self._add(model, *self._tune(model, self.draw(model, self.data.sample())))
+                sample = self.data.sample()
+                self._add(model, *self._tune(model, self.draw(model, sample)))
         else:
             self._add(model)
+        # A batch that doubles the model stands for it better than the earlier rows do.
+        if sample is not None and (model.calibration is None or model.counts.weight.sum() >= 2 * held):
+            model.calibration = _reserve(model, sample) or model.calibration
         if not was_stale and (stale := model.staleness()):
             warn(stale)
 
     def forget(self, model: Model) -> None:
         """Take the rows out, in one subtraction, which rounds less than one a batch."""
-        model.subtract(self.data.count(model))
+        counts = self.data.count(model)
+        # The reserve may hold these very rows.
+        calibrated(model)
+        model.subtract(counts)
 
     def draw(self, model: Model, sample: Examples) -> Examples:
         """The rows to tune on. The uniform `sample` would hold too few of a rare class."""
@@ -130,6 +142,14 @@ class Trainer:
     def _type_labels(self, model: Model, typed: bool) -> None:
         if typed and self.data.labels_are_text:
             model.relabel(typed_labels(model.counts.labels))
+
+
+def _reserve(model: Model, sample: Examples) -> Reserve | None:
+    """A mail filter has cutoffs of its own, and a row with tags has no one class to be like."""
+    with sample.locating():
+        if model.metadata.mail or model.settings.multi_label or len(sample.classes()[0]) < FEWEST_ROWS:
+            return None
+        return Reserve.draw(*sample.read(model), model.settings.random_state)
 
 
 def _with_enough_groups(labelled: Labelled) -> Labelled:

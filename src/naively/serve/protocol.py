@@ -24,12 +24,19 @@ class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     rows: list[Any] = Field(description="Objects by column name; for a model of one text, also texts.")
-    reasons: int = Field(0, ge=0, le=100, description="How many reasons to give for each answer.")
-    top: int | None = Field(None, ge=1, description="List only so many classes, the likeliest first.")
+    reasons: int = Field(default=0, ge=0, le=100, description="How many reasons to give for each answer.")
+    top: int | None = Field(default=None, ge=1, description="List only so many classes, the likeliest first.")
     costs: dict[str, float | dict[str, float]] | list[list[float]] | None = Field(
-        None, description='{"yes": 5} if missing a true "yes" costs 5; {"yes": {"no": 5}} for one mistake.'
+        default=None,
+        description='{"yes": 5} if missing a true "yes" costs 5; {"yes": {"no": 5}} for one mistake.',
     )
-    min_confidence: Probability | None = Field(None, description="Predict null below this probability.")
+    min_confidence: Probability | None = Field(
+        default=None, description="Predict null below this probability."
+    )
+    novelty: bool = Field(
+        default=False, description="Add each row's novelty, and the strange values of a novel row."
+    )
+    max_novelty: Probability | None = Field(default=None, description="Also predict null above this novelty.")
 
 
 def read_question(body: bytes | bytearray) -> Question:

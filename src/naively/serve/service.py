@@ -17,6 +17,7 @@ from naively.files import PathLike
 from naively.io.row import refuse_mail_filter, written_row
 from naively.model.answers import UNSURE, Answers, cost_matrix
 from naively.model.model import Model
+from naively.model.novelty import novelty_of
 from naively.model.persistence import load_model
 from naively.report.working import Worker
 from naively.serve.protocol import MOST_CELLS, Json, Question, check_rows, list_of, object_of, openapi
@@ -80,7 +81,7 @@ class ModelService(Service):
         row = {model.schema.name(j): cells.get(model.schema.spec(j).kind, "a") for j in used}
         many = min(2 * FEW_ROWS, _most_rows(model))
         self.answer(Question(rows=[row]))
-        self.answer(Question(rows=[row] * many, reasons=1, min_confidence=0))
+        self.answer(Question(rows=[row] * many, reasons=1, min_confidence=0, novelty=bool(model.calibration)))
 
     def answer(self, question: Question) -> Json:
         notes: dict[str, None] = {}
@@ -99,6 +100,11 @@ class ModelService(Service):
             for answer, best in zip(found, answers.top(question.top).tolist(), strict=True):
                 answer["top"] = [labels[place] for place in best]
                 answer["probabilities"] = {names[c]: answer["probabilities"][names[c]] for c in best}
+        if answers.novelty is not None:
+            for answer, novelty, strange in zip(
+                found, answers.novelty.tolist(), answers.strange, strict=True
+            ):
+                answer |= {"novelty": novelty, "strange": strange}
         if question.reasons:
             for answer, *reasons in zip(found, *answers.reasons, strict=True):
                 answer["reasons"] = [*filter(None, reasons)]
@@ -114,7 +120,10 @@ class ModelService(Service):
             chosen = (probabilities := classes.widened(found)).argmax(1)
             return Answers(classes, probabilities, chosen, chosen)
         explain = (lambda table, chosen: self._reasoner.top(table, chosen, most)) if most else None
-        return predictor.answer(as_table(rows), costs, question.min_confidence, explain)
+        answers = predictor.answer(table := as_table(rows), costs, question.min_confidence, explain)
+        if question.novelty or question.max_novelty is not None:
+            return novelty_of(self._model).screened(table, answers, question.max_novelty)
+        return answers
 
     def openapi(self) -> Json:
         answer = object_of(
@@ -123,6 +132,8 @@ class ModelService(Service):
             probabilities=object_of(**{name: {"type": "number"} for name in self._names}),
             top=list_of({"enum": self._labels}),
             reasons=list_of({"type": "string"}),
+            novelty={"type": "number"},
+            strange=list_of({"type": "string"}),
         )
         return openapi(f"Predicting {self._model.target or 'a class'}", row_schema(self._model), answer)
 

@@ -84,6 +84,10 @@ class Term(ABC):
         """The mean score of each late class's rows for each tuned class, if the counts tell it."""
         return 0.0
 
+    def uncorrected(self) -> Self:
+        """Without any part that remembers single rows, so that a row taken out of the counts is held out."""
+        return self
+
     @classmethod
     def joined(cls, terms: list[Self]) -> list[Self]:
         """A kind may merge its terms, so that they are counted in one pass."""

@@ -45,6 +45,9 @@ class TextTerm(Term):
             return 0.0
         return self.tuning.bias_of(context.counts, _thinned(context), yielding=context.kin is not None)
 
+    def uncorrected(self) -> Self:
+        return replace(self, tuning=replace(self.tuning, corrections=[]))
+
     def to_record(self) -> Record:
         return vars(self) | {"tuning": self.tuning.to_record()}
 

@@ -10,8 +10,11 @@ from naively.report import cards
 FILL_IN = """async (rows) => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const texts = (selector) => all(selector).map((part) => part.textContent);
-  const controls = new Map(all("#form label").map((label) => [label.firstChild.textContent, label.lastChild]));
-  const shown = (control) => control.value && (control.selectedOptions?.[0].text ?? control.value);
+  const controls = new Map(all("#form .field").map((label) => [label.firstChild.textContent, label.lastChild]));
+  const shown = (control) =>
+    control.disabled || control.value === "blank"
+      ? null
+      : control.value && (control.selectedOptions?.[0].text ?? control.value);
   const name = (line) => [...line.firstChild.childNodes].map((part) => part.data ?? "").join("").trim();
   const figures = (selector, key) => Object.fromEntries(all(selector).map((li) => [name(li), +li.dataset[key]]));
   async function read() {
@@ -33,7 +36,9 @@ FILL_IN = """async (rows) => {
     for (const [name, value] of Object.entries(row)) {
       const control = controls.get(name);
       if (!control) continue;
-      control.value = control.options ? [...control.options].find((option) => option.text === value).value : value;
+      if (value === null && control.options) control.value = "blank";
+      else if (value === null) control.closest("div").querySelector("[type=checkbox]").click();
+      else control.value = control.options ? [...control].find(({ text }) => text === value).value : value;
     }
     document.getElementById("form").dispatchEvent(new Event("input"));
     states.push(await read());

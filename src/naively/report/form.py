@@ -1,6 +1,5 @@
 """The form's fields, and a model's tables as data for `score.js`, which scores the form with them."""
 
-import base64
 import json
 import math
 from collections import defaultdict
@@ -11,9 +10,11 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.data.cell_parser import from_days, to_flag
+from naively.model.marginal import MarginalScorer
 from naively.model.model import Model
 from naively.report.canvas import tag
 from naively.report.distributions import Curves, Profiles
+from naively.report.mixture_data import mixture_bytes, mixture_data, packed, telling_blanks
 from naively.report.text_data import text_data, unicode_rules
 from naively.report.working import BIAS, CLASSES_SHOWN, PRIOR, REASONS_SHOWN, SMALLEST_LEAD
 from naively.stats.categories import Categories
@@ -46,35 +47,60 @@ def form_data(model: Model, distributions: Profiles, ranked: list[int], served: 
     }
     tables, texts = model.scorer.tables, model.schema.columns_of("text").tolist()
     scored = {column for table in tables for term in table.terms for column in term}
+    imputer = model.scorer.imputer if isinstance(model.scorer, MarginalScorer) else None
+    # A column that no table reads still says what the others may be.
+    scored |= {column for column in ranked if imputer and column in imputer.columns}
+    room = MOST_BYTES - (mixture_bytes(imputer) / 2 if imputer and not served else 0)
     others = [column for column in ranked if column in scored and column not in texts]
     columns = [column for column in texts if column in scored]
-    columns += _affordable(model, others, choices, [] if served else tables)
+    columns += _affordable(model, others, choices, [] if served else tables, room)
     if not columns:
         return None
+    blanks = telling_blanks(imputer) if imputer else []
     form: Json = {
-        "fields": [_field(model, distributions, column, choices.get(column)) for column in columns],
+        "fields": [
+            _field(model, distributions, column, choices.get(column)) | {"blank": column in blanks}
+            for column in columns
+        ],
         "fieldless": len(scored) - len(columns),
         "texts": [],
         "unscored": [],
+        "rough": False,
     }
     return form if served else form | _scoring(model, columns, choices)
 
 
 def _scoring(model: Model, columns: list[int], choices: dict[int, list[str]]) -> Json:
-    places, tables = {column: place for place, column in enumerate(columns)}, model.scorer.tables
+    places, scorer = {column: place for place, column in enumerate(columns)}, model.scorer
+    tables, mixture, mixed, rough = scorer.tables, None, set[int](), False
     writer = _Writer(places, choices, len(model.counts.keys))
+    if isinstance(scorer, MarginalScorer):
+        mixture, mixed = (
+            mixture_data(scorer, places, choices, writer.number),
+            set(scorer.imputer.columns.tolist()),
+        )
+        lacking = set(scorer.imputer.columns[scorer.drawn].tolist()) - places.keys()
+        rough = bool(lacking) or bool(mixed and "draws" not in mixture)
+        tables = [
+            table for table in tables if not isinstance(table, Lookup) or lacking.isdisjoint(table.terms[0])
+        ]
     for table in tables:
-        writer.add(table)
+        writer.add(table, outside=all(mixed.isdisjoint(term) for term in table.terms))
     texts = [table for table in tables if isinstance(table, TextTable)]
-    room = (MOST_BYTES_WITH_TEXT - len(json.dumps([writer.tables, writer.axes]))) / max(1, len(texts))
+    room = (MOST_BYTES_WITH_TEXT - len(json.dumps([writer.tables, writer.axes, mixture]))) / max(
+        1, len(texts)
+    )
     foreign = [table for table in tables if not isinstance(table, Lookup | Linear | Quadratic | TextTable)]
     with np.errstate(divide="ignore"):
         prior = np.log(model.prior())
     return {
         "classes": [tag(key, WIDEST_NAME) for key in model.counts.keys],
-        "prior": _packed(prior),
-        "base": _packed(model.scorer.base),
-        "rest": _packed(writer.rest),
+        "prior": packed(prior),
+        "base": packed(model.scorer.base),
+        "rest": packed(writer.rest),
+        "mixture": mixture,
+        "rough": rough,
+        "order": columns,
         "axes": writer.axes,
         "tables": writer.tables,
         "texts": [text_data(table, room) | {"field": places[table.column]} for table in texts],
@@ -86,7 +112,7 @@ def _scoring(model: Model, columns: list[int], choices: dict[int, list[str]]) ->
 
 
 def _affordable(
-    model: Model, ranked: list[int], choices: dict[int, list[str]], tables: list[Table]
+    model: Model, ranked: list[int], choices: dict[int, list[str]], tables: list[Table], room: float
 ) -> list[int]:
     classes = len(model.counts.keys)
     lookups: dict[int, list[Lookup]] = defaultdict(list)
@@ -98,7 +124,7 @@ def _affordable(
         elif isinstance(table, Linear | Quadratic):
             curves[table.columns] += 1
     chosen: dict[int, None] = {}
-    left = float(MOST_BYTES - len(json.dumps([key[:WIDEST_NAME] for key in model.counts.keys])))
+    left = float(room - len(json.dumps([key[:WIDEST_NAME] for key in model.counts.keys])))
     for column in ranked[: 4 * MOST_FIELDS]:
         # A curve or a line is at most four float64 numbers a class.
         cost = 200 + curves[column] * (200 + 8 * classes * BYTES_A_NUMBER)
@@ -147,29 +173,33 @@ class _Writer:
         self.rest: Array = np.zeros(classes)
         """What the columns without a field add by being missing."""
 
-    def add(self, table: Table) -> None:
+    def add(self, table: Table, outside: bool) -> None:
+        """A table is `outside` if it reads none of the mixture's columns."""
+        first = len(self.tables)
         if isinstance(table, Lookup):
             self._add_lookup(table)
         elif isinstance(table, Linear | Quadratic):
             for place in np.flatnonzero(np.isin(table.columns, list(self._fields))).tolist():
                 record = _line(table, place) if isinstance(table, Linear) else _curve(table, place)
                 self.tables.append(record | {"fields": [self._fields[int(table.columns[place])]]})
+        for record in self.tables[first:]:
+            record["outside"] = outside
 
     def _add_lookup(self, table: Lookup) -> None:
         axes = [axis for axis in table.axes if axis.column in self._fields]
         values = table.values[tuple(slice(None) if axis in axes else axis.size for axis in table.axes)]
         if axes:
             fields = [self._fields[axis.column] for axis in axes]
-            record: Json = {"shape": "lookup", "fields": fields, "axes": [*map(self._number, axes)]}
+            record: Json = {"shape": "lookup", "fields": fields, "axes": [*map(self.number, axes)]}
             self.tables.append(record | {"values": _scores(values)})
         else:
             self.rest += values
 
-    def _number(self, axis: Axis) -> int:
+    def number(self, axis: Axis) -> int:
         if axis not in self._numbered:
             self._numbered[axis] = len(self.axes)
             if isinstance(axis, BinAxis):
-                self.axes.append({"size": axis.size, "edges": _packed(axis.edges)})
+                self.axes.append({"size": axis.size, "edges": packed(axis.edges)})
             else:
                 keys: Iterable[str] = self._choices.get(axis.column, ["False", "True"])
                 self.axes.append({"size": axis.size, "slots": [*map(axis.slot_of_key, keys)]})
@@ -181,8 +211,8 @@ def _line(table: Linear, place: int) -> Json:
     limits = {name: getattr(table, name) for name in ("low", "high", "centre")}
     return {
         "shape": "line",
-        "slope": _packed(table.slope[place]),
-        "intercept": None if table.intercept is None else _packed(table.intercept[place]),
+        "slope": packed(table.slope[place]),
+        "intercept": None if table.intercept is None else packed(table.intercept[place]),
         "threshold": table.threshold,
         "counts": table.only_counts,
         "veto": table.veto and _line(table.veto, place),
@@ -190,14 +220,10 @@ def _line(table: Linear, place: int) -> Json:
 
 
 def _curve(table: Quadratic, place: int) -> Json:
-    arrays = {name: _packed(getattr(table, name)[:, place]) for name in ("mean", "scale", "peak")}
+    arrays = {name: packed(getattr(table, name)[:, place]) for name in ("mean", "scale", "peak")}
     return {"shape": "curve", "log": table.log, **arrays}
 
 
 def _scores(values: Array) -> str:
     best = values.max(-1, keepdims=True)
-    return _packed(values - np.where(np.isfinite(best), best, 0), "<f4")
-
-
-def _packed(values: Array, dtype: str = "<f8") -> str:
-    return base64.b64encode(np.asarray(values, dtype).tobytes()).decode()
+    return packed(values - np.where(np.isfinite(best), best, 0), "<f4")

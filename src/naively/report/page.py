@@ -83,7 +83,9 @@ class _Contents:
             "terms": [term for term in self._terms if term.importance is not None][:LISTED],
             "unrated": [term.name for term in self._terms if term.importance is None][:LISTED],
             "served": served,
-            "form": form_data(model, self._distributions, ranked, served),
+            "form": form_data(
+                model, self._distributions, [c for c in ranked if self._columns[c].used], served
+            ),
             "classes": class_views(model, self._distributions, drawable[:COLUMNS_WITH_SIGNS], findings),
             "sketch_key": [counts.keys[code] for code in self._sketched],
             "cards": [

@@ -1,6 +1,6 @@
 // The form. Its answer comes from score.js, or from the server. Names and values reach the page only as text nodes.
 (() => {
-  const FIELDS_OPEN = 18, MILLISECONDS_A_DAY = 864e5;
+  const FIELDS_OPEN = 18, MILLISECONDS_A_DAY = 864e5, BLANK = "blank";
   const byId = (id) => document.getElementById(id);
   const model = JSON.parse(byId("model").textContent);
 
@@ -11,18 +11,26 @@
     return made;
   }
 
+  // A field that is typed in has a tick box for a blank, where a blank says something.
+  const ticks = new Map();
   const controls = model.fields.map((field, place) => {
     const control = element({ choice: "select", text: "textarea" }[field.type] ?? "input");
     if (field.type === "choice") {
       field.choices.forEach((choice, number) => control.add(new Option(choice, number)));
-      control.add(new Option("(missing)", ""));
+      control.add(new Option("(not given)", ""));
+      if (field.blank) control.add(new Option("(known to be blank)", BLANK));
     } else if (field.type === "text") {
       Object.assign(control, { rows: 4, dir: "auto", placeholder: "Type or paste a text" });
     } else {
-      Object.assign(control, { type: field.type, step: "any", placeholder: "missing" });
+      Object.assign(control, { type: field.type, step: "any", placeholder: "not given" });
     }
     control.value = field.start;
-    byId(place < FIELDS_OPEN ? "fields" : "more-fields").append(element("label", "", element("span", "", field.name), control));
+    const box = element("div", "", element("label", "field", element("span", "", field.name), control));
+    if (field.blank && field.type !== "choice") {
+      ticks.set(control, Object.assign(element("input"), { type: "checkbox", ariaLabel: `${field.name} is known to be blank` }));
+      box.append(element("label", "tick", ticks.get(control), "known to be blank"));
+    }
+    byId(place < FIELDS_OPEN ? "fields" : "more-fields").append(box);
     return control;
   });
   byId("more-fields").parentElement.hidden = controls.length <= FIELDS_OPEN;
@@ -30,15 +38,17 @@
   // The `value` is for score.js, and what is `written` for the server.
   function cellOf(control, place) {
     const { type, name, choices } = model.fields[place];
-    if (control.validity.badInput) throw new RangeError(`${name} is not yet a ${type === "number" ? type : "date"}`);
-    if (control.value === "") return { name, value: null, written: null, phrase: `${name} is missing` };
+    const blank = ticks.get(control)?.checked ?? (type === "choice" && control.value === BLANK);
+    control.disabled = blank && type !== "choice";
+    if (!blank && control.validity.badInput) throw new RangeError(`${name} is not yet a ${type === "number" ? type : "date"}`);
+    if (blank || control.value.trim() === "") return { name, given: blank, value: null, written: null, phrase: `${name} is missing` };
     const value = type === "text" ? control.value : type.startsWith("date") ? control.valueAsNumber / MILLISECONDS_A_DAY : Number(control.value);
     const written = choices ? choices[value] : type === "number" ? value : control.value;
-    return { name, value, written, phrase: `${name} is ${written}` };
+    return { name, given: true, value, written, phrase: `${name} is ${written}` };
   }
 
   async function askServer(cells) {
-    const body = JSON.stringify({ rows: [Object.fromEntries(cells.map(({ name, written }) => [name, written]))] });
+    const body = JSON.stringify({ rows: [Object.fromEntries(cells.filter(({ given }) => given).map(({ name, written }) => [name, written]))] });
     const [response, answer] = await fetch("explain", { method: "POST", body })
       .then(async (response) => [response, await response.json()])
       .catch(() => [{}, { detail: "the server does not answer" }]);
@@ -114,6 +124,7 @@
   byId("form").addEventListener("reset", (event) => {
     event.preventDefault();
     for (const control of controls) control.value = "";
+    for (const tick of ticks.values()) tick.checked = false;
     update();
   });
   update();

@@ -4,18 +4,28 @@ const bytesOf = (text) => {
   for (let at = 0; at < chars.length; at++) bytes[at] = chars.charCodeAt(at);
   return bytes;
 };
+const unpack = (text, Numbers = Float64Array) => new Numbers(bytesOf(text).buffer);
+const logSumExp = (logs) => {
+  const top = logs.reduce((a, b) => Math.max(a, b));
+  return Number.isFinite(top) ? top + Math.log(logs.reduce((sum, log) => sum + Math.exp(log - top), 0)) : top;
+};
+const logSoftmax = (scores) => {
+  const total = logSumExp(scores);
+  return scores.map((score) => score - total);
+};
+const softmax = (scores) => logSoftmax(scores).map(Math.exp);
 const leadOf = (scores, first, second) => (scores[first] === scores[second] ? 0 : scores[first] - scores[second]);
 
 async function scorer(model) {
-  const unpack = (text, Numbers = Float64Array) => new Numbers(bytesOf(text).buffer);
+  const NAMED = 3;
   const prior = unpack(model.prior), base = unpack(model.base), rest = unpack(model.rest);
   const nothing = base.map(() => 0);
   const perClass = (score) => base.map((_, code) => score(code));
 
-  // A value is a number, the place of a choice, or null for an empty field.
+  // A value is a number, the place of a choice (-1 for one that is unknown), or null for an empty field.
   const axes = model.axes.map(({ size, slots, edges }) => {
     const bounds = slots ? null : unpack(edges);
-    const known = (value) => (slots ? slots[value] : bounds.filter((edge) => edge <= value).length);
+    const known = (value) => (slots ? (slots[value] ?? size + 1) : bounds.filter((edge) => edge <= value).length);
     return { width: size + 2, slot: (value) => (value === null ? size : known(value)) };
   });
 
@@ -49,25 +59,51 @@ async function scorer(model) {
       };
     },
   };
-  const tables = model.tables.map((table) => ({ fields: table.fields, score: shapes[table.shape](table) }));
+  const tables = model.tables.map((table) => ({ fields: table.fields, outside: table.outside, score: shapes[table.shape](table) }));
   const texts = await Promise.all(
     model.texts.map(async (table) => ({ field: table.field, read: await textTable(table, model.unicode, base.length) })),
   );
 
+  const mixed = model.mixture?.columns ?? [], averaged = model.mixture?.draws && marginaliser(model.mixture, axes, base);
+  const total = (parts) => perClass((code) => parts.reduce((sum, scores) => sum + scores[code], 0));
+
+  function scoresOf({ fields, score }, values) {
+    try {
+      return score(...fields.map((place) => values[place]));
+    } catch (error) {
+      throw new RangeError(`${model.fields[fields[0]].name} ${error.message}`);
+    }
+  }
+
   // Each term's scores by its fields. Several tables may add to one term.
-  function contributions(cells) {
+  function contributions(cells, values, hidden) {
     const terms = new Map();
-    for (const { fields, score } of tables) {
-      const key = [...fields].sort().join(), before = terms.get(key)?.scores ?? nothing;
-      try {
-        const scores = score(...fields.map((place) => cells[place].value));
-        const text = fields.map((place) => cells[place].phrase).join(" and ");
-        terms.set(key, { text, scores: perClass((code) => before[code] + scores[code]) });
-      } catch (error) {
-        throw new RangeError(`${model.fields[fields[0]].name} ${error.message}`);
-      }
+    for (const table of tables.filter(({ fields }) => !fields.some((place) => hidden.has(place)))) {
+      const key = [...table.fields].sort().join(), text = table.fields.map((place) => cells[place].phrase).join(" and ");
+      terms.set(key, { text, scores: total([terms.get(key)?.scores ?? nothing, scoresOf(table, values)]) });
     }
     return [...terms.values(), { text: "the columns without a field are missing", scores: rest }];
+  }
+
+  function likelyValues(hidden) {
+    const names = [...hidden].sort((a, b) => model.order[a] - model.order[b]).map((place) => model.fields[place].name);
+    const last = names.length > NAMED + 1 ? `${names.splice(NAMED).length} more` : names.pop();
+    return names.length ? `the likely values of ${names.join(", ")} and ${last}` : `the likely value of ${last}`;
+  }
+
+  // The terms of a row. Those that read what is not given make way for one that brings the sum to the average.
+  function termsOf(cells, words) {
+    const values = cells.map(({ value }) => value), isLeftOut = ({ field }) => !cells[field]?.given;
+    const unknown = mixed.map((column) => (values[column.field] ?? null) === null && (!column.blankTells || (isLeftOut(column) && !column.omitted)));
+    const less = (scores, parts) => total(parts).map((sum, code) => (Number.isFinite(sum) ? scores[code] - sum : 0));
+    if (model.mixture && cells.every(({ given }) => !given)) return [{ text: "nothing is given", scores: less(prior, [base]) }];
+    const hidden = new Set(mixed.filter(({ drawn, field }, place) => unknown[place] && drawn && field !== null).map(({ field }) => field));
+    const terms = [...contributions(cells, values, hidden), ...words];
+    if (!hidden.size || !averaged) return terms;
+    const outside = total([rest, ...words.map(({ scores }) => scores), ...tables.filter((table) => table.outside).map((table) => scoresOf(table, values))]);
+    const inside = tables.filter((table) => !table.outside);
+    const logs = averaged(values, unknown, (row) => total([base, outside, ...inside.map((table) => scoresOf(table, row))]), outside);
+    return [...terms, { text: likelyValues(hidden), scores: less(logs, [base, ...terms.map(({ scores }) => scores)]) }];
   }
 
   function factorsOf(terms, first, second) {
@@ -89,7 +125,7 @@ async function scorer(model) {
     const words = read.flatMap(({ name, terms }) =>
       terms.map(({ text, scores }) => ({ text: read.length > 1 ? `${text} in ${name}` : text, scores })),
     );
-    const terms = [...contributions(cells), ...words];
+    const terms = termsOf(cells, words);
     const sums = perClass((code) => terms.reduce((sum, term) => sum + term.scores[code], base[code]));
     const summed = sums.map((score) => (Number.isNaN(score) ? -Infinity : score));
     // A row that is impossible under every class tells nothing about them.

@@ -12,9 +12,9 @@ from naively.tuning.splitter import Split
 FINE_BINS = 100
 LEAST_SHARE, LEAST_ROWS = 0.005, 20
 """A bin holds at least this share of the rows, and this many of them."""
-EDGE_COST = 2.0
-"""The log likelihood that an edge must gain with two classes. Each further class adds what chance would."""
-TURN_COST = 4.0
+EDGE_COST = 1.0
+"""The log likelihood that an edge must gain with two classes, as in AIC. Each further class adds what chance would."""
+TURN_COST = 2.0
 """And what a change of direction must gain, since the best of many zigzags is mostly chance."""
 RARE_SHARE, RARE_ROWS = 0.02, 50
 """A category is rare if it is below both."""

@@ -94,6 +94,14 @@ def test_given_edges_are_flat_inside_through_interactions():
     assert (chances[:, 0] != chances[:, 4]).all()
 
 
+def test_controls_hold_where_another_cell_is_blank():
+    X, y = drawn(zigzag)
+    X["c"] += 2 * X.a + X.b
+    model, blank = NaiveBayes(bins={"b": [0]}, monotonic_cst={"a": 1}).fit(X, y), X[:4].assign(c=np.nan)
+    assert (np.diff(sweep(model, blank, "a", np.linspace(-3, 3, 50))) >= 0).all()
+    assert_allclose(np.ptp(sweep(model, blank, "b", [0, 1, 2]), axis=1), 0, atol=1e-12)
+
+
 def test_chosen_edges_are_round_and_follow_the_class():
     X, y = drawn(lambda X: 3.0 * (X.a > 0.5) - 3.0 * (X.a < -1))
     model = NaiveBayes(bins=3).fit(X.assign(a=5000 + 1000 * X.a), y)

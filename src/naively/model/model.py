@@ -119,10 +119,14 @@ class Model:
         return self.settings.controls(self.schema)
 
     @property
+    def shaped_numbers(self) -> list[int]:
+        """The columns that the user made binned or monotonic, other than categories."""
+        return [column for column in self.controls.shaped if self.schema.spec(column).family != "categorical"]
+
+    @property
     def unheard(self) -> list[int]:
-        """The numbers that are to be binned or monotonic. Until there is a tuning, only silence obeys that."""
-        shaped = self.controls.shaped if self.awaits_tuning else []
-        return [column for column in shaped if self.schema.spec(column).family != "categorical"]
+        """Until there is a tuning, only silence keeps a number monotonic, or flat inside its bins."""
+        return self.shaped_numbers if self.awaits_tuning else []
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -275,7 +279,7 @@ class Model:
         if tuning.mixture is None:
             return Scorer(*parts)
         context = tuning.context(self.schema, self.counts)
-        return MarginalScorer(*parts, Imputer(tuning.mixture, context, self.prior(), self.controls.rising))
+        return MarginalScorer(*parts, Imputer(tuning.mixture, context, self.prior(), self.shaped_numbers))
 
 
 def _check_left(family: Family[Any], statistic: Statistic, class_weight: Floats, before: Floats) -> None:

@@ -43,11 +43,11 @@ class Components(NamedTuple):
 class Imputer:
     """A mixture as the model's counts now weigh it. Its columns are in the order of `axes`."""
 
-    def __init__(self, mixture: Mixture, context: Context, prior: Floats, monotonic: Collection[int]) -> None:
+    def __init__(self, mixture: Mixture, context: Context, prior: Floats, shaped: Collection[int]) -> None:
         self.mixture, self.axes, self.prior = mixture, mixture.axes, prior
         self.columns = np.array([axis.column for axis in self.axes], np.intp)
-        self.unheeded: Flags = np.isin(self.columns, list(monotonic))
-        """Draws that followed a monotonic column could turn the answer against it."""
+        self.unheeded: Flags = np.isin(self.columns, list(shaped))
+        """Draws that followed a monotonic column could turn the answer against it, and move it inside a bin."""
         blanks = _blank_counts(self.columns, context)
         self.blank_is_evidence = _are_evidence(blanks, context.counts.weight)
         self._ends = np.cumsum([axis.size + 2 for axis in self.axes])

@@ -17,6 +17,7 @@ from naively.errors import quoted
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
 from naively.labelling.pool import LabellingSession
+from naively.labelling.suggest import Suggestion
 from naively.model.labels import loose_form
 from naively.model.model import Model
 from naively.render.document import shortened
@@ -52,7 +53,7 @@ def command(model_file: ModelFile, data: DataFiles, output: Answers = None, *, r
 
 
 def _converse(session: LabellingSession) -> None:
-    done = []
+    done: list[Suggestion[Any]] = []
     for question in session.questions():
         waiting = [question]
         while waiting:
@@ -75,7 +76,7 @@ def _ask(model: Model, row: dict[str, Any]) -> str:
     likeliest = np.argsort(-chances, kind="stable")[:CHOICES].tolist()
     # Where the labels are numbers themselves, a number means that label.
     numbers = {} if any(map(is_numeral, keys)) else {place: str(n) for n, place in enumerate(likeliest, 1)}
-    say("", *(f"{name}: {shortened(str(value), MOST_CHARACTERS)}" for name, value in row.items()))
+    say("", *(f"{name}: {shortened(key_of(value) or '', MOST_CHARACTERS)}" for name, value in row.items()))
     say(*(f"  {numbers.get(place, ' ')}  {keys[place]} ({percent(chances[place])})" for place in likeliest))
     while (reply := _typed("Label: ")) not in ("", UNDO):
         matches = [key for key in keys if key == key_of(reply)] or [

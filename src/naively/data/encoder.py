@@ -77,7 +77,12 @@ class Encoder:
         hidden = not (console.is_jupyter or (sys.stderr and sys.stderr.isatty()))
         with Progress(console=console, transient=True, redirect_stdout=False, disable=hidden) as bar:
             task = bar.add_task(f"Embedding {len(texts):,} texts", total=len(texts))
-            return each(lambda text: (self._embedded(text), bar.advance(task))[0], texts)
+
+            def embedded(text: str) -> Array:
+                bar.advance(task)
+                return self._embedded(text)
+
+            return each(embedded, texts)
 
     def _embedded(self, text: str) -> Array:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)

@@ -185,7 +185,7 @@ def notes(model: Model, terms: list[RankedTerm]) -> list[str]:
     if model.unheard:
         found.append(f"Until it is tuned, it does not use {listed(map(model.schema.name, model.unheard))}.")
     found += itertools.islice(_monotonic_notes(model, terms), MOST_TWINS * 4)
-    found += filter(None, [model.soft and model.soft.note(), model.staleness()])
+    found += filter(None, [model.soft.note() if model.soft else None, model.staleness()])
     found += [
         f"Column {quoted(model.schema.name(column))} is also embedded by {quoted(options.encoder, 200)}."
         for column in encoded_columns(model.schema)

@@ -54,7 +54,7 @@ class EmbeddingTable(WholeText):
 
     def add_scores(self, rows: Rows, out: Floats) -> None:
         vectors = self._encoder.embed(documents_of(rows, self.column))
-        out += vectors @ self.slope + vectors.any(1)[:, None] * self.intercept
+        out += vectors @ self.slope + np.outer(vectors.any(1), self.intercept)
 
     def has_evidence(self, rows: Rows) -> Flags:
         return np.array([document is not None for document in documents_of(rows, self.column)], bool)

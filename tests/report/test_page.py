@@ -157,6 +157,16 @@ def test_the_scorecard_is_shown_where_there_is_one(path, golf, tuned, few_plots)
     assert 'id="scorecard"' not in tuned.report()
 
 
+def test_novel_rows_are_counted_and_the_strangest_named(path, mixed, tuned, few_plots):
+    table, labels = mixed[0][:200].copy(), mixed[1][:200]
+    table.loc[7, "age"] = 4000
+    novel = findings_of(tuned._fitted, table, labels).novel
+    assert novel.table[3][:4:3] == ["0.95", str((tuned.novelty(table) > 0.95).sum())]
+    assert novel.strangest[0].where == "row 7 (from 0)"
+    tuned.report(path, table, labels)
+    assert any(text.startswith("age is 4000") for text in Page(path).text_of("span"))
+
+
 def test_bad_data_leaves_no_file(path, mixed, tuned):
     with pytest.raises(DataError, match="Pass both X and y"):
         tuned.report(path, mixed[0])

@@ -48,6 +48,7 @@ def command(
     # Matplotlib is slow to import, and the list of commands imports this module.
     from naively.explain.independence import MOST_ROWS
     from naively.report.findings import Findings, Mistakes, assumption_of
+    from naively.report.novel_rows import novel_rows
     from naively.report.page import page
 
     if not data and (target or weight or loose_labels or allow_missing or reading != ReadOptions()):
@@ -76,9 +77,11 @@ def command(
                 watch=lambda batch: mistakes.watcher(_without_folders(batch).where),
             )
             with restating(sample := files.source.sample(MOST_ROWS)):
-                assumption = assumption_of(model, rows_of(model, sample), sample.labels, loose_labels)
+                rows, where = rows_of(model, sample), _without_folders(sample).where
+                assumption = assumption_of(model, rows, sample.labels, loose_labels)
+                novel = novel_rows(model, rows, sample.labels, where, loose_labels)
         say(*scores.notes())
-        findings = Findings(scores, mistakes.worst, assumption)
+        findings = Findings(scores, mistakes.worst, assumption, novel)
     write_bytes(output, page(model, findings, title).encode())
     if str(output) != "-":
         say(f"Wrote the report to {output}.")

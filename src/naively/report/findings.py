@@ -16,6 +16,7 @@ from naively.explain.independence import Assumption, check_classes
 from naively.explain.words import ranks_within
 from naively.model.model import Model
 from naively.report.canvas import largest
+from naively.report.novel_rows import NovelRows, novel_rows
 from naively.report.working import MOST_TEXTS, Worker, Working, opening
 
 MOST_MISTAKES = 8
@@ -41,6 +42,7 @@ class Findings:
     mistakes: list[WrongAnswer]
     """The most confident first: `MOST_MISTAKES` of all, and then more, so that each class has a few."""
     assumption: Assumption | None
+    novel: NovelRows | None = None
 
 
 class _Suspect(NamedTuple):
@@ -116,6 +118,10 @@ def scores_of(model: Model, x: Any, y: Any, watch: Watcher | None = None) -> Eva
 def findings_of(model: Model, x: Any, y: Any) -> Findings:
     """For rows in memory."""
     mistakes, rows = Mistakes(model), None if x is None else match(x, model.schema)
-    scores = scores_of(model, rows, y, mistakes.watcher(lambda row: f"row {row:,} (from 0)"))
+    scores = scores_of(model, rows, y, mistakes.watcher(_place))
     assert rows is not None
-    return Findings(scores, mistakes.worst, assumption_of(model, rows, y))
+    return Findings(scores, mistakes.worst, assumption_of(model, rows, y), novel_rows(model, rows, y, _place))
+
+
+def _place(row: int) -> str:
+    return f"row {row:,} (from 0)"

@@ -16,7 +16,8 @@ from naively.explain.summary import cell_counts
 from naively.explain.words import Words
 from naively.families.worksheet import lead
 from naively.model.model import Model
-from naively.render.scores import amount
+from naively.model.novelty import NAMED, NOVEL, calibrated, novelty_of
+from naively.render.scores import amount, percent
 
 PRIOR, BIAS = "the prior", "the tuning's offset"
 SMALLEST_LEAD = 1e-6
@@ -83,8 +84,20 @@ class Worker:
             "factors": [factor._replace(lead=_number(factor.lead))._asdict() for factor in found.factors],
             "odds": _number(found.log_odds),
             "texts": [[(piece, _number(size)) for piece, size in pieces] for pieces in found.texts],
-            "notes": [],
+            "notes": self._novelty(row),
         }
+
+    def _novelty(self, row: Rows) -> list[str]:
+        if calibrated(self._model) is None:
+            return []
+        judge = novelty_of(self._model)
+        if (novelty := float(judge(row)[0])) <= NOVEL:
+            return []
+        strange = "; ".join(judge.strange_values(row, NAMED)[0])
+        return [
+            f"This may fit no class: its novelty is {percent(novelty)}."
+            + f" Strange: {strange}." * bool(strange)
+        ]
 
     def _cell_counts(self, row: Rows, term: str) -> tuple[Floats, Floats] | None:
         if term not in self._cells:

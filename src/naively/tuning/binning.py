@@ -7,6 +7,7 @@ import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
+from naively.tuning.splitter import Split
 
 SPIKE = 5
 """A value that fills a bin is a spike beside one that is this many times rarer."""
@@ -29,6 +30,11 @@ class Binned:
     """Whether the user's settings asked for it."""
     monotonic: bool = False
     _views: dict[int, "Binned"] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, axis: Axis, codes: Ints, split: Split) -> "Binned":
+        weights = split.balanced if isinstance(axis, BinAxis) else split.whole
+        return cls(axis, codes, np.bincount(codes, weights, axis.size + 2).astype(np.float64))
 
     def __len__(self) -> int:
         return len(self.mass)
@@ -134,16 +140,22 @@ def cuts(mass: Floats, most: int) -> Ints:
     return np.flatnonzero(np.diff(((ends - capped / 2) * (most / ends[-1])).astype(np.intp)))
 
 
-def quantile_edges(values: Floats, most: int) -> Floats:
+def quantile_edges(values: Floats, most: int, weights: Array | None = None) -> Floats:
     """Edges for `most` bins, and a bin for each spike alone. A value equal to an edge lies above it."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    known = ~np.isnan(values)
+    if weights is None:
+        distinct, counts = np.unique(values[known], return_counts=True)
+        mass = counts
+    else:
+        distinct, places, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+        mass = np.bincount(places, weights[known])
     if len(distinct) == 1:
         # Rows still to come may lie on either side of a value that is so far constant.
         return np.append(distinct, np.nextafter(distinct, np.inf))
     heavy = counts >= counts.sum() / most
     below = heavy[:-1] & (counts[:-1] >= SPIKE * counts[1:])
     above = heavy[1:] & (counts[1:] >= SPIKE * counts[:-1])
-    after = np.union1d(cuts(counts.astype(np.float64), most), np.flatnonzero(below | above))
+    after = np.union1d(cuts(mass.astype(np.float64), most), np.flatnonzero(below | above))
     low, high = distinct[after], distinct[after + 1]
     if (below | above).any() and np.median(counts) == 1 and (distinct % 1).any():
         low, high = _hugging(low, high, below[after], above[after])

@@ -30,8 +30,7 @@ def binned_columns(sample: Sample) -> list[Binned]:
 
 
 def _binned(sample: Sample, axis: Axis, slots: Ints) -> Binned:
-    codes = slots.take(sample.order)
-    return Binned(axis, codes, np.bincount(codes, sample.split.whole, axis.size + 2).astype(np.float64))
+    return Binned.of(axis, slots.take(sample.order), sample.split)
 
 
 def _category(sample: Sample, column: int) -> Binned:
@@ -51,7 +50,8 @@ def _number(sample: Sample, column: int, bins: int) -> Binned:
     edges, steps = np.array([0.5]), np.zeros(0)
     if sample.rows.schema.spec(column).kind != "flag":
         steps = step_edges(values, sample.labelled.classes.codes, split.count)
-        edges = np.union1d(quantile_edges(values, bins), steps)
+        weighed = (values, bins) if split.lift == 1 else (values.take(sample.order), bins, split.balanced)
+        edges = np.union1d(quantile_edges(*weighed), steps)
     axis = BinAxis(column, edges)
     finest = _binned(sample, axis, axis.slots(sample.rows))
     finest.steps = steps

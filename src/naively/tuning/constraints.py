@@ -4,9 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from naively.arrays import Ints
 from naively.controls import Controls
 from naively.errors import SettingError, quoted
 from naively.tables.axes import BinAxis, CategoryAxis
@@ -76,5 +73,4 @@ def _whole(view: Binned) -> Binned:
 
 
 def _cut(sample: Sample, axis: BinAxis) -> Binned:
-    codes: Ints = axis.slots(sample.rows).take(sample.order)
-    return Binned(axis, codes, np.bincount(codes, sample.split.whole, axis.size + 2).astype(np.float64))
+    return Binned.of(axis, axis.slots(sample.rows).take(sample.order), sample.split)

@@ -7,6 +7,19 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 
+IMBALANCE, LIFTED_SHARE = 3, 0.005
+"""Classes are balanced once their sizes differ by this factor, but no row is lifted above this share of all."""
+
+
+def balancing(totals: Floats, most: float) -> Floats:
+    """The factor, of at most `most`, that lifts each class to the weight of the largest.
+
+    >>> balancing(np.array([900.0, 90.0, 3.0]), 50).tolist()
+    [1.0, 10.0, 50.0]
+    """
+    factors: Floats = np.clip(totals.max() / np.maximum(totals, 1e-30), 1, most)
+    return factors
+
 
 class Ranks:
     """Numbers the rows of each class from 0, in the order in which they come."""
@@ -127,6 +140,20 @@ class Split:
         totals = np.bincount(self.classes, self.whole, self.count)
         log_prior: Array = np.log(np.maximum(totals, 1e-3 * totals[totals > 0].min()) / totals.sum())
         return log_prior.astype(np.float32)[:, None]
+
+    @cached_property
+    def lift(self) -> float:
+        """The most that `balanced` multiplies a weight by."""
+        totals = np.bincount(self.classes, self.whole, self.count)
+        uneven = totals.max() >= IMBALANCE * totals.min()
+        return max(1.0, LIFTED_SHARE * len(self.classes)) if uneven else 1.0
+
+    @cached_property
+    def balanced(self) -> Array:
+        """The weights by which numbers are ranked. By plain ranks, a rare class would sit in one outer bin."""
+        totals = np.bincount(self.classes, self.whole, self.count).astype(np.float64)
+        weights: Array = self.whole * balancing(totals, self.lift)[self.classes]
+        return weights
 
     def first(self, rows: int) -> "Split":
         if rows >= len(self.classes):

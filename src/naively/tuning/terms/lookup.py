@@ -24,7 +24,7 @@ from naively.tuning.corrections import Features
 from naively.tuning.late_classes import surprise
 from naively.tuning.loo_evidence import CountTables, Grid, grids_of, log_ratios, with_margins
 from naively.tuning.sample import LEAST_ALPHA, Sample
-from naively.tuning.splitter import Split
+from naively.tuning.splitter import Split, balancing
 from naively.tuning.term import UNTRIED_WEIGHT, Candidate, Context, Effect, Term
 
 OWN_WEIGHTS = 128
@@ -58,6 +58,8 @@ class TunedLookup:
     """Float32, of shape (tuned classes, *slots)."""
     imposed: bool = False
     """Whether the user asked for it. It then always has a table, and keeps rare categories in one pool."""
+    lift: float = 1.0
+    """Smoothing runs along ranks in which a row of a small class counts up to so many times."""
 
     @property
     def columns(self) -> TermColumns:
@@ -76,14 +78,15 @@ class TunedLookup:
     def evidence(self, counts: Floats) -> Floats:
         """From counts of shape (classes, *slots), in rows."""
         pooled, kernels = counts.sum(0), []
+        totals = counts.sum(tuple(range(1, counts.ndim)), keepdims=True)
+        ranked = (counts * balancing(totals, self.lift)).sum(0)
         for place, (axis, bandwidth) in enumerate(zip(self.axes, self.bandwidths, strict=True)):
-            mass = pooled.sum(tuple(other for other in range(pooled.ndim) if other != place))
+            mass = ranked.sum(tuple(other for other in range(pooled.ndim) if other != place))
             kernels.append(
                 smoothing_kernels(mass[None], np.array([ordered_slots(axis)]), np.array([bandwidth]))
             )
         parts = with_margins(counts[:, None], kernels)
-        totals = counts.sum(tuple(range(1, counts.ndim)), keepdims=True)[:, None]
-        total = max(float(pooled.sum()), 1e-300)
+        totals, total = totals[:, None], max(float(pooled.sum()), 1e-300)
         return log_ratios(parts, [part.sum(0) for part in parts], totals, total, np.array(self.shrink))[:, 0]
 
     def to_record(self, numbers: dict[Axis, int]) -> Record:
@@ -109,7 +112,9 @@ class TunedLookup:
         if record["correction"] is not None:
             correction = array_in(record, "correction", (n_classes, *shape_of(axes)), np.float32)
         imposed = "imposed" in record and value_in(record, "imposed", bool)
-        return cls(axes, tuple(widths), shrink, amount_in(record, "weight"), correction, imposed)
+        lift = amount_in(record, "lift") if "lift" in record else 1.0
+        require(lift >= 1, "a term's smoothing is out of range")
+        return cls(axes, tuple(widths), shrink, amount_in(record, "weight"), correction, imposed, lift)
 
 
 @dataclass(frozen=True, eq=False)
@@ -259,7 +264,9 @@ class LookupCandidate(Candidate):
                 correction = correction.astype(np.float32)
             smoothing = tuple(tables.bandwidths[place].tolist()), float(tables.shrinks[place])
             imposed = all(x.imposed for x in binned)
-            lookup = TunedLookup(tuple(x.axis for x in binned), *smoothing, weight, correction, imposed)
+            lookup = TunedLookup(
+                tuple(x.axis for x in binned), *smoothing, weight, correction, imposed, tables.split.lift
+            )
             if lookup.is_category:
                 lookup = _shortened(
                     replace(lookup, weight=UNTRIED_WEIGHT) if binned[0].occupied == 1 else lookup

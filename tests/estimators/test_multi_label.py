@@ -199,7 +199,7 @@ def test_each_tag_has_its_own_reasons():
         ({}, [[]] * 600, DataError, "No row has a tag"),
         ({}, [[{"a": 1}]] * 600, DataError, "no string or number"),
         ({"threshold": 2}, Y, SettingError, "from 0 to 1"),
-        ({"threshold": {"bil": 0.1}}, lists(Y), DataError, '"bill"'),
+        ({"threshold": {"bil": 0.1}}, lists(Y), SettingError, '"bill"'),
         ({"priors": [0.5, 0.3, 0.2]}, Y, SettingError, "threshold"),
         ({"monotonic_cst": {"amount": 1}}, Y, SettingError, "many tags"),
     ],
@@ -215,3 +215,11 @@ def test_what_needs_one_class_a_row_is_refused():
         model.to_sql()
     with pytest.raises(ModelError, match="merges only"):
         model.merge(NaiveBayes("plain").fit(TEXTS, Y[:, 0]))
+
+
+def test_a_column_that_goes_blank_is_marginalised_as_for_one_tag():
+    columns = ["amount", "channel", "items"]
+    model, blank = MultiLabelNB().fit(X[columns], Y), NEW[columns][:200].assign(items=np.nan)
+    found = model.predict_proba(blank)[:, 1]
+    assert_allclose(found, NaiveBayes().fit(X[columns], Y[:, 1]).predict_proba(blank)[:, 1], atol=0.06)
+    assert_allclose(found, model.explain(blank, 1).probabilities[:, 1])

@@ -29,7 +29,7 @@ def command(
 
     Example: naively forget tickets.nb withdrawn.csv
     """
-    with changing(model_file) as model:
+    with changing(model_file, tags=True) as model:
         before = list(model.counts.keys)
         with open_for(
             model,
@@ -44,6 +44,6 @@ def command(
         ) as files:
             Trainer(files).forget(model)
     say(f"Forgot {counted(files.labelled, 'row')}. {model_file} now holds {holdings(model)}.")
-    say(*class_changes(before, model.counts.keys))
+    say(*class_changes(before, model))
     if model.tuning is not None:
         say("The tuning is kept, and with it what it drew from these rows. To erase that too, train again.")

@@ -42,7 +42,7 @@ def command(
 
     Example: naively learn tickets.nb this-week.csv
     """
-    with changing(model_file) as model:
+    with changing(model_file, tags=True) as model:
         before, untuned, twins_before = list(model.counts.keys), model.awaits_tuning, _twins(model)
         with open_for(
             model,
@@ -58,7 +58,7 @@ def command(
         ) as files:
             Trainer(files).learn(model)
     say(f"Learned {counted(files.labelled, 'row')}. {model_file} now holds {holdings(model)}.")
-    say(*class_changes(before, model.counts.keys))
+    say(*class_changes(before, model))
     say(*[note for note in _twins(model) if note not in twins_before][:MOST_TWINS])
     if untuned and not model.awaits_tuning:
         say("These rows were enough to tune on, so the model is now tuned.")
@@ -67,4 +67,6 @@ def command(
 
 
 def _twins(model: Model) -> dict[str, None]:
+    if model.settings.multi_label:
+        return {}
     return dict.fromkeys(note for notes in near_twins(model) for note in notes)

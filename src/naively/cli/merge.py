@@ -32,7 +32,7 @@ def command(models: Models, output: ModelOutput, plain: Plain = False) -> None:
     def one_by_one() -> Iterator[Model]:
         for path in models:
             opened.append(path)
-            yield load_model(path)
+            yield load_model(path, tags=True)
 
     with locked(output):
         try:

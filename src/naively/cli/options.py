@@ -62,6 +62,12 @@ NewLabels = Annotated[
     bool,
     typer.Option("--new-labels", help="Take labels for new classes even if they are spelt like the model's."),
 ]
+Threshold = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--threshold", metavar="TAG=P", help="Give this tag above this probability. P alone is for every tag."
+    ),
+]
 Cost = Annotated[
     list[str] | None,
     typer.Option(
@@ -113,6 +119,25 @@ def numbers(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, f
 
 def read_priors(texts: list[str] | None) -> str | dict[str, float] | None:
     return "uniform" if texts == ["uniform"] else numbers("--prior", texts, "LABEL=0.3") or None
+
+
+def read_thresholds(texts: list[str] | None) -> dict[str, float] | None:
+    return numbers("--threshold", (x if "=" in x else f"*={x}" for x in texts or ()), "TAG=0.3") or None
+
+
+def refuse_unfit(tags: bool, threshold: object = None, **flags: object) -> None:
+    """`threshold` is only for a model of `tags`, and the other flags, if given, only for any other."""
+    if threshold and not tags:
+        raise SettingError("--threshold is for a model of tags (--multi-label). For classes, use --cost.")
+    given = [
+        f"--{name.replace('_', '-')}"
+        for name, value in flags.items()
+        if value is not None and value is not False
+    ]
+    if given and tags:
+        raise SettingError(
+            f"{given[0]} is for one class a row, and this model gives several tags. Leave it out."
+        )
 
 
 def read_costs(texts: list[str] | None, keys: list[str]) -> Floats | None:

@@ -19,13 +19,16 @@ from naively.cli.options import (
     Keep,
     ModelFile,
     Output,
+    Threshold,
     To,
     read_costs,
     read_priors,
+    read_thresholds,
+    refuse_unfit,
 )
 from naively.cli.read_flags import with_reading
 from naively.errors import SettingError, quoted
-from naively.explain.answer_table import UNSURE_WORD, AnswerTable
+from naively.explain.answer_table import UNSURE_WORD, AnswerTable, BatchTable
 from naively.io.feedback import SILENT
 from naively.io.names import match_names, spelt_out
 from naively.io.options import ReadOptions
@@ -99,6 +102,7 @@ def command(
     top: Top = None,
     prior: Prior = None,
     max_novelty: MaxNovelty = None,
+    threshold: Threshold = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -114,14 +118,34 @@ def command(
             "Give either files or one row's cells. Put quotes around a value with spaces."
         )
     refuse_overwriting(output, [model_file, *data])
-    model = load_model(model_file)
+    model = load_model(model_file, tags=True)
+    refuse_unfit(
+        model.settings.multi_label,
+        threshold,
+        cost=cost,
+        min_confidence=min_confidence,
+        prior=prior,
+        max_novelty=max_novelty,
+    )
     if prior:
         model.set_priors(priors=read_priors(prior), class_weight=None)
     # A progress bar would be drawn among the answers.
     feedback = SILENT._replace(note=say) if output is None and sys.stdout.isatty() else TERMINAL
-    table = AnswerTable(
-        model, read_costs(cost, model.classes.keys), min_confidence, reasons, feedback, top or 0, max_novelty
-    )
+    table: BatchTable
+    if model.settings.multi_label:
+        from naively.explain.tag_table import TagTable
+
+        table = TagTable(model, read_thresholds(threshold), reasons, feedback, top or 0)
+    else:
+        table = AnswerTable(
+            model,
+            read_costs(cost, model.classes.keys),
+            min_confidence,
+            reasons,
+            feedback,
+            top or 0,
+            max_novelty,
+        )
     if cost and min_confidence is not None:
         say(
             "With --cost, --min-confidence applies to the probability of the class that is chosen, "
@@ -141,7 +165,7 @@ def command(
         say(f"Wrote {counted(table.rows, 'answer')}{unsure} to {output}.")
 
 
-def _of_cells(model: Model, table: AnswerTable, texts: list[str], keep: list[str]) -> Generator[pl.DataFrame]:
+def _of_cells(model: Model, table: BatchTable, texts: list[str], keep: list[str]) -> Generator[pl.DataFrame]:
     from naively.cli.row_args import given_cells, given_row
 
     cells = given_cells(model, texts)

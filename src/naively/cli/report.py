@@ -11,10 +11,12 @@ from naively.cli.options import TERMINAL, AllowMissing, LooseLabels, ModelFile, 
 from naively.cli.read_flags import with_reading
 from naively.errors import SettingError
 from naively.evaluation.cross_validation import score_files
+from naively.evaluation.tag_files import score_tags
 from naively.io.dataset import open_for, restating, rows_of
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
 from naively.io.source import Batch
+from naively.io.spelling import Spelling
 from naively.io.writers import write_bytes
 from naively.model.persistence import load_model
 
@@ -50,15 +52,16 @@ def command(
     from naively.report.findings import Findings, Mistakes, assumption_of
     from naively.report.novel_rows import novel_rows
     from naively.report.page import page
+    from naively.report.tags import page as tag_page
 
     if not data and (target or weight or loose_labels or allow_missing or reading != ReadOptions()):
         raise SettingError(
             "The flags for reading data need data. Name a file after the model, or leave them out."
         )
     refuse_overwriting(output, [model_file, *(data or [])])
-    model, findings = load_model(model_file), None
+    model, findings = load_model(model_file, tags=True), None
+    tags, metrics = model.settings.multi_label, None
     if data:
-        mistakes = Mistakes(model)
         with open_for(
             model,
             data,
@@ -68,21 +71,26 @@ def command(
             weight=weight,
             allow_missing=allow_missing,
             passes=2,
+            spelling=Spelling(model.counts.keys, True) if tags and loose_labels else None,
             feedback=TERMINAL,
         ) as files:
-            scores = score_files(
-                model,
-                files,
-                loose_labels,
-                watch=lambda batch: mistakes.watcher(_without_folders(batch).where),
-            )
-            with restating(sample := files.source.sample(MOST_ROWS)):
-                rows, where = rows_of(model, sample), _without_folders(sample).where
-                assumption = assumption_of(model, rows, sample.labels, loose_labels)
-                novel = novel_rows(model, rows, sample.labels, where, loose_labels)
-        say(*scores.notes())
-        findings = Findings(scores, mistakes.worst, assumption, novel)
-    write_bytes(output, page(model, findings, title).encode())
+            if tags:
+                metrics = score_tags(model, files)
+            else:
+                mistakes = Mistakes(model)
+                scores = score_files(
+                    model,
+                    files,
+                    loose_labels,
+                    watch=lambda batch: mistakes.watcher(_without_folders(batch).where),
+                )
+                with restating(sample := files.source.sample(MOST_ROWS)):
+                    rows, where = rows_of(model, sample), _without_folders(sample).where
+                    assumption = assumption_of(model, rows, sample.labels, loose_labels)
+                    novel = novel_rows(model, rows, sample.labels, where, loose_labels)
+                say(*scores.notes())
+                findings = Findings(scores, mistakes.worst, assumption, novel)
+    write_bytes(output, (tag_page(model, metrics, title) if tags else page(model, findings, title)).encode())
     if str(output) != "-":
         say(f"Wrote the report to {output}.")
 

@@ -12,11 +12,13 @@ from naively.cli.options import (
     LooseLabels,
     ModelOutput,
     NewLabels,
+    refuse_unfit,
 )
 from naively.cli.read_flags import with_reading
 from naively.cli.train_flags import Training, with_training
 from naively.errors import DataError, SettingError, quoted
 from naively.explain.summary import overview
+from naively.explain.tags import tag_listing
 from naively.io.dataset import open_for
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
@@ -25,8 +27,11 @@ from naively.io.training_files import open_for_training
 from naively.io.unlabelled import use_unlabelled
 from naively.model.model import Model
 from naively.model.persistence import load_model, locked, save_model
+from naively.model.tags import check_new_model
 from naively.model.trainer import Trainer
 from naively.render.numbers import counted
+
+TAGS_SHOWN = 10
 
 Like = Annotated[
     Path | None,
@@ -71,10 +76,14 @@ def command(
         model = _train_like(like, data, training, reading, loose_labels, new_labels)
     with locked(output):
         save_model(model, output)
-    say(overview(model), f"Saved the model as {output}.")
+    say(
+        tag_listing(model, TAGS_SHOWN) if model.settings.multi_label else overview(model),
+        f"Saved the model as {output}.",
+    )
 
 
 def _train(data: list[Path], training: Training, reading: ReadOptions, unlabelled: bool) -> Model:
+    refuse_unfit(training.settings.multi_label, training.settings.threshold, use_unlabelled=unlabelled)
     with open_for_training(
         data, reading, training.settings, training.target, training.weight, TERMINAL, training.group
     ) as files:
@@ -82,7 +91,9 @@ def _train(data: list[Path], training: Training, reading: ReadOptions, unlabelle
         model = Trainer(files).fit(training.settings)
         if unlabelled:
             use_unlabelled(model, files)
-    if len(model.counts.keys) < 2:
+    if model.settings.multi_label:
+        check_new_model(model)
+    elif len(model.counts.keys) < 2:
         rows = counted(float(model.counts.weight.sum()), "row")
         raise DataError(
             f"The target {quoted(model.target)} is {quoted(model.counts.labels[0])} in all {rows}, so there is nothing "
@@ -103,7 +114,7 @@ def _train_like(
         raise SettingError(
             f"With --like, every setting comes from that model. Leave out {', '.join(training.given)}."
         )
-    other = load_model(like)
+    other = load_model(like, tags=True)
     with open_for(
         other,
         data,

@@ -5,7 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from naively.cli.options import Target, Weight, assignments, bundling, numbers, read_priors
+from naively.cli.options import (
+    Target,
+    Threshold,
+    Weight,
+    assignments,
+    bundling,
+    numbers,
+    read_priors,
+    read_thresholds,
+)
 from naively.controls import EVERY
 from naively.data.keys import is_numeral
 from naively.data.schema import IGNORE
@@ -33,6 +42,11 @@ _FLAGS: dict[str, tuple[Any, Any]] = {
         None,
     ),
     "plain": (_flag(bool, "--plain", None, "Bayes' rule as the textbook has it, with no tuning."), False),
+    "multi_label": (
+        _flag(bool, "--multi-label", None, 'A row has any number of tags: a list, or a cell like "a;b".'),
+        False,
+    ),
+    "threshold": (Threshold, None),
     "alpha": (
         _flag(float | None, "--alpha", "A", "Additive smoothing: 1 if plain, else from the data."),
         None,
@@ -117,6 +131,8 @@ def _training(flags: dict[str, Any]) -> Training:
     balanced = factors == ["balanced"]
     settings = Settings(
         mode="plain" if flags["plain"] else "tuned",
+        multi_label=flags["multi_label"],
+        threshold=read_thresholds(flags["threshold"]),
         alpha=flags["alpha"],
         priors=read_priors(prior),
         class_weight="balanced" if balanced else numbers("--class-weight", factors, "LABEL=5"),

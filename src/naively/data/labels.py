@@ -138,7 +138,8 @@ def label_cells(y: Any) -> Cells:
     table = as_data(y)
     if table.width != 1:
         raise DataError(
-            f"y has {table.width} columns, but y should be a 1d array. Fit one model for each target."
+            f"y has {table.width} columns, but y should be a 1d array. Fit one model for each target, "
+            "or for several tags a row use naively.MultiLabelNB."
         )
     return table.cells(0)
 

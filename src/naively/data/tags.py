@@ -6,6 +6,8 @@ are that class's minus its own.
 
 import ast
 import json
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -35,6 +37,7 @@ NO_YES = ["no", "yes"]
 SEPARATORS = ";|,"
 FRAME_FORMS = ("pandas", "polars", "pyarrow")
 FORMS = ("lists", "cells", "matrix", "sparse", *FRAME_FORMS)
+USE_TAGS = "If a row may have several, train with --multi-label (naively.MultiLabelNB)."
 _HOW = 'Pass a list of tags a row, cells such as "billing;urgent", or a 0/1 matrix with a column a tag.'
 
 
@@ -49,7 +52,7 @@ class TagSets:
     values: list[Any]
     starts: Ints
     form: str = "lists"
-    separator: str = SEPARATORS[0]
+    separator: str | None = None
     columns: list[Label] = field(default_factory=list)
     """The tags of a matrix's columns, some of which may have no row."""
     name: str | None = None
@@ -71,8 +74,11 @@ class TagSets:
         ) or list(y)
         if form not in ("lists", "cells") and _is_indicator(cells):
             return cls._of_matrix(np.array(cells), known)
-        separator = separator or separator_of(cells)
-        lists = [_tags_in(cell, separator) for cell in cells]
+        whole = {tag for tag in known if isinstance(tag, str) and tag}
+        texts = dict.fromkeys(cell for cell in cells if isinstance(cell, str) and cell not in whole)
+        separator = separator or separator_of(texts)
+        parsed = {text: _tags_in(text, separator) for text in texts}
+        lists = [parsed.get(c, [c]) if isinstance(c, str) else _tags_in(c, None) for c in cells]
         form = "cells" if any(isinstance(cell, str) for cell in cells) else "lists"
         values, starts = (
             [tag for tags in lists for tag in tags],
@@ -131,10 +137,29 @@ def _is_indicator(cells: list[Any]) -> bool:
     return width > 1 and all(len(cell) == width and all(x in (0, 1) for x in cell) for cell in cells)
 
 
-def separator_of(cells: Iterable[Any]) -> str:
+def separator_of(cells: Iterable[str]) -> str | None:
     """The first of `SEPARATORS` that any cell has, so that "Health, Beauty;Toys" is two tags."""
-    joined = "".join(cell for cell in cells if isinstance(cell, str) and _as_list(cell) is None)
-    return next((mark for mark in SEPARATORS if mark in joined), SEPARATORS[0])
+    joined = "".join(cell for cell in cells if _as_list(cell) is None)
+    return next((mark for mark in SEPARATORS if mark in joined), None)
+
+
+def joined_label(labels: Sequence[str]) -> str | None:
+    """One of a model's classes that looks like several tags, since its parts recur in other classes.
+
+    >>> joined_label(["bill", "bill;post"]), joined_label(["Paris, TX", "Paris, FR", "Austin, TX"])
+    ('bill;post', None)
+    """
+    if not re.search(r"[;|,[]", "".join(labels)):
+        return None
+    tags = TagSets.of(labels, form="cells")
+    lists = [[*map(str, parts)] for parts in tags.lists()]
+    # A comma is common within a name, so there every part must be a class itself.
+    times, alone = Counter(tag for parts in lists for tag in set(parts)), set(labels)
+    for label, parts in zip(labels, lists, strict=True):
+        named = tags.separator == "," and not label.startswith("[")
+        if parts[1:] and (alone.issuperset(parts) if named else any(times[tag] > 1 for tag in parts)):
+            return label
+    return None
 
 
 def _as_list(cell: str) -> list[Any] | None:
@@ -147,10 +172,10 @@ def _as_list(cell: str) -> list[Any] | None:
     return None
 
 
-def _tags_in(cell: Any, separator: str) -> list[Any]:
+def _tags_in(cell: Any, separator: str | None) -> list[Any]:
     if isinstance(cell, str):
         listed = _as_list(cell)
-        cell = [tag.strip() for tag in cell.split(separator)] if listed is None else listed
+        cell = [tag.strip() for tag in cell.split(separator or SEPARATORS[0])] if listed is None else listed
     elif not isinstance(cell, list | tuple | set | frozenset | np.ndarray):
         cell = [] if is_empty(cell) else [cell]
     return [tag for tag in cell if tag is not None and not (isinstance(tag, str) and not tag.strip())]

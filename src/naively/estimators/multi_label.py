@@ -11,10 +11,11 @@ from naively.arrays import Array, Flags, Floats
 from naively.data.keys import key_of, listed
 from naively.data.labels import label_array
 from naively.data.rows import Row, match
-from naively.data.tags import FRAME_FORMS, SEPARATORS, TagSets, read_tags
+from naively.data.tags import FRAME_FORMS, TagSets, read_tags
 from naively.data.tokens import TextOptions
 from naively.errors import DataError, ModelError, warn
 from naively.estimators.base import Estimator
+from naively.files import PathLike, replacing
 from naively.model.dataset import Examples
 from naively.model.merge import merge
 from naively.model.monitor import check_input
@@ -24,7 +25,7 @@ from naively.settings import Settings
 from naively.stats.counts import Label
 
 if TYPE_CHECKING:
-    from naively.evaluation.tags import TagEvaluation
+    from naively.evaluation.tags import TagEvaluation, TagMetrics
     from naively.explain.explanation import Explanation
 
 _OF_ONE_CLASS = (
@@ -172,8 +173,7 @@ class MultiLabelNB(Estimator):
         if form == "lists":
             return [[labels[tag] for tag in tags] for tags in answers.given(top)]
         if form == "cells":
-            mark = metadata.tag_separator or SEPARATORS[0]
-            return [answers.tags.joined(tags, mark) for tags in answers.given(top)]
+            return [*map(answers.tags.joined, answers.given(top))]
         return _as_matrix(answers.flags(top), form, labels, X)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -242,13 +242,7 @@ class MultiLabelNB(Estimator):
         >>> tagger.evaluate(["parcel"], [["post", "bill"]]).recall
         0.5
         """
-        from naively.evaluation.tags import TagMetrics
-
-        rows, metrics = match(X, self._fitted.schema), TagMetrics()
-        truth, kept = read_tags(self._tag_sets(y), sample_weight, len(rows))
-        with self._threads():
-            metrics.score(Tagger(self._model), rows if kept is None else rows.take(kept), truth)
-        for note in (result := metrics.result()).notes():
+        for note in (result := self._metrics(X, y, sample_weight).result()).notes():
             warn(note)
         return result
 
@@ -279,6 +273,26 @@ class MultiLabelNB(Estimator):
         from naively.explain.tags import tag_description
 
         return tag_description(self._fitted)
+
+    def report(
+        self, path: PathLike | None = None, X: Any = None, y: Any = None, *, title: str | None = None
+    ) -> str | None:
+        """Write one HTML page that shows the tags, and with labelled rows how well they are given.
+
+        Without a path the page is returned as a string, which a notebook shows.
+
+        >>> "<h1>Tags</h1>" in MultiLabelNB().fit(["parcel", "hi"], [["post"], []]).report()
+        True
+        """
+        from naively.report.tags import page
+
+        with self._fitted.lock:
+            html = page(self._model, None if X is None and y is None else self._metrics(X, y), title)
+        if path is None:
+            return html
+        with replacing(path) as file:
+            file.write(html.encode())
+        return None
 
     @property
     def classes_(self) -> Array:
@@ -322,8 +336,18 @@ class MultiLabelNB(Estimator):
 
     def _tag_sets(self, y: Any) -> TagSets:
         metadata = self._fitted.metadata
-        mark = metadata.tag_separator if metadata.tag_form == "cells" or metadata.layout else None
-        return TagSets.of(y, mark, TagList(self._model).labels, metadata.tag_form or "")
+        return TagSets.of(
+            y, metadata.tag_separator, TagList(self._model).labels, metadata.tag_form or "lists"
+        )
+
+    def _metrics(self, X: Any, y: Any, sample_weight: Any = None) -> "TagMetrics":
+        from naively.evaluation.tags import TagMetrics
+
+        rows, metrics = match(X, self._fitted.schema), TagMetrics()
+        truth, kept = read_tags(self._tag_sets(y), sample_weight, len(rows))
+        with self._threads():
+            metrics.score(Tagger(self._model), rows if kept is None else rows.take(kept), truth)
+        return metrics
 
     def _answer(self, X: Any) -> TagAnswers:
         model = self._fitted

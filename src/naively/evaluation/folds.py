@@ -10,6 +10,7 @@ from naively.arrays import Flags, Floats, Ints
 from naively.data.cells import cells_of
 from naively.data.keys import listed
 from naively.data.labels import group_keys, read_labels
+from naively.data.tags import EVERY_ROW
 from naively.errors import DataError, SettingError, quoted, warn
 from naively.io.dataset import FileDataset, FileExamples
 from naively.render.numbers import counted
@@ -28,7 +29,7 @@ class Folds(ABC):
         self.codes: dict[str, int] = {}
         self._totals: Ints = np.zeros(0, np.int64)
         self._deal(seed, samples)
-        if len(self.codes) < 2:
+        if len(self.codes) < 2 and not files.tags:
             raise DataError(
                 f"Every row is of the class {quoted(next(iter(self.codes)))}, so there is nothing to evaluate.\n"
                 "Name the column of classes with --target."
@@ -66,6 +67,8 @@ class Folds(ABC):
             yield examples, classes
 
     def _classes(self, examples: FileExamples) -> Ints:
+        if self._files.tags:
+            return np.full(len(examples), self.codes.setdefault(EVERY_ROW, 0))
         with examples.locating():
             labelled, _ = read_labels(examples.y, None, len(examples))
         codes = [self.codes.setdefault(key, len(self.codes)) for key in labelled.keys]
@@ -73,7 +76,7 @@ class Folds(ABC):
         return np.array(codes)[labelled.classes.codes]
 
     def _require(self, found: int, what: str) -> None:
-        if len(self.codes) > 1 and found < self.count:
+        if (len(self.codes) > 1 or self._files.tags) and found < self.count:
             remedy = f"Pass --folds {found} or less." if found > 1 else "Check the column."
             raise SettingError(
                 f"There are {counted(found, what)}, too few for {self.count:,} folds. {remedy}"

@@ -1,6 +1,7 @@
 """How good a model's tags are: micro and macro F1, precision at k, and each tag's figures, in one pass."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from naively.render.tags import tag_score_listing
 
 RANKS = (1, 3, 5)
 SCORES_AT_ONCE = 1 << 21
+MOST_MISTAKES = 8
 MOST_LOSS = 35.0
 """For one tag of one row, so that a single certain mistake does not make the mean infinite."""
 
@@ -63,6 +65,15 @@ class TagEvaluation:
         return tag_score_listing(self.to_json())._repr_html_()
 
 
+class Mistake(NamedTuple):
+    loss: float
+    tag: str
+    had: bool
+    probability: float
+    row: Rows
+    where: str
+
+
 class TagMetrics:
     """Sums by tag, to which any number of batches and of models may add."""
 
@@ -72,12 +83,18 @@ class TagMetrics:
         self._unknown: set[str] = set()
         self._hits_at: Counter[int] = Counter()
         self._rows = self._exact = self._loss = 0.0
+        self.mistakes: list[Mistake] = []
+        """The surest ones, no two of one tag."""
 
-    def score(self, tagger: Tagger, rows: Rows, truth: Tagged) -> None:
+    def score(
+        self, tagger: Tagger, rows: Rows, truth: Tagged, where: Callable[[int], str] = "Row {:,}".format
+    ) -> None:
         for part in spans(len(rows), max(1, SCORES_AT_ONCE // max(1, len(tagger.tags)))):
-            self._score(tagger, rows.take(part), truth.take(part))
+            self._score(tagger, rows.take(part), truth.take(part), where, part.start)
 
-    def _score(self, tagger: Tagger, rows: Rows, truth: Tagged) -> None:
+    def _score(
+        self, tagger: Tagger, rows: Rows, truth: Tagged, where: Callable[[int], str], start: int
+    ) -> None:
         answers, keys = tagger.answer(rows), tagger.tags.keys
         weights = np.ones(len(rows)) if truth.classes.weights is None else truth.classes.weights
         places, (owners, classes) = {key: n for n, key in enumerate(keys)}, truth.memberships
@@ -96,6 +113,19 @@ class TagMetrics:
         self._exact += weights @ ((has == chosen).all(1) & (has.sum(1) == truth.members.lengths - 1))
         losses = np.logaddexp(0, np.where(has, -answers.log_odds, answers.log_odds))
         self._loss += weights @ np.minimum(losses, MOST_LOSS).sum(1) / max(1, len(keys))
+        losses = np.where((has != chosen) & (tagger.tags.learned >= 0), losses, 0)
+        worst = {mistake.tag: mistake for mistake in self.mistakes}
+        for tag in np.argsort(-losses.max(0))[:MOST_MISTAKES].tolist():
+            row, key = int(losses[:, tag].argmax()), keys[tag]
+            if losses[row, tag] > (worst[key].loss if key in worst else 0):
+                facts = (
+                    float(losses[row, tag]),
+                    key,
+                    bool(has[row, tag]),
+                    float(answers.probabilities[row, tag]),
+                )
+                worst[key] = Mistake(*facts, rows.take(np.array([row])), where(start + row))
+        self.mistakes = sorted(worst.values(), key=lambda mistake: -mistake.loss)[:MOST_MISTAKES]
         best = np.take_along_axis(has, answers.top(max(RANKS)), 1)
         for rank in RANKS:
             self._hits_at[rank] += weights @ best[:, :rank].sum(1) / rank

@@ -1,5 +1,6 @@
 """The table of answers to files: kept columns, prediction, confidence, probabilities and reasons."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ from naively.io.dataset import open_for, restating, rows_of
 from naively.io.documents import FILE, bare_documents
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import ReadOptions
-from naively.model.answers import UNSURE, Answers
+from naively.model.answers import UNSURE
 from naively.model.model import Model
 from naively.model.monitor import InputMonitor
 from naively.model.novelty import novelty_of
@@ -26,43 +27,17 @@ UNSURE_WORD = "unsure"
 SCORES_AT_ONCE = 1 << 22
 
 
-class AnswerTable:
-    """Answers files a batch at a time, and counts the `rows` and those that were `unsure`."""
+class BatchTable(ABC):
+    """Answers files a batch at a time, and counts the `rows`. Each row takes `width` scores."""
 
-    def __init__(
-        self,
-        model: Model,
-        costs: Floats | None = None,
-        min_confidence: float | None = None,
-        reasons: int = 0,
-        feedback: Feedback = SILENT,
-        top: int = 0,
-        max_novelty: float | None = None,
-    ) -> None:
-        self._top, self._max_novelty = top, max_novelty
-        self._novelty = None if max_novelty is None else novelty_of(model)
-        may_be_unsure = min_confidence is not None or max_novelty is not None
-        self._model, self._reasons, self._feedback = model, reasons, feedback
-        explain = None
-        if reasons:
-            from naively.explain.reasons import top_reasons
-
-            explain = partial(top_reasons, model, n=reasons)
-        self._answer = partial(
-            model.predictor.answer, costs=costs, min_confidence=min_confidence, explain=explain
-        )
-        labels = label_array(model.classes.labels)
-        self._names = [str(label) for label in labels.tolist()]
-        unsure = None if UNSURE_WORD in self._names else UNSURE_WORD
-        if may_be_unsure and unsure is None:
-            feedback.note(
-                f"The model has a class called {quoted(UNSURE_WORD)}, "
-                "so where it is unsure the prediction is left empty."
-            )
-        typed = labels.dtype.kind in "iuf" and not may_be_unsure
-        self._predictions = pl.Series(labels if typed else [*self._names, unsure])
+    def __init__(self, model: Model, feedback: Feedback, width: int) -> None:
+        self._model, self._feedback, self._width = model, feedback, width
         self._monitor = InputMonitor(model, feedback.note)
         self.rows = self.unsure = 0
+
+    @abstractmethod
+    def _columns(self, rows: Rows | None) -> list[pl.Series]:
+        """The answers to some rows, or to none."""
 
     def frames(
         self,
@@ -91,37 +66,71 @@ class AnswerTable:
                     keep = files.source.sample(1).kept.columns
         if not self.rows:
             empty = [pl.Series(name, [], pl.String) for name in keep]
-            none = model.predictor.no_answers(self._reasons)
-            yield self._frame(replace(none, novelty=np.zeros(0)) if self._novelty else none, empty)
+            yield beside(empty, self._columns(None))
         self._monitor.report()
 
     def of_row(self, row: Rows, kept: Mapping[str, str]) -> pl.DataFrame:
         """The answer to one row that was given cell by cell."""
         self.rows += 1
-        return self._frame(self._counted(row), [pl.Series(name, [cell]) for name, cell in kept.items()])
-
-    def _counted(self, rows: Rows) -> Answers:
-        answers = self._answer(rows)
-        if self._novelty:
-            answers = self._novelty.screened(rows, answers, self._max_novelty)
-        self.unsure += int(np.count_nonzero(answers.decided == UNSURE))
-        return answers
+        return beside([pl.Series(name, [cell]) for name, cell in kept.items()], self._columns(row))
 
     def _frames_of(self, rows: Rows, kept: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        size = max(1, SCORES_AT_ONCE // len(self._names))
+        size = max(1, SCORES_AT_ONCE // max(1, self._width))
         for start in range(0, len(rows), size):
             part = slice(start, start + size)
-            answers = self._counted(rows if len(rows) <= size else rows.take(part))
-            yield self._frame(answers, [column[part] for column in kept])
+            columns = self._columns(rows if len(rows) <= size else rows.take(part))
+            yield beside([column[part] for column in kept], columns)
         self._monitor.add(rows)
         self.rows += len(rows)
 
-    def _frame(self, answers: Answers, kept: list[pl.Series]) -> pl.DataFrame:
+
+class AnswerTable(BatchTable):
+    """Each row's class. It counts the rows that were `unsure`."""
+
+    def __init__(
+        self,
+        model: Model,
+        costs: Floats | None = None,
+        min_confidence: float | None = None,
+        reasons: int = 0,
+        feedback: Feedback = SILENT,
+        top: int = 0,
+        max_novelty: float | None = None,
+    ) -> None:
+        super().__init__(model, feedback, len(model.classes))
+        self._top, self._reasons, self._max_novelty = top, reasons, max_novelty
+        self._novelty = None if max_novelty is None else novelty_of(model)
+        may_be_unsure = min_confidence is not None or max_novelty is not None
+        explain = None
+        if reasons:
+            from naively.explain.reasons import top_reasons
+
+            explain = partial(top_reasons, model, n=reasons)
+        self._answer = partial(
+            model.predictor.answer, costs=costs, min_confidence=min_confidence, explain=explain
+        )
+        labels = label_array(model.classes.labels)
+        self._names = [str(label) for label in labels.tolist()]
+        unsure = None if UNSURE_WORD in self._names else UNSURE_WORD
+        if may_be_unsure and unsure is None:
+            feedback.note(
+                f"The model has a class called {quoted(UNSURE_WORD)}, "
+                "so where it is unsure the prediction is left empty."
+            )
+        typed = labels.dtype.kind in "iuf" and not may_be_unsure
+        self._predictions = pl.Series(labels if typed else [*self._names, unsure])
+
+    def _columns(self, rows: Rows | None) -> list[pl.Series]:
+        answers = self._model.predictor.no_answers(self._reasons) if rows is None else self._answer(rows)
+        if self._novelty and rows is not None:
+            answers = self._novelty.screened(rows, answers, self._max_novelty)
+        elif self._novelty:
+            answers = replace(answers, novelty=np.zeros(0))
+        self.unsure += int(np.count_nonzero(answers.decided == UNSURE))
         columns = answers.columns(
             self._predictions.gather(answers.decided % len(self._predictions)), self._names, self._top
         )
-        own = [pl.Series(name, c, pl.String if isinstance(c, list) else None) for name, c in columns.items()]
-        return beside(kept, own)
+        return [pl.Series(name, c, pl.String if isinstance(c, list) else None) for name, c in columns.items()]
 
 
 def beside(kept: Iterable[pl.Series], own: Iterable[pl.Series]) -> pl.DataFrame:

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from naively.data.rows import Rows
-from naively.explain.answer_table import Table
+from naively.explain.answer_table import BatchTable
 from naively.explain.tags import TagReasoner
 from naively.io.feedback import SILENT, Feedback
 from naively.model.model import Model
 from naively.model.tags import TagAnswers, Tagger
 
 
-class TagTable(Table):
+class TagTable(BatchTable):
     """With `top`, the likeliest tags take the place of every tag's probability, and the reasons are theirs."""
 
     def __init__(
@@ -32,10 +32,13 @@ class TagTable(Table):
         else:
             names, best = pl.Series(tags.keys, dtype=pl.String), answers.top(self._top)
             for rank, chances in enumerate(np.take_along_axis(answers.probabilities, best, 1).T):
-                columns.append(names.gather(best[:, rank]).alias(f"tag_{rank + 1}"))
-                columns.append(pl.Series(f"probability_{rank + 1}", chances))
+                columns.append(names.gather(best[:, rank]).alias(f"top_{rank + 1}"))
+                columns.append(pl.Series(f"p_top_{rank + 1}", chances))
         if self._reasons:
             found = [] if rows is None else self._reasoner.top(rows, answers.given(self._top), self._reasons)
-            said = ["; ".join(f"{tags.keys[t]}: {', '.join(why)}" for t, why in row.items() if why) for row in found]
+            said = [
+                "; ".join(f"{tags.keys[t]}: {', '.join(why)}" for t, why in row.items() if why)
+                for row in found
+            ]
             columns.append(pl.Series("reasons", said, pl.String))
         return columns

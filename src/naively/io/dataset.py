@@ -21,6 +21,7 @@ from naively.io.options import Expected, ExpectedColumn, Layout, ReadOptions
 from naively.io.row import refuse_mail_filter
 from naively.io.source import LAST, Batch, Source, joined, open_data
 from naively.io.spelling import Spelling
+from naively.io.tags import TagReader
 from naively.model.dataset import Dataset, Examples, count_all, drawn_rows
 from naively.model.labels import typed_labels
 from naively.model.model import Model
@@ -37,21 +38,30 @@ class FileExamples(Examples):
     """Whether these are all the labelled rows of files that are larger than a sample."""
 
     def __init__(
-        self, batch: Batch, weighted: bool = False, typed: bool = False, group: str | None = None
+        self,
+        batch: Batch,
+        weighted: bool = False,
+        typed: bool = False,
+        group: str | None = None,
+        tags: TagReader | None = None,
     ) -> None:
-        if batch.labels is not None and batch.labels.null_count():
+        if tags is None and batch.labels is not None and batch.labels.null_count():
             batch = batch.filter(batch.labels.is_not_null())
         assert batch.labels is not None
-        labels = typed_labels(batch.labels.to_list()) if typed else batch.labels
+        labels = (
+            tags(batch.labels) if tags else typed_labels(batch.labels.to_list()) if typed else batch.labels
+        )
         groups = None if group is None else batch.features.get_column(group)
         super().__init__(batch.features, labels, _weights(batch) if weighted else None, groups)
-        self.batch, self.typed, self._group = batch, typed, group
+        self.batch, self.typed, self._group, self._tags = batch, typed, group, tags
 
     def __len__(self) -> int:
         return len(self.batch)
 
     def filter(self, mask: Flags) -> "FileExamples":
-        part = FileExamples(self.batch.filter(mask), self.weights is not None, self.typed, self._group)
+        part = FileExamples(
+            self.batch.filter(mask), self.weights is not None, self.typed, self._group, self._tags
+        )
         part.rates = self.rates
         return part
 
@@ -66,6 +76,8 @@ class FileDataset(Dataset):
     skips_unlabelled = True
     group: str | None = None
     """The column that names each row's group."""
+    tags: TagReader | None = None
+    """For several labels a row. A blank cell is then a row with no tag."""
     time: str | None = None
     """The column by which cross-validation puts the rows in order."""
 
@@ -89,7 +101,7 @@ class FileDataset(Dataset):
         parts = [
             part.batch.take(chosen).compact() for part, chosen in drawn_rows(self.batches("Sampling"), rates)
         ]
-        drawn = FileExamples(joined(parts), self.weight is not None, sample.typed, self.group)
+        drawn = FileExamples(joined(parts), self.weight is not None, sample.typed, self.group, self.tags)
         drawn.rates = rates
         return drawn
 
@@ -115,8 +127,8 @@ class FileDataset(Dataset):
         return counts
 
     def _examples(self, batch: Batch, group: str | None = None) -> FileExamples:
-        batch = self._spelling.checked(batch) if self._spelling else batch
-        return FileExamples(batch, self.weight is not None, group=group)
+        batch = self._spelling.checked(batch) if self._spelling and not self.tags else batch
+        return FileExamples(batch, self.weight is not None, group=group, tags=self.tags)
 
 
 @contextmanager
@@ -143,7 +155,14 @@ def open_for(
         refuse_class_folders(paths)
     wanted = (target or LAST) if labelled else None
     with open_data(
-        paths, reading, _expected(model), target=wanted, keep=keep, weight=weight, passes=passes
+        paths,
+        reading,
+        _expected(model),
+        target=wanted,
+        keep=keep,
+        weight=weight,
+        passes=passes,
+        tags=model.settings.multi_label,
     ) as source:
         feedback.note(*source.notes)
         found = set(source.names)
@@ -159,6 +178,7 @@ def open_for(
             feedback.note(f"Taking as empty, since the data lacks them: {listed(absent)}.")
         files = FileDataset(source, weight, feedback, spelling)
         files.group = model.metadata.group_column if model.metadata.group_column in found else None
+        files.tags = TagReader.of(model, spelling) if model.settings.multi_label else None
         yield files
         feedback.note(*source.closing_notes())
 

@@ -113,6 +113,7 @@ def open_data(
     keep: Sequence[str | int] = (),
     weight: str | None = None,
     passes: int = 1,
+    tags: bool = False,
 ) -> Iterator["Source"]:
     """Open files, or "-" for standard input, and decide how to read them.
 
@@ -120,6 +121,7 @@ def open_data(
     Columns in `as_text` are never typed, and those in `keep` are also handed over as written.
     A `weight` column is kept too, but as numbers.
     With `passes` above 1 a pipe is copied to a temporary file, so that it can be read again.
+    With `tags`, a label may be a list.
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not listed or listed.count("-") > 1:
@@ -134,8 +136,8 @@ def open_data(
         if options.missing is None and expected.layout is not None:
             options = replace(options, missing=expected.layout.missing)
     with ExitStack() as cleanup:
-        inputs = [Input(path, cleanup, spool=passes > 1) for path in listed]
-        tables = open_tables(inputs, Hints(options, expected, target, names))
+        inputs = [Input(path, cleanup, spool=passes > 1 or (tags and target is not None)) for path in listed]
+        tables = open_tables(inputs, Hints(options, expected, target, names, tags))
         yield Source(tables, as_text, keep, weight, cleanup)
 
 
@@ -155,6 +157,12 @@ class Source:
         self._unread_pipes: dict[int, Iterator[Chunk]] = {}
         self._type_sample = self._sample_for_types()
         self._plan = plan = ReadPlan(tables, self._type_sample, as_text, keep, weight)
+        labels = [(part.table, part.columns.get(plan.target or "")) for part in plan.parts]
+        self.lists_labels = any(own in (table.lists or ()) for table, own in labels)
+        if tables[0].hints.tags and plan.target and any(table.lists is not None for table in tables):
+            for table, own in labels:
+                table.tag_column = own
+            self._type_sample = self._sample_for_types()
         self.names, self.target, self.sparse = plan.names, plan.target, plan.sparse
         self.parsing, self.row_names, self.documents = plan.parsing, plan.row_names, tables[0].documents
         self.unmatched, self.separator = plan.unmatched, tables[0].separator

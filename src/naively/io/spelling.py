@@ -1,5 +1,6 @@
 """Keep a label that only respells one of a model's classes from becoming a class of its own."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
@@ -25,19 +26,20 @@ class Spelling:
 
     def checked(self, batch: Batch) -> Batch:
         labels = batch.labels
-        if self._new or labels is None:
+        if labels is None or not (respelt := self.respelt(labels.unique().drop_nulls().cast(pl.String))):
             return batch
-        respelt = {
+        return replace(batch, labels=labels.cast(pl.String).alias("").replace(respelt).alias(labels.name))
+
+    def respelt(self, labels: Iterable[str]) -> dict[str, str]:
+        """The class to take for each label that respells one."""
+        alike = {
             label: classes
-            for label in sorted(labels.unique().drop_nulls().cast(pl.String))
+            for label in ([] if self._new else sorted(set(labels)))
             if key_of(label) not in self._keys and (classes := self._alike.get(loose_form(label)))
         }
-        if refused := {label: own for label, own in respelt.items() if not self._loose or len(own) > 1}:
+        if refused := {label: own for label, own in alike.items() if not self._loose or len(own) > 1}:
             raise self._refusal(refused)
-        if not respelt:
-            return batch
-        matched = labels.cast(pl.String).alias("").replace({label: own for label, (own,) in respelt.items()})
-        return replace(batch, labels=matched.alias(labels.name))
+        return {label: own for label, (own,) in alike.items()}
 
     def _refusal(self, respelt: dict[str, list[str]]) -> DataError:
         pairs = [f"{quoted(label)} like {' and '.join(map(quoted, own))}" for label, own in respelt.items()]

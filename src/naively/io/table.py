@@ -32,6 +32,8 @@ class Hints:
     expected: Expected | None = None
     target: str | int | None = None
     names: Sequence[str] = ()
+    tags: bool = False
+    """Whether a row may have several labels."""
 
     @cached_property
     def folded_names(self) -> set[str]:
@@ -123,6 +125,9 @@ class FileTable(ABC):
     text: DecodedText = field(init=False, repr=False)
     names: list[str] = field(default_factory=list)
     unnamed: set[str] = field(default_factory=set)
+    # In a format that joins a list's items: the columns that were seen to hold several, and the one to leave as JSON.
+    lists: set[str] | None = field(default=None, init=False)
+    tag_column: str | None = field(default=None, init=False)
     declared: dict[str, Parsing] = field(default_factory=dict)
     header: bool = True
     # Whether strings are known to be strings, so that they need neither guessing nor trimming.

@@ -5,14 +5,18 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import polars as pl
+
 from naively.data.inference import SAMPLE_ROWS
 from naively.data.keys import folded, is_numeral, suggestion
 from naively.data.schema import IGNORE
+from naively.data.tags import USE_TAGS, joined_label
 from naively.errors import DataError, SettingError, quoted
 from naively.io.dataset import FileDataset, FileExamples, refuse_class_folders
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import ReadOptions
-from naively.io.source import LAST, Batch, Source, joined, open_data
+from naively.io.source import LAST, Source, joined, open_data
+from naively.io.tags import TagReader
 from naively.model.dataset import Examples
 from naively.model.metadata import Metadata
 from naively.model.model import Model
@@ -37,7 +41,15 @@ def open_for_training(
     as_text = [name for name, family in families.items() if family in _AS_WRITTEN and name != time]
     as_text += [group] if group else []
     refuse_class_folders(paths)
-    with open_data(paths, reading, target=target or LAST, as_text=as_text, weight=weight, passes=2) as source:
+    with open_data(
+        paths,
+        reading,
+        target=target or LAST,
+        as_text=as_text,
+        weight=weight,
+        passes=2,
+        tags=settings.multi_label,
+    ) as source:
         feedback.note(*source.notes)
         if weight and folded(weight) == folded(source.target or ""):
             raise SettingError(
@@ -48,6 +60,11 @@ def open_for_training(
             feedback.note(f"Taking the {last}, {quoted(source.target)}, as the class (--target).")
         files = TrainingFiles(source, weight, feedback, families)
         files.group, files.time = _role(source, "--group", group), _role(source, "--time", time)
+        files.tags = TagReader() if settings.multi_label else None
+        if source.lists_labels and not files.tags:
+            feedback.note(
+                f"{quoted(source.target)} holds lists, and each whole list is taken for one class. {USE_TAGS}"
+            )
         yield files
         feedback.note(*source.closing_notes())
 
@@ -68,7 +85,9 @@ class TrainingFiles(FileDataset):
     def sample(self) -> FileExamples:
         """Its labels are checked to be classes."""
         source = self.source
-        sample = FileExamples(source.sample(SAMPLE_ROWS), self.weight is not None, True, self.group)
+        sample = FileExamples(
+            source.sample(SAMPLE_ROWS), self.weight is not None, True, self.group, self.tags
+        )
         if source.rows == 0:
             raise DataError("The data has a header but no rows. Check that it is the right file.")
         # Labels may be so scarce that the sample misses them, while all of them would fit in one.
@@ -81,7 +100,8 @@ class TrainingFiles(FileDataset):
                 f"No row has a label in {quoted(source.target)}. Name the column of classes with --target."
             )
         if not self._target_family and not source.documents:
-            _check_target(sample.batch, str(source.target))
+            tags = [*map(str, sample.y.values)] if self.tags else None
+            _check_target(sample.batch.labels if tags is None else pl.Series(tags), str(source.target))
         return sample
 
     def new_model(self, sample: Examples, settings: Settings) -> Model:
@@ -119,6 +139,7 @@ class TrainingFiles(FileDataset):
             self.weight,
             bool(source.documents and source.row_names),
             group_column=self.group,
+            tag_separator=self.tags.separator if self.tags else None,
         )
         return model
 
@@ -148,9 +169,9 @@ def _role(source: Source, flag: str, name: str | None) -> str | None:
     return column
 
 
-def _check_target(sample: Batch, target: str) -> None:
-    assert sample.labels is not None
-    labels = sample.labels.unique(maintain_order=True).to_list()
+def _check_target(sample: pl.Series | None, target: str) -> None:
+    assert sample is not None
+    labels = sample.unique(maintain_order=True).to_list()
     if len(labels) < 10:
         return
     values = [float(text) for label in labels if is_numeral(text := label.replace(",", "."))]
@@ -160,6 +181,7 @@ def _check_target(sample: Batch, target: str) -> None:
         )
     elif len(labels) >= 0.9 * len(sample):
         fault = f"looks like an id or free text: {len(sample):,} rows have {len(labels):,} different values"
+        fault += f". {USE_TAGS[:-1]}" * bool(joined_label(labels))
     else:
         return
     raise DataError(

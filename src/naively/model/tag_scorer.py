@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Flags, Floats
-from naively.controls import Controls
 from naively.data.labels import label_array
 from naively.data.rows import Rows
 from naively.data.schema import IGNORE, Schema
@@ -16,10 +15,12 @@ from naively.errors import DataError, quoted
 from naively.families.family import Accumulator, Family
 from naively.families.text import Text
 from naively.families.worksheet import lead
+from naively.model.marginal import MarginalScorer
 from naively.model.scorer import Scorer
 from naively.settings import Settings
 from naively.stats.counts import Counts, StatisticError
 from naively.tables.table import Table, TermColumns
+from naively.tuning.imputer import Imputer
 from naively.tuning.tags.counts import counts_of_tag
 from naively.tuning.tags.text import has_shared_table, textbook_table
 from naively.tuning.tags.tuning import BIAS, PRIOR, TagTuning
@@ -87,16 +88,19 @@ def tag_scorer(
         if isinstance(tuning, TagTuning):
             own = tuning.of_tag(counts.keys[tag], texts=False)
             counted += tuning.accumulators_of(counts.keys[tag], schema)
-        return _scorer(schema, two_classes(counts, tag, counted, schema), own, controls)
+        pair = two_classes(counts, tag, counted, schema)
+        bias, own_tables = own.tables(schema, pair, controls)
+        if own.mixture is None:
+            return Scorer(schema, np.array(NO_YES), bias, own_tables)
+        # An average of probabilities needs the prior within it.
+        logs, base[tag] = -np.logaddexp(0, [base[tag], -base[tag]]), 0
+        imputer = Imputer(own.mixture, own.context(schema, pair), np.exp(logs), controls.rising)
+        return MarginalScorer(schema, np.array(NO_YES), logs + bias, own_tables, imputer)
 
     if apart:
         scorers = {tag: scorer_of(tag) for tag in np.flatnonzero(undecided).tolist()}
         tables.append(ByTag(tuple(j for f in apart for j in f.columns.tolist()), scorers, len(inside)))
     return Scorer(schema, label_array(counts.labels), np.where(undecided, base, np.inf), tables)
-
-
-def _scorer(schema: Schema, counts: Counts, tuning: Tuning, controls: Controls) -> Scorer:
-    return Scorer(schema, np.array(NO_YES), *tuning.tables(schema, counts, controls))
 
 
 def two_classes(counts: Counts, tag: int, accumulators: Sequence[Accumulator[Any]], schema: Schema) -> Counts:

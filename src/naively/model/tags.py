@@ -1,6 +1,7 @@
 """Answers of a model of tags: each tag's probability, the tags that pass their thresholds, and the top few."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -12,7 +13,7 @@ import numpy as np
 from naively.arrays import Flags, Floats, Ints
 from naively.data.keys import key_of, suggestion
 from naively.data.rows import Rows
-from naively.data.tags import EVERY_ROW
+from naively.data.tags import EVERY_ROW, SEPARATORS
 from naively.errors import DataError, SettingError, quoted
 from naively.families.family import Accumulator
 from naively.kernels.spans import pointers
@@ -38,6 +39,7 @@ class TagList:
             )
             weight, places = np.append(counts.weight, 0), {key: n for n, key in enumerate(counts.keys)}
             tuning, threshold = model.tuning, model.settings.threshold
+        self._separator = model.metadata.tag_separator or SEPARATORS[0]
         self.rows = float(weight[places.get(EVERY_ROW, -1)])
         self.keys = [key for key in found if key != EVERY_ROW]
         if model.metadata.tag_form in (None, "lists", "cells"):
@@ -59,17 +61,15 @@ class TagList:
             raise DataError(f"The model has no tag {quoted(label)}. {suggestion(key, self.keys, 'tags')}")
         return self.keys.index(key)
 
-    def joined(self, tags: list[int], separator: str) -> str:
+    def joined(self, tags: list[int]) -> str:
         """One cell, which reads back as these tags: in JSON if one of them would be cut in two."""
         names = [self.keys[tag] for tag in tags]
-        plain = not any(separator in name or name.startswith("[") for name in names)
-        return separator.join(names) if plain else json.dumps(names, ensure_ascii=False)
+        plain = not any(self._separator in name or name.startswith("[") for name in names)
+        return self._separator.join(names) if plain else json.dumps(names, ensure_ascii=False)
 
     def override(self, threshold: object) -> None:
         """Take one threshold for every tag, or a dict for some, in which the key "*" is for the others."""
-        checked = checked_threshold(threshold)
-        for key in checked.keys() - {"*"} if isinstance(checked, dict) else ():
-            self.position(key)
+        check_names(checked := checked_threshold(threshold), self.keys)
         self._override(checked)
 
     def _override(self, threshold: float | dict[str, float] | None) -> None:
@@ -123,6 +123,13 @@ class Tagger:
         scores[:, self.tags.learned < 0] = -np.inf
         # Without smoothing, a tag that every row had could be ruled out as well as certain.
         return TagAnswers(self.tags, np.nan_to_num(scores, False, np.inf, np.inf, -np.inf))
+
+
+def check_names(threshold: object, keys: Collection[str]) -> None:
+    for key in threshold if isinstance(threshold, dict) else ():
+        if key != "*" and key not in keys:
+            hint = suggestion(key, sorted(filter(None, keys)), "tags")
+            raise SettingError(f"A threshold is set for {quoted(key)}, but there is no such tag. {hint}")
 
 
 def check_new_model(model: Model) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 
 from naively.data.inference import SAMPLE_ROWS
 from naively.data.labels import Labelled
-from naively.data.tags import EVERY_ROW, Tagged
-from naively.errors import warn
+from naively.data.tags import EVERY_ROW, USE_TAGS, Tagged, joined_label
+from naively.errors import quoted, warn
 from naively.model.batch_counts import count_rows
 from naively.model.calibration import FEWEST_ROWS, Reserve
 from naively.model.dataset import Dataset, Examples
@@ -60,6 +60,10 @@ class Trainer:
             warn(
                 f"There are too few rows to choose bins on, so {named(model.schema, np.array(model.unheard))} "
                 "will give no evidence until the model is tuned. Train on more rows."
+            )
+        if not settings.multi_label and (joined := joined_label(model.counts.keys)):
+            warn(
+                f"The label {quoted(joined)} looks like several tags, but is taken for one class. {USE_TAGS}"
             )
         if not more_to_come:
             settings.check_class_weight(model.counts.keys)

@@ -17,8 +17,8 @@ from naively.errors import CellError, NaivelyError, SettingError, quoted
 from naively.files import PathLike
 from naively.kernels.dispatch import forcing
 from naively.serve.protocol import MOST_BYTES, Question, TooLargeError, read_question
-from naively.serve.service import Service, open_service
-from naively.serve.watcher import Watcher
+from naively.serve.service import Service
+from naively.serve.watcher import Watcher, open_service
 
 QUICK_BYTES = 16 << 10
 SECONDS_TO_FINISH = 25

@@ -37,6 +37,9 @@ class Question(BaseModel):
         default=False, description="Add each row's novelty, and the strange values of a novel row."
     )
     max_novelty: Probability | None = Field(default=None, description="Also predict null above this novelty.")
+    threshold: Probability | dict[str, Probability] | None = Field(
+        default=None, description="For a model of tags: give one above this probability, or its own."
+    )
 
 
 def read_question(body: bytes | bytearray) -> Question:

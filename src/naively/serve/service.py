@@ -13,12 +13,10 @@ from naively.data.labels import label_array
 from naively.data.rows import Row, Rows
 from naively.errors import CellError, DataError, quoted
 from naively.explain.reasons import Reasoner
-from naively.files import PathLike
 from naively.io.row import refuse_mail_filter, written_row
 from naively.model.answers import UNSURE, Answers, cost_matrix
 from naively.model.model import Model
 from naively.model.novelty import novelty_of
-from naively.model.persistence import load_model
 from naively.report.working import Worker
 from naively.serve.protocol import MOST_CELLS, Json, Question, check_rows, list_of, object_of, openapi
 
@@ -54,13 +52,6 @@ class Service(ABC):
         return len(question.rows) <= FEW_ROWS
 
 
-def open_service(path: PathLike) -> Service:
-    """A service that has already built its tables and loaded its kernels."""
-    service = ModelService(load_model(path))
-    service.warm_up()
-    return service
-
-
 class ModelService(Service):
     """
     >>> from naively import NaiveBayes
@@ -84,6 +75,8 @@ class ModelService(Service):
         self.answer(Question(rows=[row] * many, reasons=1, min_confidence=0, novelty=bool(model.calibration)))
 
     def answer(self, question: Question) -> Json:
+        if question.threshold is not None:
+            raise DataError('"threshold" is for a model of tags.\nFor classes, send "costs".')
         notes: dict[str, None] = {}
         answers = self._answers(read_rows(self._model, question.rows, notes.setdefault), question)
         labels, names, found = self._labels, self._names, []

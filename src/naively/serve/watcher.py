@@ -7,9 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from naively.files import PathLike
-from naively.serve.service import Service, open_service
+from naively.model.persistence import load_model
+from naively.serve.service import ModelService, Service
+from naively.serve.tags import TagService
 
 SECONDS_BETWEEN_LOOKS = 0.2
+
+
+def open_service(path: PathLike) -> Service:
+    """A service that has already built its tables and loaded its kernels."""
+    model = load_model(path, tags=True)
+    service = TagService(model) if model.settings.multi_label else ModelService(model)
+    service.warm_up()
+    return service
 
 
 class Watcher:

@@ -39,6 +39,10 @@ class JsonRows(FileTable):
         runs = self._runs()
         first = next((run for run in runs if run[0]), ([], 0))
         rows = [value for _, value in first[0] if not isinstance(value, Fault)]
+        records = [row for row in rows[:ROWS_TO_JUDGE] if isinstance(row, dict)]
+        self.lists = {
+            key for row in records for key, cell in row.items() if isinstance(cell, list) and cell[1:]
+        }
         self._heading = None
         if rows and isinstance(rows[0], list):
             grid = [_texts(value) if isinstance(value, list) else [] for _, value in first[0][:ROWS_TO_JUDGE]]
@@ -87,7 +91,7 @@ class JsonRows(FileTable):
             return self._parse_lists(records)
         rows, faults, known = [], [], set(self.names)
         for line, value in records:
-            row = _flat_row(line, value)
+            row = _flat_row(line, value, self.tag_column)
             if isinstance(row, Fault):
                 faults.append(row)
                 continue
@@ -101,8 +105,9 @@ class JsonRows(FileTable):
 
     def _parse_lists(self, records: Sequence[tuple[int, Any]]) -> RawCells:
         assert self._heading is not None
+        tags = self.names.index(self.tag_column) if self.tag_column in self.names else -1
         cells = self._heading.fit(
-            self, [(line, _texts(row)) for line, row in records if isinstance(row, list)]
+            self, [(line, _texts(row, tags)) for line, row in records if isinstance(row, list)]
         )
         others = [
             row if isinstance(row, Fault) else Fault(line, "the record is not a list like those before it.")
@@ -203,18 +208,18 @@ def _rows_within(document: Any) -> list[Any] | None:
     return None
 
 
-def _flat_row(line: int, value: Any) -> dict[str, str | None] | Fault:
+def _flat_row(line: int, value: Any, tags: str | None = None) -> dict[str, str | None] | Fault:
     if isinstance(value, Fault):
         return value
     if not isinstance(value, dict):
         return Fault(line, "the record is not a JSON object.")
     try:
-        return _flattened(value, "", 1)
+        return _flattened(value, "", 1, tags)
     except RecursionError:
         return Fault(line, _TOO_DEEP)
 
 
-def _flattened(record: dict[str, Any], prefix: str, depth: int) -> dict[str, str | None]:
+def _flattened(record: dict[str, Any], prefix: str, depth: int, tags: str | None) -> dict[str, str | None]:
     """Objects within objects become columns named like "address.city"."""
     if depth > limits.JSON_DEPTH:
         raise RecursionError
@@ -224,7 +229,9 @@ def _flattened(record: dict[str, Any], prefix: str, depth: int) -> dict[str, str
         if type(value) is str and value.isascii():
             row[name] = value
         elif isinstance(value, dict):
-            row |= _flattened(value, f"{name}.", depth + 1)
+            row |= _flattened(value, f"{name}.", depth + 1, tags)
+        elif name == tags and isinstance(value, list):
+            row[name] = _as_json(value)
         else:
             row[name] = None if value is None else _text(value, depth)
     return row
@@ -242,8 +249,12 @@ def _text(value: Any, depth: int = 1) -> str:
     return "" if value is None else str(value).lower()
 
 
-def _texts(row: list[Any]) -> list[str]:
+def _as_json(tags: list[Any]) -> str:
+    return _text(json.dumps(tags, ensure_ascii=False))
+
+
+def _texts(row: list[Any], tags: int = -1) -> list[str]:
     try:
-        return [_text(value) for value in row]
+        return [_as_json(x) if at == tags and isinstance(x, list) else _text(x) for at, x in enumerate(row)]
     except RecursionError:
         raise DataError(f"In a list of JSON rows, {_TOO_DEEP}\nFlatten it.") from None

@@ -105,8 +105,13 @@ class Svmlight(FileTable):
             for row, pair in pairs.filter(bad).unique("row", keep="first").select("row", "pair").iter_rows()
         ]
         faults += [
-            Fault(int(lines[row]), f"the row has several labels, {quoted(labels[row])}.", "Give it one")
+            Fault(
+                int(lines[row]),
+                f"the row has several labels, {quoted(labels[row])}.",
+                "Give it one, train with --multi-label",
+            )
             for row in labels.str.contains(",", literal=True).arg_true()
+            if not self.hints.tags
         ]
         rows, indices, values = (column.to_numpy() for column in pairs.filter(~bad).drop("pair"))
         entries = (rows.astype(np.int64), indices - (self.first_index or 0), values)

@@ -137,6 +137,7 @@ class ColumnEvidence:
         self._rows = (
             replace(rows, schema=schema.with_specs(texts).with_decimal(schema.decimal)) if texts else rows
         )
+        self._used = len(schema.used)
         self._settings = replace(settings, multi_label=False, threshold=None)
 
     def tunings(
@@ -151,7 +152,10 @@ class ColumnEvidence:
 
         own = {tagged.tag_keys[tag]: found for tag in self._own if (found := tuned(tag, self._settings))}
         lent = tuned(self._lender, replace(self._settings, interactions=0))
-        return own, lent and replace(lent, classes=[f"lender's {key}" for key in lent.classes])
+        if len(self._rows.schema.used) < self._used:
+            # A mixture that knows nothing of the text cannot fill in beside it.
+            own = {key: replace(tuning, mixture=None) for key, tuning in own.items()}
+        return own, lent and replace(lent, mixture=None, classes=[f"lender's {key}" for key in lent.classes])
 
     def fold(self, held: Ints) -> Array:
         """The held rows' log odds, rows by tags by 2: under the tag's own tuning if any, and under the borrowed."""

@@ -217,6 +217,7 @@ def test_what_needs_one_class_a_row_is_refused():
         model.merge(NaiveBayes("plain").fit(TEXTS, Y[:, 0]))
 
 
+@pytest.mark.filterwarnings("ignore:In all 200 rows")
 def test_a_column_that_goes_blank_is_marginalised_as_for_one_tag():
     columns = ["amount", "channel", "items"]
     model, blank = MultiLabelNB().fit(X[columns], Y), NEW[columns][:200].assign(items=np.nan)

@@ -1,5 +1,6 @@
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import confusion_matrix
 
+import naively
 from naively import DataError, NaiveBayes, NaivelyWarning
 from naively.evaluation import metrics
 from naively.report import grids, page
@@ -161,10 +163,18 @@ def test_novel_rows_are_counted_and_the_strangest_named(path, mixed, tuned, few_
     table, labels = mixed[0][:200].copy(), mixed[1][:200]
     table.loc[7, "age"] = 4000
     novel = findings_of(tuned._fitted, table, labels).novel
-    assert novel.table[3][:4:3] == ["0.95", str((tuned.novelty(table) > 0.95).sum())]
+    assert novel.table[3][:3] == ["0.95", "5%", f"{(tuned.novelty(table) > 0.95).mean():.1%}"]
     assert novel.strangest[0].where == "row 7 (from 0)"
     tuned.report(path, table, labels)
     assert any(text.startswith("age is 4000") for text in Page(path).text_of("span"))
+
+
+@pytest.mark.parametrize("name", ["every-family-plain", "every-family-tuned", "text-options-tuned"])
+def test_released_models_have_a_working_page(filled_in, name):
+    model = naively.load(Path(__file__).parents[1] / "releases" / "format-1" / f"{name}.nb")
+    [state] = filled_in(model, [])
+    expected = model.predict_one({name: value for name, value in state["values"].items() if value != ""})
+    assert state["answer"] == pytest.approx({str(label): p for label, p in expected.items()}, abs=1e-5)
 
 
 def test_bad_data_leaves_no_file(path, mixed, tuned):

@@ -105,6 +105,22 @@ def test_texts_beside_other_columns(filled_in):
         assert state["answer"] == pytest.approx(model.predict_one(row), abs=1e-5)
 
 
+@pytest.mark.parametrize("mode", ["plain", "tuned"])
+def test_what_unlabelled_texts_add_is_scored_too(filled_in, mode):
+    generator, labels = np.random.default_rng(0), np.arange(900) % 3
+    words = np.array(["".join(generator.choice(list("bdfgklmnprstaeiou"), 7)) for _ in range(220)])
+    texts = [
+        " ".join(words[[*(60 * c + generator.integers(60, size=3)), *generator.integers(220, size=4)]])
+        for c in labels
+    ]
+    model = NaiveBayes(mode).fit(texts[:45], labels[:45].astype(str), unlabelled=texts[45:])
+    _, *states = filled_in(model, [{"text": text} for text in texts[-10:]])
+    for text, state in zip(texts[-10:], states, strict=True):
+        assert state["answer"] == pytest.approx(model.predict_one(text), abs=1e-5)
+    assert "what the unlabelled rows add" in states[0]["leads"]
+    assert "all together" in model.report(None, texts[-10:], np.roll(labels[-10:], 1).astype(str))
+
+
 def test_a_cut_vocabulary_is_announced_and_keeps_the_telling_words(filled_in, monkeypatch):
     generator = np.random.default_rng(0)
     texts = [f"{word} rare{generator.integers(10**9)}" for word in ["good", "bad"] * 2000]

@@ -199,7 +199,8 @@ def _shares(counts: Floats) -> Floats:
 
 def _round_number(low: float, high: float, near: float) -> float:
     """A number of few digits from `low` up to `high`, close to `near`."""
-    if low <= 0 < high and abs(near) < 100 * min(high, 1e300):
+    # A range that holds 0 and lies below the mean mostly holds nothing else.
+    if low <= 0 < high < near / 2:
         return 0.0
     inside = min(max(near, low), np.nextafter(high, low))
     candidates = (

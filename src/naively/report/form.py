@@ -4,12 +4,14 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from naively.arrays import Array
 from naively.data.cell_parser import from_days, to_flag
+from naively.explain.steps import ADDED
 from naively.model.marginal import MarginalScorer
 from naively.model.model import Model
 from naively.report.canvas import tag
@@ -24,6 +26,7 @@ from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
 from naively.tables.table import Table
 from naively.tables.text import TextTable
+from naively.tables.whole_text import TemperedText
 
 MOST_BYTES = 2_400_000
 MOST_BYTES_WITH_TEXT = 3_600_000
@@ -86,11 +89,13 @@ def _scoring(model: Model, columns: list[int], choices: dict[int, list[str]]) ->
         ]
     for table in tables:
         writer.add(table, outside=all(mixed.isdisjoint(term) for term in table.terms))
-    texts = [table for table in tables if isinstance(table, TextTable)]
+    texts = [(table, words) for table in tables if (words := _words_of(table))]
     room = (MOST_BYTES_WITH_TEXT - len(json.dumps([writer.tables, writer.axes, mixture]))) / max(
         1, len(texts)
     )
-    foreign = [table for table in tables if not isinstance(table, Lookup | Linear | Quadratic | TextTable)]
+    foreign = [
+        table for table in tables if not (isinstance(table, Lookup | Linear | Quadratic) or _words_of(table))
+    ]
     with np.errstate(divide="ignore"):
         prior = np.log(model.prior())
     return {
@@ -103,12 +108,21 @@ def _scoring(model: Model, columns: list[int], choices: dict[int, list[str]]) ->
         "order": columns,
         "axes": writer.axes,
         "tables": writer.tables,
-        "texts": [text_data(table, room) | {"field": places[table.column]} for table in texts],
+        "texts": [
+            text_data(words, room) | {"field": places[words.column], "lumped": ADDED.get(table.family)}
+            for table, words in texts
+        ],
         "unicode": unicode_rules() if texts else None,
-        "unscored": sorted({table.family for table in foreign}),
+        "unscored": sorted({ADDED.get(table.family, table.family) for table in foreign}),
         "wording": {"prior": PRIOR, "bias": BIAS},
         "shown": {"classes": CLASSES_SHOWN, "reasons": REASONS_SHOWN, "lead": SMALLEST_LEAD},
     }
+
+
+def _words_of(table: Table) -> TextTable | None:
+    if isinstance(table, TemperedText) and isinstance(table.table, TextTable):
+        return replace(table.table, tempering=table.tempering)
+    return table if isinstance(table, TextTable) else None
 
 
 def _affordable(

@@ -12,7 +12,7 @@ from naively.data.texts import documents_of
 from naively.evaluation.truth import Truth
 from naively.model.model import Model
 from naively.model.novelty import NAMED, NOVEL, calibrated, novelty_of
-from naively.render.scores import Cells, amount, percent
+from naively.render.scores import Cells, percent
 from naively.report.working import opening
 
 THRESHOLDS = (0.8, 0.9, NOVEL, 0.99)
@@ -47,12 +47,12 @@ def novel_rows(
     places = {label: place for place, label in enumerate(model.scorer.labels.tolist())}
     answers = np.array([places[label] for label in model.scorer.best(rows).tolist()])
     labelled = np.array([key_of(label) is not None for label in y]) if (truth < 0).any() else truth >= 0
-    table = [["Novelty past", "Expected", "Found", "Rows", "Right among them", "Right among others"]]
+    table = [["Novelty past", "Expected", "Found", "Right among them", "Right among others"]]
     for most in THRESHOLDS:
         past = novelty > most
         right = [(answers == truth)[side & labelled] for side in (past, ~past)]
         shares = [percent(side.mean() if len(side) else None) for side in right]
-        table.append([f"{most:g}", f"{1 - most:.0%}", percent(past.mean()), amount(past.sum()), *shares])
+        table.append([f"{most:g}", f"{1 - most:.0%}", percent(past.mean()), *shares])
     worst = np.argsort(-novelty, kind="stable")[: min(MOST_ROWS, np.count_nonzero(novelty > NOVEL))]
     some, strangest = rows.take(worst), []
     texts = [documents_of(some, column) for column in model.schema.columns_of("text").tolist()[:1]]

@@ -11,6 +11,8 @@
     return made;
   }
 
+  const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
+
   // A field that is typed in has a tick box for a blank, where a blank says something.
   const ticks = new Map();
   const controls = model.fields.map((field, place) => {
@@ -25,7 +27,7 @@
       Object.assign(control, { type: field.type, step: "any", placeholder: "not given" });
     }
     control.value = field.start;
-    const box = element("div", "", element("label", "field", element("span", "", field.name), control));
+    const box = element("div", "", element("label", "field", element("span", "", ...breakable(field.name)), control));
     if (field.blank && field.type !== "choice") {
       ticks.set(control, Object.assign(element("input"), { type: "checkbox", ariaLabel: `${field.name} is known to be blank` }));
       box.append(element("label", "tick", ticks.get(control), "known to be blank"));
@@ -64,8 +66,6 @@
     const figure = factor > 1e6 ? factor.toExponential(0) : factor.toFixed(factor < 1.15 ? 2 : factor < 10 ? 1 : 0);
     return (logOdds < 0 ? "÷" : "×") + (Number.isFinite(factor) ? figure : "∞");
   }
-
-  const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
 
   function bar(name, share, figure, className, remark) {
     const fill = element("i"), label = element("span", "", ...breakable(name), ...(remark ? [" ", element("small", "", remark)] : []));

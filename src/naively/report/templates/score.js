@@ -123,7 +123,7 @@ async function scorer(model) {
   return (cells) => {
     const read = texts.map(({ field, read }) => ({ name: model.fields[field].name, ...read(cells[field].value ?? "") }));
     const words = read.flatMap(({ name, terms }) =>
-      terms.map(({ text, scores }) => ({ text: read.length > 1 ? `${text} in ${name}` : text, scores })),
+      terms.map(({ text, scores }) => ({ text: new Set(read.map(({ name }) => name)).size > 1 ? `${text} in ${name}` : text, scores })),
     );
     const terms = termsOf(cells, words);
     const sums = perClass((code) => terms.reduce((sum, term) => sum + term.scores[code], base[code]));
@@ -138,7 +138,9 @@ async function scorer(model) {
       factors: factorsOf(possible ? terms : [], first, second),
       odds: leadOf(scores, first, second),
       texts: read.map(({ pieces }) => pieces(first, second)).filter((pieces) => pieces.length),
-      notes: read.filter(({ known }) => !known).map(({ name }) => `${name} has no word that the model knows.`),
+      notes: [...new Set(read.map(({ name }) => name))]
+        .filter((name) => !read.some((text) => text.name === name && text.known))
+        .map((name) => `${name} has no word that the model knows.`),
     };
   };
 }

@@ -50,7 +50,7 @@ async function textTable(table, rules, classes) {
   }
 
   // Every known token, with what it adds to each class.
-  function evidenceOf(text) {
+  function evidenceOf(text, absent) {
     const { repetitive } = bagOf(readings[0], text, false);
     const evidence = readings.flatMap((reading) => {
       const { known, length } = bagOf(reading, text, repetitive), scale = reading.view.rich ? 1 / Math.sqrt(Math.max(length, 1)) : 1;
@@ -61,9 +61,9 @@ async function textTable(table, rules, classes) {
       });
     });
     if (table.tempering) {
-      const sum = evidence.reduce((sum, { scores }) => addTo(sum, scores), zeros());
+      const sum = evidence.reduce((sum, { scores }) => addTo(sum, scores), absent.slice());
       const lead = Math.max(...sum) - sum.reduce((a, b) => a + b) / classes, { typical, power } = table.tempering;
-      for (const { scores } of evidence) addTo(scores, scores, (1.2 / (lead / typical + 0.2)) ** power - 1);
+      for (const { scores } of [...evidence, { scores: absent }]) addTo(scores, scores, (1.2 / (lead / typical + 0.2)) ** power - 1);
     }
     return evidence;
   }
@@ -80,8 +80,12 @@ async function textTable(table, rules, classes) {
   // The terms of a text, and a function that cuts it into pieces with their leads for one class against another.
   return (typed) => {
     if (isBlank(typed)) return { terms: [], known: true, pieces: () => [] };
-    const text = prepared(typed, readings[0].view), evidence = evidenceOf(text);
     const absent = Float64Array.from(table.constant ?? zeros()), shares = new Map([["the words that are absent", absent]]);
+    const text = prepared(typed, readings[0].view), evidence = evidenceOf(text, absent);
+    if (table.lumped) {
+      const scores = evidence.reduce((sum, { scores }) => addTo(sum, scores), absent);
+      return { terms: [{ text: table.lumped, scores }], known: evidence.length > 0, pieces: () => [] };
+    }
     if (readings[0].orders) blame(evidence, absent);
     const share = (phrase, scores, factor) => shares.set(phrase, addTo(shares.get(phrase) ?? zeros(), scores, factor));
     // Each character belongs to the unit that it is in or follows. Groups of letters go to the unit at their middle.

@@ -22,6 +22,7 @@ from naively.stats.tally import Tally
 from naively.stats.tokens import TokenCounts
 from naively.tuning.splitter import connected, deal_folds
 from naively.tuning.text.corrections import MOST_CLASSES, SampleView, SvmFit, SvmTrainer
+from naively.tuning.text.near_copies import near_copies
 from naively.tuning.text.out_of_fold import MANY_CLASSES, TextFold, TextSample
 from naively.tuning.text.stacking import (
     SMOOTHINGS,
@@ -34,6 +35,8 @@ from naively.tuning.text.tuning import Correction, TextTuning
 
 FOLDS = 5
 FEWEST_DOCUMENTS = 30
+FEWEST_CLUMPS = 100
+"""Near copies that leave fewer clumps are more likely short texts from a small stock of words."""
 ENOUGH_VALIDATION = 3000
 """No more folds are scored once they hold this many documents, or half as many past `MANY_CLASSES`."""
 DISPUTED = 0.15
@@ -82,6 +85,9 @@ def tune_text(
     distinct, weight = len(np.unique(copies[filled])), float(weights[filled].sum())
     if min(distinct, weight) < FEWEST_DOCUMENTS:
         return None
+    repeats = 1 - distinct / np.count_nonzero(filled)
+    if (size := len(np.unique((near := near_copies(words, copies, classes.codes))[filled]))) >= FEWEST_CLUMPS:
+        copies, distinct = near, size
     limit = counter.options.vocabulary_limit
     counts = TokenCounts.of_indexed(documents, list(indexed.values()), classes, counter.views, limit)
     indexed = {name: found for name, found in indexed.items() if is_read(name, found[1], filled, counts)}
@@ -114,7 +120,6 @@ def tune_text(
     validated = sum(len(parts[0].truth) for parts in by_fold)
     if 2 * validated < FEWEST_DOCUMENTS:
         return None
-    repeats = 1 - distinct / np.count_nonzero(filled)
     worth = TRAINING_WEIGHT + REPEAT_WEIGHT * repeats * min(validated, distinct)
     in_sample = in_sample._replace(weights=in_sample.weights * worth / max(in_sample.weights.sum(), 1e-300))
     data = CandidateScores.joined(

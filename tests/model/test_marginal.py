@@ -140,7 +140,7 @@ def test_reasons_add_up(model, holed):
     assert why.terms[-1] == "(not given)"
     assert_allclose(softmax(why.base + why.contributions.sum(1), 1), model.predict_proba(holed), atol=1e-12)
     assert not why.contributions[["b" not in row for row in holed], why.terms.index("b")].any()
-    odds = why.to_frame().group_by("row").sum().sort("row")["log_odds"]
+    odds = why.to_frame().select("row", "log_odds").group_by("row").sum().sort("row")["log_odds"]
     assert_allclose(odds, np.abs(model.decision_function(holed)), atol=1e-9)
 
 

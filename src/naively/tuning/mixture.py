@@ -22,11 +22,11 @@ from naively.tuning.summaries import TunedSummary
 from naively.tuning.terms.lookup import axis_in, axis_record
 
 DRAWS = 32
-MOST_ROWS, MOST_COLUMNS, MOST_VALUES, MOST_COMPONENTS = 4000, 256, 64, 128
+MOST_ROWS, MOST_COLUMNS, MOST_VALUES, MOST_COMPONENTS = 2000, 256, 64, 128
 ROWS_A_COMPONENT = 15
 FEWEST_ROWS = 5
 """A smaller component is dissolved, so that none gives a row away."""
-ROUNDS, WHITENED_ROUNDS = 5, 2
+ROUNDS, WHITENED_ROUNDS = 4, 2
 RIDGE = 0.01
 DEVIATES = np.linspace(-3, 3, 25)
 STRAIGHTNESS = 0.4

@@ -132,7 +132,7 @@ class Reasoner:
             total = self._evidence(some) - sum(table.contributions(some)[:, 0] for table in self.texts)
             rest = lead(*(total[np.arange(len(which)), side[which]] for side in (toward, against)))
             rest -= np.bincount(found.rows, found.strengths, len(rows))[which]
-            found = Leads(*map(np.append, found, (which, np.full(len(which), UNKNOWN), rest)))
+            found = Leads._make(map(np.append, found, (which, np.full(len(which), UNKNOWN), rest)))
         return found.take(np.abs(found.strengths) > NEGLIGIBLE)
 
     def not_given(self, rows: Rows) -> tuple[Ints, Flags]:
@@ -204,11 +204,11 @@ class Reasoner:
         if self._wide_matrix(one) is not None:
             return {}
         shares = self.terms.contributions(one, len(self.scorer.base))[0]
-        averaged = self.not_given(one)[1].any(0)
+        averaged = np.nonzero(self.not_given(one)[1])[1]
         silent = [
             term[0]
             for term, share in zip(self.terms.columns, shares, strict=True)
-            if len(term) == 1 and not share.any() and not averaged[term]
+            if len(term) == 1 and not share.any() and term[0] not in averaged
         ]
         lookups = {table.terms[0]: table for table in self.terms.tables if isinstance(table, Lookup)}
         found = {}

@@ -20,7 +20,7 @@ from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
 from naively.tables.table import Table
-from naively.tuning.imputer import Imputer
+from naively.tuning.imputer import Given, Imputer
 from naively.tuning.mixture import DRAWS
 
 BLOCK_CELLS = 1 << 20
@@ -47,6 +47,7 @@ class MarginalScorer(Scorer):
         """Those that are drawn where they are blank."""
         self._often: list[int] = imputer.columns[imputer.blank_is_evidence].tolist()
         self._may_seem_whole = not self.needed.any()
+        """Whether an empty row is known only by its scores of zero."""
 
     @cached_property
     def _whole(self) -> Scorer:
@@ -71,9 +72,10 @@ class MarginalScorer(Scorer):
         out = np.zeros((1, len(self.base)))
         for part in self._whole._parts:
             part.add_one(row, out)
-        if not abs(out.item(0)) > 0 or (self._often and any(row.values[j] is NOT_GIVEN for j in self._often)):
-            out = np.zeros_like(out)
-            self._add(row.rows(), out)
+        if not (abs(out.item(0)) > 0 or abs(out.item(-1)) > 0) or (
+            self._often and any(row.values[j] is NOT_GIVEN for j in self._often)
+        ):
+            out = self._marginal(row.rows())
         posterior.to_probabilities(out, self.base)
         probabilities: Floats = out[0]
         return probabilities
@@ -81,7 +83,7 @@ class MarginalScorer(Scorer):
     def not_given(self, rows: Rows) -> tuple[Ints, Flags]:
         """The rows with cells that are marginalised, and which columns those are: all, in an empty row."""
         rows = replace(rows, unseen={})
-        unknown, empty = self._unknown(rows) & self.drawn, self._are_empty(rows)
+        unknown, empty = self.imputer.read(rows).unknown & self.drawn, self._are_empty(rows)
         which = np.flatnonzero(unknown.any(1) | empty)
         cells = np.zeros((len(which), len(self.schema)), bool)
         cells[:, self.imputer.columns] = unknown[which]
@@ -92,7 +94,7 @@ class MarginalScorer(Scorer):
         self._whole._add(rows, out)
         suspect = np.isnan(out[:, 0])
         if self._may_seem_whole:
-            suspect |= out[:, 0] == 0
+            suspect |= (out[:, 0] == 0) & (out[:, -1] == 0)
         if rows.data.matrix is None or rows.sources is not None:
             for column in self._often:
                 suspect |= rows.left_out(column)
@@ -105,27 +107,30 @@ class MarginalScorer(Scorer):
 
     def _marginal(self, rows: Rows) -> Floats:
         """The scores less the base."""
-        out, unknown, empty = (
+        out, given, empty = (
             np.zeros((len(rows), len(self.base))),
-            self._unknown(rows),
+            self.imputer.read(rows),
             self._are_empty(rows),
         )
-        incomplete = (unknown & self.drawn).any(1) & ~empty
+        incomplete = (given.unknown & self.drawn).any(1) & ~empty
         with np.errstate(divide="ignore", invalid="ignore"):
             out[empty] = np.log(self.imputer.prior)
-            if len(which := np.flatnonzero(incomplete)):
-                out[which] = self._averaged(rows if incomplete.all() else rows.take(which), unknown[which])
+            if incomplete.all():
+                out = self._averaged(rows, given)
+            elif len(which := np.flatnonzero(incomplete)):
+                out[which] = self._averaged(rows.take(which), Given._make(part[which] for part in given))
             out = np.where(self.base > -np.inf, out - self.base, 0)
         if len(which := np.flatnonzero(~incomplete & ~empty)):
-            out[which] = _sum(self._of(self.tables), rows.take(which))
+            super()._add(rows.take(which), whole := np.zeros((len(which), len(self.base))))
+            out[which] = whole
         return out
 
-    def _averaged(self, rows: Rows, unknown: Flags) -> Floats:
+    def _averaged(self, rows: Rows, given: Given) -> Floats:
         """The log of the mean probability over the draws."""
-        outside, steady, varying = self.split(self.imputer.columns[(unknown & self.drawn).any(0)])
+        outside, steady, varying = self.split(self.imputer.columns[(given.unknown & self.drawn).any(0)])
         evidence = _sum(outside, rows)
         completed, own = self.imputer.complete(
-            rows, unknown, np.nan_to_num(evidence).clip(-MOST_EVIDENCE, MOST_EVIDENCE)
+            rows, given, np.nan_to_num(evidence).clip(-MOST_EVIDENCE, MOST_EVIDENCE)
         )
         logs = _sum(varying, completed)
         draws = logs.reshape(len(rows), DRAWS, -1)
@@ -139,15 +144,7 @@ class MarginalScorer(Scorer):
         # Draws that disagree among many classes are too few to share the probability out. The mixture's own
         # posterior has no such noise, and is trusted by the square of their variance.
         trust = (scaled.var(1) * np.exp(2 * top)).sum(1, keepdims=True) ** 2
-        return np.logaddexp(mean + np.log1p(-trust), np.log(trust * own))
-
-    def _unknown(self, rows: Rows) -> Flags:
-        """Of shape (rows, the imputer's columns)."""
-        imputer = self.imputer
-        unknown: Flags = imputer.slots(rows) == np.array([axis.size for axis in imputer.axes], np.intp)
-        for place in np.flatnonzero(imputer.blank_is_evidence).tolist():
-            unknown[:, place] &= rows.left_out(imputer.axes[place].column) & ~imputer.mixture.omitted[place]
-        return unknown
+        return np.asarray(np.logaddexp(mean + np.log1p(-trust), np.log(trust * own)))
 
     def _are_empty(self, rows: Rows) -> Flags:
         """Rows without a value. One that only says of some columns that they are blank, as they often are, is not."""

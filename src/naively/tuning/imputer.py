@@ -15,6 +15,7 @@ from naively.families.family import families_of, locate
 from naively.stats.categories import Categories
 from naively.stats.moments import Moments
 from naively.tables.axes import Axis, CategoryAxis
+from naively.tables.linear import dense
 from naively.tuning.mixture import DRAWS, Mixture
 from naively.tuning.term import Context
 
@@ -40,6 +41,15 @@ class Components(NamedTuple):
     means: Floats
 
 
+class Given(NamedTuple):
+    """What some rows say. The first two are of shape (rows, axes)."""
+
+    slots: Ints
+    unknown: Flags
+    """The cells that are not given, as against those that hold a value or a blank that is evidence."""
+    numbers: Floats
+
+
 class Imputer:
     """A mixture as the model's counts now weigh it. Its columns are in the order of `axes`."""
 
@@ -50,7 +60,8 @@ class Imputer:
         """Draws that followed a monotonic column could turn the answer against it, and move it inside a bin."""
         blanks = _blank_counts(self.columns, context)
         self.blank_is_evidence = _are_evidence(blanks, context.counts.weight)
-        self._ends = np.cumsum([axis.size + 2 for axis in self.axes])
+        self._blank_slots = np.array([axis.size for axis in self.axes], np.intp)
+        self._discrete = np.delete(np.arange(len(self.axes)), mixture.numbers).tolist()
         parts = zip(_tuned(mixture, context), *_borrowed(mixture, context, blanks), strict=True)
         self.components = Components(*map(np.concatenate, parts))
 
@@ -69,9 +80,10 @@ class Imputer:
         np.add.at(of_classes, classes, counts)
         usual = 0.9 * (of_classes / np.bincount(classes, weights)[:, None])[classes]
         smoothed = counts + PRIOR_ROWS * (usual + 0.1 * counts.sum(0) / weights.sum()) + 1e-9
-        found = np.split(smoothed, self._ends[:-1], 1)
-        for part, is_evidence in zip(found, self.blank_is_evidence, strict=True):
+        found = np.split(smoothed, np.cumsum(self._blank_slots + 2)[:-1], 1)
+        for part, axis, is_evidence in zip(found, self.axes, self.blank_is_evidence, strict=True):
             part[:, -2] *= is_evidence
+            part[:, -1] *= isinstance(axis, CategoryAxis)
         return [part / part.sum(1, keepdims=True) for part in found]
 
     @cached_property
@@ -109,22 +121,28 @@ class Imputer:
         noise = noise @ np.linalg.cholesky(self.precision).T
         return np.asarray(noise * np.sqrt(self.precision.diagonal() / np.maximum((noise**2).mean(0), 1e-12)))
 
-    def slots(self, rows: Rows) -> Ints:
-        """Of shape (rows, axes)."""
-        return np.array([axis.slots(rows) for axis in self.axes], np.intp).reshape(-1, len(rows)).T
+    def read(self, rows: Rows) -> Given:
+        numbers, slots = self.mixture.numbers, np.empty((len(rows), len(self.axes)), np.intp, order="F")
+        values = dense(rows.numbers(self.columns[numbers])).astype(np.float64, copy=False)
+        slots[:, numbers] = np.isnan(values)
+        for place in self._discrete:
+            slots[:, place] = self.axes[place].slots(rows)
+        unknown = slots == self._blank_slots
+        for place in np.flatnonzero(self.blank_is_evidence).tolist():
+            unknown[:, place] &= rows.left_out(self.axes[place].column) & ~self.mixture.omitted[place]
+        return Given(slots, unknown, values)
 
-    def complete(self, rows: Rows, unknown: Flags, evidence: Floats) -> tuple[Rows, Floats]:
-        """Each row `DRAWS` times with its `unknown` cells drawn, and the mixture's own posterior of its class.
+    def complete(self, rows: Rows, given: Given, evidence: Floats) -> tuple[Rows, Floats]:
+        """Each row `DRAWS` times with its unknown cells drawn, and the mixture's own posterior of its class.
 
         `evidence` is each row's score for each class from columns that the mixture lacks.
         """
-        slots, numbers, classes = self.slots(rows), self.mixture.numbers, self.components.classes
+        numbers, classes = self.mixture.numbers, self.components.classes
         logs = self.log_weights + evidence[:, classes]
-        for place, table in enumerate(self.log_shares):
-            if table.any():
-                logs += table[np.where(unknown[:, place], -1, slots[:, place])]
-        given = [rows.number(column) for column in self.columns[numbers].tolist()]
-        scores = self.mixture.knots.to_scores(given).reshape(len(rows), len(numbers))
+        slots = np.where(given.unknown, -1, given.slots)
+        for place in np.union1d(self._discrete, np.flatnonzero(self.blank_is_evidence)).astype(int).tolist():
+            logs += self.log_shares[place][slots[:, place]]
+        scores = self.mixture.knots.to_scores([*given.numbers.T]).reshape(len(rows), len(numbers))
         hidden = np.isnan(scores) | self.unheeded[numbers]
         scores[hidden] = 0
         residuals, blocks = scores @ self.precision, list(self._blocks(hidden))
@@ -143,7 +161,7 @@ class Imputer:
             drawn[which, places] = inverses @ (pulls - residuals[which, places][:, :, None])
         posterior = np.zeros((len(self.prior), len(rows)))
         np.add.at(posterior, classes, weights.T)
-        return self._filled(rows, unknown, picks, drawn), posterior.T
+        return self._filled(rows, given.unknown, picks, drawn), posterior.T
 
     def _blocks(self, hidden: Flags) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
         """For the rows that hide equally many numbers: which, those numbers' places, their conditional

@@ -63,7 +63,7 @@ class Knots:
         return np.array([*map(np.interp, numbers, self.values, self.tied_scores)]).T
 
     def to_numbers(self, place: int, scores: Floats) -> Floats:
-        return np.interp(scores, self.scores[place], self.values[place])
+        return np.asarray(np.interp(scores, self.scores[place], self.values[place]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +200,7 @@ def _read(rows: Rows, column: int, which: Ints) -> tuple[Axis, Ints]:
 
 def _quantiles(numbers: Floats) -> Floats:
     known = np.sort(numbers[~np.isnan(numbers)])
-    return known[(_SHARES * len(known)).astype(np.intp)]
+    return np.asarray(known[(_SHARES * len(known)).astype(np.intp)])
 
 
 class _Groups:

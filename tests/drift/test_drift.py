@@ -114,6 +114,7 @@ def test_text_tells_its_unknown_and_risen_words(mode):
     assert (same.alarm, same.details[0].risen, changed.drifted) == (False, [], ["text"])
     assert_allclose(*same.details[0].unknown[1:], atol=0.02)
     assert {word.name for word in changed.details[0].risen} == {"outage", "w0x30"}
+    assert not model.drift([f"w1x1 new{n} fresh{n}" for n in range(300)]).explained
     assert model.drift([None] * 50).details[0].change == "blank went from 0% to 100%"
 
 

@@ -55,7 +55,7 @@ class Drift:
     def advice(self) -> str:
         if self.explained:
             return "To correct for the new shares, give `naively predict`:"
-        return "New shares do not explain the columns, so mend those first. If the shares are real:"
+        return "New shares do not explain the columns, so look at those first. If the shares are real:"
 
     @property
     def columns(self) -> dict[str, float]:
@@ -73,7 +73,7 @@ class Drift:
     @property
     def prior_flags(self) -> list[str]:
         """The arguments of `naively predict` that correct for the estimated shares."""
-        return [word for cell in self.classes for word in ("--prior", f"{cell.name}={cell.now:.6g}")]
+        return [word for cell in self.classes for word in ("--prior", f"{cell.name}={cell.now:.5g}")]
 
     @property
     def prior_line(self) -> str:
@@ -171,11 +171,14 @@ class DriftMonitor:
         found.sort(key=lambda column: (not column.drifted, -column.psi))
         mixture = Mixture([means for follower in self._followers for means in follower.means()])
         shares, shifted = self._class_shares(self._posteriors or mixture)
+        # The classes' own words cannot account for unknown ones.
+        foreign = any(
+            isinstance(c, TextDrift) and c.drifted and c.unknown.now > 2 * c.unknown.before for c in found
+        )
+        explained = not foreign and mixture.explains(shares, self._trained)
         by_label = zip(self._classes.given.tolist(), self._classes.widened(shares).tolist(), strict=True)
         classes = [*map(Cell, self._keys, self._trained.tolist(), shares.tolist())]
-        return Drift(
-            self._rows, found, classes, dict(by_label), shifted, mixture.explains(shares, self._trained)
-        )
+        return Drift(self._rows, found, classes, dict(by_label), shifted, explained)
 
     def _class_shares(self, method: Posteriors | Mixture) -> tuple[Floats, bool]:
         shares = method.shares(self._trained)

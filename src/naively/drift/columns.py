@@ -15,6 +15,7 @@ from naively.drift.psi import (
     Verdict,
     cells_of,
     compare,
+    forgiving,
     greatest_change,
     last_and_rest,
     psi_terms,
@@ -106,7 +107,7 @@ class Cells(Follower):
             self._example = unseen_example(rows, self.axis)
 
     def findings(self, level: float) -> Iterator[ColumnDrift]:
-        table = self._names, self._by_class.sum(0), self._new
+        table = self._names, forgiving(self._by_class.sum(0), self._new, -3), self._new
         verdict, change = compare(*table[1:]), greatest_change(*table)
         change += f".{self._example}" if change.startswith(UNSEEN) and self._example else ""
         if self.mean is not None and (count := self._new[:-2].sum()) and not change.startswith(BLANK):

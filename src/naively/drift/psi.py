@@ -57,6 +57,13 @@ def last_and_rest(counts: Floats) -> Floats:
     return np.stack([counts[..., :-1].sum(-1), counts[..., -1]], -1)
 
 
+def forgiving(old: Floats, new: Floats, rare: int) -> Floats:
+    """The last cell is of unseen values. Fewer than expected are no drift, so the rest go back to `rare`."""
+    old, spare = old.copy(), max(old[-1] - shares(new)[-1] * old.sum(), 0)
+    old[[rare, -1]] += spare, -spare
+    return np.maximum(old, 0)
+
+
 def psi_terms(old: Floats, new: Floats) -> Floats:
     """(now - before) × log(now / before). An empty cell is taken for half a row, at most the other's share."""
     before, now = shares(old), shares(new)

@@ -10,7 +10,16 @@ from naively.data.rows import Rows
 from naively.data.texts import documents_of
 from naively.drift.class_shares import Means
 from naively.drift.columns import BLANK, Follower
-from naively.drift.psi import Cell, ColumnDrift, cells_of, compare, greatest_change, last_and_rest, shares
+from naively.drift.psi import (
+    Cell,
+    ColumnDrift,
+    cells_of,
+    compare,
+    forgiving,
+    greatest_change,
+    last_and_rest,
+    shares,
+)
 from naively.errors import quoted
 from naively.families.text import PLAIN_VIEW, Text
 from naively.kernels.bags import index_documents
@@ -83,6 +92,8 @@ class Words(Follower):
 
     def findings(self, level: float) -> Iterator[ColumnDrift]:
         old, new = self._by_class.sum(0), np.bincount(self._cell_of, self._new).astype(np.float64)
+        share = Cell(self._names[-1], float(shares(old)[-1]), float(shares(new)[-1]))
+        old, risen = forgiving(old, new, -2), self._risen()
         words, blanks = (
             compare(old, new, self._clustering(slice(-2))),
             compare(self._old_rows, self._new_rows),
@@ -90,7 +101,6 @@ class Words(Follower):
         # Unknown words have a test of their own, which the many other cells would drown.
         unknown = compare(last_and_rest(old), last_and_rest(new), self._clustering(slice(-1, None)))
         drifted = any(verdict.drifted(level / 3) for verdict in (words, blanks, unknown))
-        share, risen = Cell(self._names[-1], float(shares(old)[-1]), float(shares(new)[-1])), self._risen()
         if blanks.psi > words.psi or not new.any():
             change = greatest_change(["not blank", BLANK], self._old_rows, self._new_rows)
         else:
@@ -114,14 +124,15 @@ class Words(Follower):
         return [*map(Cell, names, shares(old)[best].tolist(), (new[best] / total).tolist())]
 
     def means(self) -> Iterator[Means]:
-        """Each common word's count in an average row, beyond its share of the new words. So length has no say."""
+        """Each common word's count in an average row, beyond its usual share. So length has no say."""
         old, new = self._by_class[:, :-2], np.bincount(self._cell_of, self._new)[:-2]
         if new.any():
             rows, learned = self._new_rows.sum(), self._class_weight.sum()
             rate = np.maximum(old.sum(0) / learned, new / rows)
             error = np.sqrt(self._clustering(slice(-2)) * rate * (1 / rows + 1 / learned))
-            excess = (old - shares(new) * old.sum(1, keepdims=True)) / self._class_weight[:, None]
-            yield Means(excess / error, np.zeros(len(new)))
+            usual = shares(old.sum(0))
+            excess = (old - usual * old.sum(1, keepdims=True)) / self._class_weight[:, None]
+            yield Means(excess / error, (new - usual * new.sum()) / rows / error)
 
     def _clustering(self, cells: slice) -> float:
         """The design effect: words come in bursts, of which a text has one or none."""

@@ -196,9 +196,11 @@ def test_factorize(dtype, distinct, rng):
 def test_find_bins(count, rng):
     edges = np.sort(rng.normal(size=count))
     values = np.concatenate([rng.normal(size=50), edges, [np.nan]])[::-1]
-    bins, infinite = find_bins(values, edges)
+    x = np.column_stack([np.full(len(values), -np.inf), values])
+    (bins, halves), infinite = find_bins(x, np.array([1, 1]), [edges, np.zeros(1)])
     assert bins.tolist() == [count + 1, *((values[1:, None] >= edges).sum(1))]
-    assert (infinite, find_bins(np.array([-np.inf]), edges)[1]) == (False, True)
+    assert halves.tolist() == [2, *(values[1:] >= 0)]
+    assert (infinite, find_bins(x, np.array([0]), [edges])[1]) == (False, True)
 
 
 def test_the_number_of_threads_changes_only_rounding(rng):

@@ -41,8 +41,8 @@ def test_kernels_match_plain_loops(form, classes):
     cells = codes + 4 * np.arange(10, dtype=np.int32)[:, None]
     table, values = rng.normal(size=(classes, 40)).astype("f4"), rng.normal(size=(classes, 60)).astype("f4")
     member = np.array([np.isin(np.arange(40), row) for row in cells.T], float)
-    assert_allclose(gather(cells, table), table @ member.T, atol=1e-5)
-    assert_allclose(scatter(cells, values, 40), values @ member, atol=1e-5)
+    assert_allclose(gather(cells, table.T), member @ table.T, atol=1e-5)
+    assert_allclose(scatter(cells, values.T, 40).T, values @ member, atol=1e-5)
 
     gains, chance = joint_gains(codes, None, values, np.abs(values), 2.0)
     joint = (codes[2] * 4 + codes[7])[:, None] == np.arange(16)

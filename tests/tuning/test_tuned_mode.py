@@ -51,7 +51,7 @@ def tuning_of(model):
 
 
 def terms_of(model):
-    return {term.columns: term for term in tuning_of(model).terms}
+    return {term.columns: term for term in tuning_of(model).summaries}
 
 
 class TestRepairs:
@@ -66,7 +66,7 @@ class TestRepairs:
         X, y = pd.DataFrame({f"c{i}": list("aabbba") * 300 for i in range(12)}), [0, 0, 0, 1, 1, 1] * 300
         model = NaiveBayes().fit(X, y)
         assert model.predict_proba(X[:1])[0, 0] == pytest.approx(2 / 3, abs=0.02)
-        assert sum(term.weight for term in tuning_of(model).terms) == pytest.approx(1, abs=0.15)
+        assert sum(term.weight for term in tuning_of(model).summaries) == pytest.approx(1, abs=0.15)
 
     @pytest.mark.parametrize(("rows", "columns"), [(500, 20), (80, 200)])
     def test_noise_gives_about_the_prior(self, rng, rows, columns):
@@ -186,7 +186,7 @@ class TestOddData:
         single = NaiveBayes(mode="plain", families=family).fit(x[:, None], y)
         copies = np.tile(x[:, None], 5)
         model = NaiveBayes(families=family).fit(copies, y)
-        assert {term.shape for term in tuning_of(model).terms} == {family}
+        assert {term.shape for term in tuning_of(model).summaries} == {family}
         assert log_loss(y, model.predict_proba(copies)) < 1.02 * log_loss(y, single.predict_proba(x[:, None]))
 
     def test_a_chosen_gaussian_stands_beside_tuned_columns(self, rng):
@@ -240,21 +240,21 @@ def saved():
     ("path", "value"),
     [
         (["bias"], np.zeros(5)),
-        (["unit"], 0.0),
-        (["axes", 0, "column"], 99),
-        (["axes", 0, "column"], 2),
-        (["axes", 2, "edges"], np.array([2.0, 1.0])),
-        (["lookups", 0, "axes"], [0, 0]),
-        (["lookups", 0, "axes"], [-1]),
-        (["lookups", 0, "weight"], float("nan")),
-        (["lookups", 0, "shrink"], 0.0),
-        (["lookups", 0, "correction"], np.zeros((2, 1), "f4")),
-        (["slopes", "places"], np.array([0, 9])),
-        (["slopes", "scale"], np.zeros(2)),
-        (["slopes", "columns"], np.array([0, 1])),
-        (["kept", 0, "key"], "nothing"),
-        (["kept", 0, "complement"], True),
-        (["terms", 0, "columns"], np.array([7])),
+        (["units"], np.zeros(2)),
+        (["lookup", "axes", 0, "column"], 99),
+        (["lookup", "axes", 0, "column"], 2),
+        (["lookup", "axes", 2, "edges"], np.array([2.0, 1.0])),
+        (["lookup", "lookups", 0, "axes"], [0, 0]),
+        (["lookup", "lookups", 0, "axes"], [-1]),
+        (["lookup", "lookups", 0, "weight"], float("nan")),
+        (["lookup", "lookups", 0, "shrink"], 0.0),
+        (["lookup", "lookups", 0, "correction"], np.zeros((2, 1), "f4")),
+        (["discriminant", "places"], np.array([0, 9])),
+        (["discriminant", "scale"], np.zeros(2)),
+        (["discriminant", "columns"], np.array([0, 1])),
+        (["counted", "key"], "nothing"),
+        (["counted", "complement"], True),
+        (["summaries", 0, "columns"], np.array([7])),
     ],
 )
 def test_a_damaged_tuning_is_refused(saved, path, value):
@@ -262,7 +262,7 @@ def test_a_damaged_tuning_is_refused(saved, path, value):
     from_record(record)
     part = record["tuning"]
     for step in path[:-1]:
-        part = part[step]
+        part = next((term for term in record["tuning"]["terms"] if term["kind"] == step), None) or part[step]
     part[path[-1]] = value
     with pytest.raises(DamagedError):
         from_record(record)

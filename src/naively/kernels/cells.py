@@ -1,7 +1,7 @@
 """Move values between rows and the table cells that they fall in, many tables at once.
 
 `cells[table, row]` is an int32 place among the cells of all the tables together. Values are float32
-and have one row a class.
+and have one column a class.
 
 Tuning makes choices on these sums, so they come out the same in both forms and on any number of threads.
 """
@@ -12,38 +12,47 @@ import numpy as np
 
 from naively.arrays import Array, Ints
 from naively.kernels.dispatch import compiled_pays
-from naively.kernels.threads import each, limited, shares, spans
+from naively.kernels.threads import each, shares, spans
 
 CELLS_PER_THREAD = 400_000
 BLOCK_CELLS = 1 << 22
+VECTOR = 8
 
 
 def gather(cells: Ints, table: Array) -> Array:
-    """For each class and row, the sum of `table[class, cell]` over the row's cells."""
-    if compiled_pays("cells", cells.size * len(table) * 1e-9):
+    """For each row and class, the sum of `table[cell, class]` over the row's cells."""
+    classes = table.shape[1]
+    if compiled_pays("cells", cells.size * (2 + classes) * 2e-9):
         from naively.kernels.compiled import cells as compiled
 
-        by_cell = np.ascontiguousarray(table.T)
-        out = np.zeros((cells.shape[1], len(table)), np.float32)
-        parts = shares(len(out), 1 + CELLS_PER_THREAD // max(1, len(cells) * len(table)))
-        each(lambda rows: compiled.gather(cells, rows.start, rows.stop, by_cell, out), parts)
-        return np.ascontiguousarray(out.T)
-    return np.stack([values.take(cells).sum(0) for values in table])
+        out, flat = np.zeros((cells.shape[1], _whole_vectors(classes))), table.ravel()
+        parts = shares(len(out), 1 + CELLS_PER_THREAD // max(1, len(cells) * classes))
+        each(lambda rows: compiled.gather(cells, rows.start, rows.stop, flat, classes, out), parts)
+        return out[:, :classes].astype(np.float32)
+    out = np.zeros((cells.shape[1], classes))
+    for line in cells:
+        out += table.take(line, 0)
+    return out.astype(np.float32)
 
 
 def scatter(cells: Ints, values: Array, size: int) -> Array:
-    """For each class and cell, the sum of `values[class, row]` over its rows. No two tables share a cell."""
-    if compiled_pays("cells", cells.size * len(values) * 2e-9):
+    """For each cell and class, the sum of `values[row, class]` over its rows. Tables have equal shares of the cells."""
+    classes = values.shape[1]
+    if compiled_pays("cells", cells.size * classes * 4e-9):
         from naively.kernels.compiled import cells as compiled
 
-        by_row = np.ascontiguousarray(values.T)
-        out = np.zeros((size, len(values)))
+        padded, out = np.zeros((len(values), _whole_vectors(classes))), np.empty((size, classes), np.float32)
+        padded[:, :classes] = values
         parts = shares(len(cells), 1 + CELLS_PER_THREAD // max(1, values.size))
-        each(lambda tables: compiled.scatter(cells[tables], by_row, out), parts)
-        return np.ascontiguousarray(out.T, np.float32)
+        each(lambda tables: compiled.scatter(cells, tables.start, tables.stop, padded, out), parts)
+        return out
     places = cells.ravel().astype(np.intp)
-    sums = [np.bincount(places, np.tile(row.astype(np.float64), len(cells)), size) for row in values]
-    return np.array(sums, np.float32)
+    sums = [np.bincount(places, np.tile(column.astype(np.float64), len(cells)), size) for column in values.T]
+    return np.stack(sums, 1, dtype=np.float32)
+
+
+def _whole_vectors(count: int) -> int:
+    return count if count == 1 else -(-count // VECTOR) * VECTOR
 
 
 def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array, damping: float) -> Array:
@@ -55,17 +64,16 @@ def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array,
     """
     alone, right = right is None, left if right is None else right
     sizes = left.max(1).astype(np.int64) + 1, right.max(1).astype(np.int64) + 1
-    if compiled_pays("cells", int(sizes[0].sum() * sizes[1].sum()) * errors.size * 4e-11):
+    if compiled_pays("cells", int(sizes[0].sum() * sizes[1].sum()) * (errors.size + 200) * 1.5e-10):
         from naively.kernels.compiled import cells as compiled
 
-        out, by_row = (
-            np.zeros((len(left), 2, len(right))),
-            np.ascontiguousarray(np.concatenate([errors, variances]).T),
-        )
-        work = partial(compiled.joint_gains, right, sizes[1], by_row, damping)
-        with limited(None if right.size * len(left) * len(errors) > 8 * CELLS_PER_THREAD else 1):
-            each(lambda i: work(left[i], sizes[0][i], i * alone, out[i]), range(len(left)))
-        return out.swapaxes(0, 1).astype(np.float32)
+        out, both = np.zeros((2, len(left), len(right))), 2 * len(errors)
+        by_row = np.zeros((left.shape[1], both if both == 2 else _whole_vectors(both)))
+        by_row[:, :both] = np.concatenate([errors, variances]).T
+        turns = len(shares(len(left), 1 + 4 * CELLS_PER_THREAD // (right.size * len(errors))))
+        work = partial(compiled.joint_gains, left, right, *sizes, by_row, len(errors), damping, +alone, out)
+        each(lambda turn: work(turn, turns), range(turns))
+        return out.astype(np.float32)
     starts = [np.cumsum(part) - part for part in sizes]
     out = np.zeros((2, sizes[0].sum(), sizes[1].sum()))
     for error, variance in zip(errors, variances, strict=True):

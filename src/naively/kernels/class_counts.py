@@ -138,9 +138,8 @@ def clipped_sums(
     from naively.kernels.compiled import class_counts
 
     def add(rows: slice, out: Floats) -> int:
-        return int(
-            class_counts.sum_clipped(x[rows], classes[rows], weights_of(weights, rows), low, high, out)
-        )
+        part = np.ascontiguousarray(x[rows])
+        return int(class_counts.sum_clipped(part, classes[rows], weights_of(weights, rows), low, high, out))
 
     both, _ = _on_threads(add, len(x), x.size, (n_classes, 2 * x.shape[1]))
     return both[:, : x.shape[1]], both[:, x.shape[1] :]

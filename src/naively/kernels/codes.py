@@ -1,11 +1,12 @@
 """Replace values by small whole numbers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.dispatch import compiled_pays
 
-MOST_EDGES = 512
 SMALL_RANGE = 1 << 12
 
 
@@ -42,15 +43,18 @@ def _factorize_small(values: Ints, low: int, high: int, dtype: np.dtype[np.gener
     return codes, np.flatnonzero(seen).astype(dtype)
 
 
-def find_bins(values: Floats, edges: Floats) -> tuple[Ints, bool]:
-    """How many of the rising `edges` each value reaches, or `len(edges) + 1` for NaN, as int32.
+def find_bins(x: Array, columns: Ints, edges: Sequence[Floats]) -> tuple[Ints, bool]:
+    """For each i and row, how many of the rising `edges[i]` that row of `x[:, columns[i]]` reaches, as int32.
 
-    The flag says whether any value was infinite.
+    NaN gets `len(edges[i]) + 1`. The flag says whether any value was infinite.
     """
-    if 0 < len(edges) <= MOST_EDGES and compiled_pays("find bins", len(values) * 3e-8):
+    out = np.empty((len(edges), len(x)), np.int32)
+    if len(edges) and compiled_pays("find bins", out.size * 3e-8 + len(edges) * 5e-6):
         from naively.kernels.compiled import codes as compiled
 
-        out = np.empty(len(values), np.int32)
-        return out, compiled.find_bins(values, edges, out) > 0
-    bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, "right"))
-    return bins.astype(np.int32), bool(np.isinf(values).any())
+        ends = np.cumsum([0, *map(len, edges)])
+        return out, compiled.find_bins(x, columns.astype(np.int64), np.concatenate(edges), ends, out) > 0
+    for line, column, own in zip(out, columns.tolist(), edges, strict=True):
+        values = x[:, column].astype(np.float64)
+        line[:] = np.where(np.isnan(values), len(own) + 1, np.searchsorted(own, values, "right"))
+    return out, bool(np.isinf(x).any(0)[columns].any())

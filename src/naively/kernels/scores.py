@@ -54,6 +54,16 @@ def add_sparse_linear(x: Matrix, least: float, threshold: float | None, packed: 
     return not usable.all()
 
 
+def clipped(x: Array, low: Floats, high: Floats, centre: Floats) -> tuple[Floats, bool]:
+    """`clip(x, low, high) - centre`, by columns, and whether any cell was NaN or infinite."""
+    if x.flags.c_contiguous and compiled_pays("lookups", x.size * 3e-9):
+        from naively.kernels.compiled import scores as compiled
+
+        out = np.empty(x.shape)
+        return out, compiled.clipped(x, *map(np.ascontiguousarray, (low, high, centre)), out) > 0
+    return np.minimum(np.maximum(x, low), high) - centre, not np.isfinite(x).all()
+
+
 def add_quadratic(x: Array, mean: Floats, scale: Floats, peak: Floats, out: Floats) -> bool:
     """Add `peak - ((x - mean) * scale) ** 2` over the columns, for tables of shape (classes, columns).
 

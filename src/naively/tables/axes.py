@@ -81,10 +81,11 @@ class BinAxis:
         return self.size
 
     def slots(self, rows: Rows) -> Ints:
-        slots, infinite = find_bins(rows.number(self.column), np.ascontiguousarray(self.edges))
+        slots, infinite = find_bins(rows.number(self.column)[:, None], np.zeros(1, np.int64), [self.edges])
         if infinite:
             rows.vet(np.array([self.column]))
-        return slots
+        found: Ints = slots[0]
+        return found
 
 
 Axis: TypeAlias = CategoryAxis | BinAxis

@@ -10,7 +10,7 @@ import numpy as np
 from naively.arrays import Array, Flags, Floats, Ints, Matrix
 from naively.data.rows import Row, Rows
 from naively.kernels.class_counts import ANY_NUMBER
-from naively.kernels.scores import add_sparse_linear, pack
+from naively.kernels.scores import add_sparse_linear, clipped, pack
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import spans
 from naively.tables.table import Table, TermColumns
@@ -84,7 +84,7 @@ class Linear(Table):
         if isinstance(x, Sparse) and self.low is None and self.high is None and self.centre is None:
             self._add_sparse(x, rows, out)
             return
-        for part in spans(len(x), max(16, BLOCK_CELLS // x.shape[1])):
+        for part in spans(len(x), max(16, BLOCK_CELLS // 4 // x.shape[1])):
             self._add_dense(dense(x[part]), rows, out[part])
 
     def add_one(self, row: Row, out: Floats) -> None:
@@ -97,6 +97,13 @@ class Linear(Table):
     @cached_property
     def _intercepts(self) -> Floats:
         return np.zeros(self.slope.shape[1]) if self.intercept is None else self.intercept.sum(0)
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats, Floats] | None:
+        """Set for a table that only clips and centres, as a discriminant's does."""
+        if self.low is None or self.high is None or self.centre is None:
+            return None
+        return None if self.only_counts or self.threshold is not None else (self.low, self.high, self.centre)
 
     def _vet(self, source: Rows | Row) -> None:
         source.vet(self.columns, 0 if self.only_counts else -np.inf, ONLY_COUNTS)
@@ -119,8 +126,11 @@ class Linear(Table):
         return bool(x.min(initial=0) >= least and x.max(initial=0) < np.inf)
 
     def _add_dense(self, x: Array, source: Rows | Row, out: Floats) -> None:
-        inputs = self._inputs(x)
-        if not self._is_clean(x):
+        if self._bounds:
+            inputs, odd = clipped(x, *self._bounds)
+        else:
+            inputs, odd = self._inputs(x), not self._is_clean(x)
+        if odd:
             self._vet(source)
             holes = np.isnan(x)
             inputs = np.where(holes, 0, inputs)

@@ -8,8 +8,10 @@ import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Row, Rows
+from naively.kernels.codes import find_bins
 from naively.kernels.scores import SLACK, add_lookups, pack
-from naively.tables.axes import Axis
+from naively.tables.axes import Axis, BinAxis
+from naively.tables.linear import dense
 from naively.tables.table import Table, TermColumns
 
 
@@ -50,26 +52,33 @@ class CellIndex:
     """Finds the cell that a row falls in, in many tables at once. An axis that several share is read once."""
 
     def __init__(self, tables: Sequence[tuple[Axis, ...]]) -> None:
-        self.axes = list(dict.fromkeys(axis for axes in tables for axis in axes))
+        axes = dict.fromkeys(axis for axes in tables for axis in axes)
+        self._binned = [axis for axis in axes if isinstance(axis, BinAxis)]
+        self.axes = [*self._binned, *(axis for axis in axes if not isinstance(axis, BinAxis))]
+        self._numbers = np.unique(np.array([axis.column for axis in self._binned], int), return_inverse=True)
         number = {axis: place for place, axis in enumerate(self.axes)}
         self.sizes = np.array([math.prod(shape_of(axes)) for axes in tables], np.int64)
         self.starts = np.cumsum(self.sizes) - self.sizes
-        # A table's cell is the sum of slot * stride over its axes. One of fewer axes has strides of 0.
+        # A table's cell is the sum of slot * stride over its axes, last first. Any beyond have strides of 0.
         self._places, self._strides = np.zeros((2, len(tables), max(map(len, tables))), np.int32)
-        for table, axes in enumerate(tables):
-            for place, axis in enumerate(axes):
+        for table, own in enumerate(tables):
+            for place, axis in enumerate(reversed(own)):
                 self._places[table, place] = number[axis]
-                self._strides[table, place] = math.prod(shape_of(axes[place + 1 :]))
+                self._strides[table, place] = math.prod(shape_of(own[len(own) - place :]))
+        self._are_axes = np.array_equal(self._places, np.arange(len(self.axes))[:, None])
 
     def cells(self, rows: Rows) -> Ints:
         """Int32, of shape (tables, rows)."""
-        slots = [axis.slots(rows) for axis in self.axes]
-        cells = np.empty((len(self.sizes), len(rows)), np.int32)
-        for line, places, strides in zip(cells, self._places.tolist(), self._strides.tolist(), strict=True):
-            np.multiply(slots[places[0]], strides[0], out=line)
-            for place, stride in zip(places[1:], strides[1:], strict=True):
-                if stride:
-                    line += slots[place] * stride
+        (columns, places), slots = self._numbers, np.zeros((0, len(rows)), np.int32)
+        if self._binned:
+            slots, infinite = find_bins(dense(rows.numbers(columns)), places, [x.edges for x in self._binned])
+            if infinite:
+                rows.vet(columns)
+        if others := [axis.slots(rows) for axis in self.axes[len(slots) :]]:
+            slots = np.vstack([slots, *others])
+        cells = slots if self._are_axes else slots.take(self._places[:, 0], 0)
+        for table, axis in np.argwhere(self._strides[:, 1:]).tolist():
+            cells[table] += slots[self._places[table, axis + 1]] * self._strides[table, axis + 1]
         return cells
 
     def cells_of_one(self, row: Row) -> Ints:

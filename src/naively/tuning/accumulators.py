@@ -6,6 +6,7 @@ and are always read against their own totals.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from naively.arrays import Array, Floats, Ints
 from naively.data.rows import Rows
 from naively.families.family import Accumulator
 from naively.kernels.class_counts import clipped_sums, count_codes
-from naively.kernels.threads import spans
+from naively.kernels.threads import each, shares, spans
 from naively.stats.base import Classes
 from naively.stats.records import Record
 from naively.stats.tally import LenientTally
@@ -21,7 +22,7 @@ from naively.tables.axes import Axis
 from naively.tables.linear import BLOCK_CELLS, dense
 from naively.tables.lookup import CellIndex, shape_of
 
-CELLS_AT_ONCE = 1 << 22
+CELLS_AT_ONCE = 1 << 18
 
 
 class Grids(Accumulator[LenientTally]):
@@ -34,17 +35,21 @@ class Grids(Accumulator[LenientTally]):
         self.columns = np.unique([axis.column for axis in self._index.axes])
 
     def count(self, rows: Rows, classes: Classes) -> LenientTally:
-        weight, units = np.zeros((2, classes.count, int(self._index.sizes.sum())))
-        for part in spans(len(rows), max(64, CELLS_AT_ONCE // len(self._tables))):
-            some = classes.take(part)
-            block = (
-                self._index.cells(rows if len(some) == len(rows) else rows.take(part)).T,
-                self._index.sizes,
-            )
-            weight += (counts := count_codes(*block, some.codes, some.count, some.weights)[0])
-            units += (
-                counts if some.units is None else count_codes(*block, some.codes, some.count, some.units)[0]
-            )
+        sizes = self._index.sizes
+
+        def count_share(share: slice) -> Floats:
+            both = np.zeros((2, classes.count, int(sizes.sum())))
+            length = max(64, CELLS_AT_ONCE // len(sizes), both.size // len(sizes))
+            for part in spans(share.stop - share.start, length):
+                part = slice(share.start + part.start, share.start + part.stop)
+                some = classes.take(part)
+                block = self._index.cells(rows if len(some) == len(rows) else rows.take(part)).T, sizes
+                both[0] += count_codes(*block, some.codes, some.count, some.weights)[0]
+                if some.units is not None:
+                    both[1] += count_codes(*block, some.codes, some.count, some.units)[0]
+            return both
+
+        weight, units = reduce(np.add, each(count_share, shares(len(rows), 1 + CELLS_AT_ONCE // len(sizes))))
         return LenientTally(weight, None if classes.units is None else units)
 
     def restore(self, record: Record, n_classes: int) -> LenientTally:

@@ -11,7 +11,7 @@ from naively.tuning.binning import Binned, log_likelihoods, quantile_edges, step
 from naively.tuning.constraints import controlled, controls_of
 from naively.tuning.sample import Sample, binnable_columns
 
-FEWEST_BINS, USUAL_BINS, MOST_BINS = 8, 64, 256
+FEWEST_BINS, USUAL_BINS, MOST_BINS = 16, 64, 256
 ROWS_A_BIN = 1000
 """Beyond `USUAL_BINS`, each bin needs this many rows."""
 BINS_A_GAIN = 2.0

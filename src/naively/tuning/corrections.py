@@ -5,35 +5,43 @@ which neighbouring bins need alike corrections, is the preconditioner, so early 
 broad. Validation rows say when to stop.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from naively.arrays import Array, Floats, is_sparse
+from naively.kernels.cells import gather, scatter
+from naively.tuning.loo_evidence import Grid
 from naively.tuning.splitter import Split
 
 PENALTY = 1.0
 SLOPE_VARIANCE = 0.4
+SHARES = (0.5, 1.0)
+"""Validation later scales the corrections, so a step is judged at the better of these."""
+COLUMN_BANDWIDTH, INTERACTION_BANDWIDTH = 0.2, 0.08
+"""In shares of the rows. An interaction's is narrow, so that it can find a class in small pockets."""
+MOST_SMOOTHED_SLOTS = 300
 
 
 class Features(Protocol):
-    """A design matrix of `size` features by the sample's rows. Arrays have one row a class."""
+    """A design matrix of `size` features by the sample's rows. Arrays have one column a class."""
 
     size: int
     work: int
     """Roughly how many additions a product takes, for each class."""
 
     def scores(self, corrections: Array) -> Array:
-        """`corrections @ matrix`"""
+        """`matrix.T @ corrections`"""
 
     def gradient(self, errors: Array) -> Array:
-        """`errors @ matrix.T`"""
+        """`matrix @ errors`"""
 
     def smooth(self, gradient: Array) -> Array:
-        """`gradient @ covariance`, for the prior covariance of the corrections."""
+        """`covariance @ gradient`, for the prior covariance of the corrections."""
 
 
 class SlopeFeatures:
@@ -43,21 +51,60 @@ class SlopeFeatures:
         self.work = matrix.size // (1 if is_sparse(matrix) else 8)
 
     def scores(self, corrections: Array) -> Array:
-        return np.asarray(corrections @ self._matrix)
+        return np.asarray(self._matrix.T @ corrections)
 
     def gradient(self, errors: Array) -> Array:
-        return np.asarray(errors @ self._matrix.T)
+        return np.asarray(self._matrix @ errors)
 
     def smooth(self, gradient: Array) -> Array:
         return gradient * np.float32(SLOPE_VARIANCE)
 
 
+class CellFeatures:
+    """One feature for each cell of a grid's tables."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self.size, self.work = grid, grid.size, grid.cells.size + 4 * grid.size
+
+    def scores(self, corrections: Array) -> Array:
+        return gather(self._grid.cells, corrections)
+
+    def gradient(self, errors: Array) -> Array:
+        return scatter(self._grid.cells, errors, self.size)
+
+    def smooth(self, gradient: Array) -> Array:
+        tables, shape = gradient, (*self._grid.shape, gradient.shape[1])
+        for axis, covariance in enumerate(self._covariances, 1):
+            if covariance is not None and math.prod(shape[axis + 1 :]) == 1:
+                tables = tables.reshape(shape[0], -1, shape[axis]) @ covariance
+            elif covariance is not None:
+                lines = tables.reshape(shape[0], math.prod(shape[1:axis]), shape[axis], -1)
+                tables = covariance[:, None] @ lines
+        return tables.reshape(gradient.shape)
+
+    @cached_property
+    def _covariances(self) -> list[Array | None]:
+        """Corrections along an axis are smooth, average zero over the rows, and are zero in an empty slot."""
+        found: list[Array | None] = []
+        bandwidth = COLUMN_BANDWIDTH if len(self._grid.axes) == 1 else INTERACTION_BANDWIDTH
+        for axis, mass in enumerate(self._grid.masses):
+            if mass.shape[1] > MOST_SMOOTHED_SLOTS:
+                found.append(None)
+                continue
+            kernel = self._grid.common_kernel(axis, bandwidth)
+            shares = (mass / mass.sum(1, keepdims=True))[:, None]
+            centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
+            found.append((centre if kernel is None else centre @ kernel) @ centre.swapaxes(1, 2))
+        return found
+
+
 class Step(NamedTuple):
     values: Array
-    """The corrections of all features, for all classes but the first. The classes' corrections sum to zero."""
+    """Of shape (features, classes). The classes' corrections sum to zero, so of two only the second's are kept."""
+    dual: Array
+    """The inverse of the prior's covariance times `values`, kept so that none is inverted."""
     scores: Array
-    """What they add to each row's score, for all classes."""
-    validation_loss: float
+    """What they add to each row's score, of shape (classes, rows)."""
 
 
 @dataclass
@@ -66,6 +113,8 @@ class Descent:
     split: Split
     base: Array
     """The scores that are corrected."""
+    start: Step | None = None
+    """Where a descent over the same features and rows left off."""
 
     def __post_init__(self) -> None:
         self._every = [*self.features, SlopeFeatures(np.ones((1, self.base.shape[1]), np.float32))]
@@ -76,36 +125,39 @@ class Descent:
         self.work = 20 * self.base.size + self.split.count * sum(features.work for features in self.features)
 
     def __iter__(self) -> Iterator[Step]:
-        """No correction, then the correction after each step of Polak and Ribière's method."""
+        """The start, then the corrections after each step of Polak and Ribière's method."""
         split, parts = self.split, list(zip(self._every, self._parts, strict=True))
-        # `dual` is the inverse of the prior's covariance times `values`, kept so that none is inverted.
-        values, dual, heading, dual_heading, last = np.zeros(
-            (5, split.count - 1, self._parts[-1].stop), np.float32
+        implied = int(split.count == 2)
+        heading, dual_heading, last, zero = np.zeros(
+            (4, parts[-1][1].stop, split.count - implied), np.float32
         )
-        added, last_size = np.zeros_like(self.base), np.inf
-        probabilities, losses = split.posterior(self.base)
-        cost = float(losses @ split.weights)
+        values, dual, added = self.start or (zero, zero, np.zeros_like(self.base))
+        probabilities, losses = split.posterior(self.base + added)
+        cost, last_size, smooth = float(losses @ split.weights), np.inf, np.empty_like(zero)
+
+        def inner(a: Array, b: Array) -> float:
+            return (1 + implied) * float(np.vdot(a, b))
+
         while True:
-            yield Step(values, added, float(losses @ split.held))
-            errors = split.errors(probabilities)[1:]
-            gradient = (
-                np.concatenate([features.gradient(errors) for features, _ in parts], 1) + PENALTY * dual
-            )
-            smooth = np.concatenate([features.smooth(gradient[:, part]) for features, part in parts], 1)
-            size = _inner(smooth, gradient)
-            momentum = max(0.0, (size - _inner(smooth, last)) / last_size)
+            yield Step(values, dual, added)
+            errors, gradient = split.errors(probabilities)[implied:].T.copy(), PENALTY * dual
+            for features, part in parts:
+                gradient[part] += features.gradient(errors)
+                smooth[part] = features.smooth(gradient[part])
+            size = inner(smooth, gradient)
+            momentum = max(0.0, (size - inner(smooth, last)) / last_size)
             last, last_size = gradient, size
-            heading, dual_heading = momentum * heading - smooth, momentum * dual_heading - gradient
-            change = _with_first(
-                reduce(np.add, (features.scores(heading[:, part]) for features, part in parts))
-            )
+            for direction, downhill in (heading, smooth), (dual_heading, gradient):
+                direction *= momentum
+                direction -= downhill
+            change = _by_class(reduce(np.add, (features.scores(heading[part]) for features, part in parts)))
             centred = change - (probabilities * change).sum(0)
             # The penalty along the heading is `rise * length + curve * length² / 2`.
-            rise, curve = PENALTY * _inner(heading, dual), PENALTY * _inner(heading, dual_heading)
+            rise, curve = PENALTY * inner(heading, dual), PENALTY * inner(heading, dual_heading)
             bend = float((probabilities * centred**2).sum(0) @ split.weights) + curve
             if not (size > 1e-12 and bend > 0):
                 return
-            length = -_inner(gradient, heading) / bend
+            length = -inner(gradient, heading) / bend
             for _ in range(6):
                 probabilities, losses = split.posterior(self.base + (tried := added + length * change))
                 if (loss := float(losses @ split.weights)) + length * (rise + curve * length / 2) < cost:
@@ -113,18 +165,20 @@ class Descent:
                 length /= 3
             else:
                 return
-            values, dual, added, cost = values + length * heading, dual + length * dual_heading, tried, loss
+            values, dual, added, cost = length * heading + values, length * dual_heading + dual, tried, loss
+
+    def validation_losses(self, step: Step) -> Floats:
+        """With each of `SHARES` of the corrections."""
+        held = np.flatnonzero(self.split.held)
+        rows = Split.of(self.split.classes[held], self.split.count, self.split.held[held])
+        base, added = self.base.take(held, 1), step.scores.take(held, 1)
+        return np.array([rows.posterior(base + share * added)[1] @ rows.weights for share in SHARES], float)
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""
-        values = _with_first(step.values.astype(np.float64))
+        values = _by_class(step.values).astype(np.float64)
         return [values[:, part] for part in self._parts[:-1]], values[:, -1]
 
 
-def _with_first(values: Array) -> Array:
-    return np.concatenate([-values.sum(0, keepdims=True), values])
-
-
-def _inner(a: Array, b: Array) -> float:
-    """The inner product over all classes, the first included."""
-    return float(np.vdot(a, b) + np.vdot(a.sum(0), b.sum(0)) if len(a) > 1 else 2 * np.vdot(a, b))
+def _by_class(values: Array) -> Array:
+    return np.concatenate([-values.T, values.T]) if values.shape[1] == 1 else values.T.copy()

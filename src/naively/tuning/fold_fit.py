@@ -20,6 +20,7 @@ from naively.tuning.terms.lookup import LookupCandidate
 
 EVIDENCE_CELLS = 12_000_000
 WEIGHING_ROWS = 100_000
+ROWS_TO_PRUNE = 4000
 INTERACTIONS_A_ROUND = 16
 LEAST_PROGRESS = 0.04
 """The share of the loss that a round of interactions must remove to earn another."""
@@ -47,7 +48,20 @@ class FoldFit:
             [_left_out(found, split, min(length, len(split.classes))) for found in candidates]
         )
         start = (roles == "column") / np.sqrt(4 * len(roles))
-        return cls(split, candidates, evidence, _weigh(evidence, split, roles, start, None))
+        solution = _weigh(evidence, split, roles, start, None)
+        if len(split.classes) >= ROWS_TO_PRUNE and (sloped := roles == "slopes").any():
+            # Akaike's criterion: where the slopes alone do as well, the columns' tables are left unused.
+            alone = _weigh(evidence[sloped], split, roles[sloped], solution.weights[sloped], solution.bias)
+            if alone.cost < solution.cost + np.count_nonzero(solution.weights[~sloped]):
+                weights = np.zeros(len(roles))
+                weights[sloped] = alone.weights
+                solution = replace(alone, weights=weights)
+        return cls(split, candidates, evidence, solution)
+
+    def refit(self, split: Split) -> Self:
+        """The same terms and weights, with the counts of other training rows."""
+        candidates = [found.refit(split) for found in self.candidates]
+        return replace(self, split=split, candidates=candidates, evidence=self.evidence[:, :, :0])
 
     @cached_property
     def weights(self) -> list[Floats]:

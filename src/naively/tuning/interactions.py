@@ -18,11 +18,10 @@ SCREEN_WORK = 150_000_000
 MOST_COLUMNS = 128
 MOST_SEEDS = 45
 DAMPING = 2.0
-LEAST_SIGMAS = {2: 1.0, 3: 2.0}
+LEAST_SIGMAS = {2: 0.5, 3: 1.0}
 SHARED_DISCOUNT = 0.8
 """Interactions that share a column tend to explain the same errors."""
-ROWS_A_CELL = 16
-FEWEST_BINS, MOST_BINS = {2: 16, 3: 8}, {2: 64, 3: 32}
+BINS_A_ROOT, MOST_BINS = {2: 4.0, 3: 3.0}, {2: 64, 3: 32}
 
 
 def screenable(split: Split) -> int:
@@ -31,9 +30,9 @@ def screenable(split: Split) -> int:
 
 
 def bins_of(order: int, split: Split) -> int:
-    """How many bins or values each axis of an interaction tells apart. It grows with the rows."""
-    bins = (len(split.classes) / (ROWS_A_CELL * split.count / 2)) ** (1 / order)
-    return int(np.clip(2 ** np.round(np.log2(bins)), FEWEST_BINS[order], MOST_BINS[order]))
+    """How many bins or values each axis of an interaction tells apart. It grows as a histogram's should."""
+    rows = max(200, 2 * len(split.classes) / split.count)
+    return min(round(BINS_A_ROOT[order] * rows ** (1 / (order + 2))), MOST_BINS[order])
 
 
 def best_interactions(
@@ -79,7 +78,9 @@ def best_interactions(
             net[:, seed, third],
         )
     chance = np.maximum(net[1], joint[1] / 4)
-    strong = net[0] > LEAST_SIGMAS[order] * np.sqrt(chance + 1e-3)
+    sigmas = net[0] / np.sqrt(chance + 1e-3)
+    # The greatest of n normal deviates is about sqrt(2 log n). If none beats that, all may be chance.
+    strong = (sigmas > LEAST_SIGMAS[order]) & (sigmas.max() > np.sqrt(2 * np.log(len(sigmas))))
     return _diverse(found[strong], net[0, strong], set(taken), most)
 
 

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.kernels.cells import gather, scatter
+from naively.kernels.cells import gather
 from naively.tuning.binning import Binned, smoothing_kernels
 from naively.tuning.splitter import Split, contrasts
 
@@ -28,8 +28,6 @@ POOLED_ROWS = 1.0
 """Every class is given one row that is spread like all rows, so a class of few rows stays near neutral."""
 OVERLAP = 0.75
 """The share of its columns' own evidence that is taken out of an interaction's."""
-CORRECTION_BANDWIDTH = 0.25
-MOST_SMOOTHED_SLOTS = 300
 GROUP_FOLDS = 5
 MOST_PADDING, MOST_CELLS = 20_000, 2_000_000
 
@@ -86,7 +84,7 @@ def log_ratios(
 
 @dataclass
 class Grid:
-    """Tables with one number of axes, padded to one shape. It holds the corrections' `Features` too."""
+    """Tables with one number of axes, padded to one shape."""
 
     tables: list[tuple[Binned, ...]]
     _kernels: dict[tuple[int, float], Array | None] = field(default_factory=dict)
@@ -99,9 +97,8 @@ class Grid:
         """Of shape (tables, rows): each row's place among the cells of all the tables."""
         for axis, slots in zip(self.axes, self.shape[1:], strict=True):
             self.cells = self.cells * slots + np.array([binned.codes for binned in axis], np.int32)
-        self.work = self.cells.size + 4 * self.size
-        self._masses = [np.zeros((len(self.tables), slots), np.float32) for slots in self.shape[1:]]
-        for axis, masses in zip(self.axes, self._masses, strict=True):
+        self.masses = [np.zeros((len(self.tables), slots), np.float32) for slots in self.shape[1:]]
+        for axis, masses in zip(self.axes, self.masses, strict=True):
             for binned, mass in zip(axis, masses, strict=True):
                 mass[: len(binned)] = binned.mass
         self._ordered = [np.array([binned.ordered for binned in axis]) for axis in self.axes]
@@ -112,36 +109,13 @@ class Grid:
 
     def kernels(self, bandwidths: Floats) -> list[Array | None]:
         """For bandwidths of shape (tables, axes)."""
-        return list(map(smoothing_kernels, self._masses, self._ordered, bandwidths.T))
+        return list(map(smoothing_kernels, self.masses, self._ordered, bandwidths.T))
 
     def common_kernel(self, axis: int, bandwidth: float) -> Array | None:
         if (axis, bandwidth) not in self._kernels:
             widths = np.full(len(self.tables), bandwidth)
-            self._kernels[axis, bandwidth] = smoothing_kernels(
-                self._masses[axis], self._ordered[axis], widths
-            )
+            self._kernels[axis, bandwidth] = smoothing_kernels(self.masses[axis], self._ordered[axis], widths)
         return self._kernels[axis, bandwidth]
-
-    def scores(self, corrections: Array) -> Array:
-        return gather(self.cells, corrections)
-
-    def gradient(self, errors: Array) -> Array:
-        return scatter(self.cells, errors, self.size)
-
-    def smooth(self, gradient: Array) -> Array:
-        return smoothed(gradient.reshape(-1, *self.shape), self._covariances).reshape(gradient.shape)
-
-    @cached_property
-    def _covariances(self) -> list[Array | None]:
-        """Corrections along an axis are smooth, average zero over the rows, and are zero in an empty slot."""
-        found: list[Array | None] = [None] * len(self.axes)
-        for axis, mass in enumerate(self._masses):
-            if mass.shape[1] <= MOST_SMOOTHED_SLOTS:
-                shares = (mass / mass.sum(1, keepdims=True))[:, None]
-                centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
-                kernel = self.common_kernel(axis, CORRECTION_BANDWIDTH)
-                found[axis] = (centre if kernel is None else centre @ kernel) @ centre.swapaxes(1, 2)
-        return found
 
 
 def grids_of(tables: Sequence[tuple[Binned, ...]], classes: int) -> list[Grid]:
@@ -223,7 +197,7 @@ class CountTables:
         """The weighted sum of `evidence`, for all rows."""
         weights = weights.astype(np.float32)
         table = contrasts(self.table) * np.repeat(weights, self.grid.size // len(weights))
-        total: Array = self.grid.scores(table) + weights @ self._left_out * self.split.signs
+        total: Array = gather(self.grid.cells, table.T).T + weights @ self._left_out * self.split.signs
         return total
 
     @cached_property

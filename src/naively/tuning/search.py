@@ -1,5 +1,7 @@
 """Fit on several folds, let their validation rows say what pays, and fit the whole sample as they advise."""
 
+import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,17 +17,21 @@ from naively.tuning.solver import Penalty, Solution, scores_of, solve
 from naively.tuning.splitter import Split, contrasts
 from naively.tuning.term import Candidate
 
-FOLDS = 4
+FEWEST_FOLDS, MOST_FOLDS, ROWS_A_FOLD = 4, 10, 2000
 ENOUGH_HELD = 1000
-ROWS_TO_SPARE = 24_000
-"""With this many rows, a fit that held some out is as good as one that did not."""
-AUTO_INTERACTIONS, MOST_INTERACTIONS, INTERACTION_CELLS = 64, 512, 8_000_000
-LEAST_GAIN, LEAST_SHARE = 2.0, 0.003
+"""Only so many folds are fitted as hold out this many rows."""
+FEW_COLUMNS = 10
+"""With more columns than this, triples are sought only if pairs paid."""
+ROWS_TO_SPARE, MORE_STEPS = 8000, 0.35
+"""With so many rows a fold's terms are kept, and its descent goes on over all rows for this share of its steps."""
+AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
+INTERACTION_CELLS = {2: 8_000_000, 3: 1_500_000}
+LEAST_GAIN, LEAST_SHARE = 2.0, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
 MOST_STEPS = 80
 PATIENCE = 8
-HASTY_PATIENCE = 2
-"""For large samples, whose validation loss has little noise."""
+HASTY_PATIENCE, HASTY_SCORES = 3, 50_000
+"""For so many rows times classes, whose validation loss has little noise."""
 STEP_WORK = 4_000_000_000
 TRUST = 10.0
 """How firmly a fold's own weights are held against the verdict of a few validation rows."""
@@ -41,15 +47,22 @@ class Outcome:
     weighed: list[tuple[Candidate, Floats, Floats | None]]
     bias: Floats
 
+    @property
+    def is_simple(self) -> bool:
+        """Whether it needs no interaction and no correction, and so would gain little from more rows."""
+        return all(found.role != "interaction" and change is None for found, _, change in self.weighed)
+
 
 def search(sample: Sample) -> Outcome:
     whole, asked = sample.split, sample.settings.interactions
     asked = 0 if isinstance(asked, list) else asked
     most = AUTO_INTERACTIONS if asked == "auto" else min(asked, MOST_INTERACTIONS)
     room = {
-        n: min(most, INTERACTION_CELLS // (sample.all_classes * (bins_of(n, whole) + 2) ** n)) for n in (2, 3)
+        n: min(most, cells // (sample.all_classes * (bins_of(n, whole) + 2) ** n))
+        for n, cells in INTERACTION_CELLS.items()
     }
-    splits = whole.folds(FOLDS)[: -(-ENOUGH_HELD * FOLDS // len(whole.classes))]
+    folds = int(np.clip(len(whole.classes) // ROWS_A_FOLD, FEWEST_FOLDS, MOST_FOLDS))
+    splits = whole.folds(folds)[: -(-ENOUGH_HELD * folds // len(whole.classes))]
     fits, orders = [FoldFit.of(sample, split, most) for split in splits if split.weights.any()], []
 
     def grown(fit: FoldFit, order: int, favoured: Sequence[int] = ()) -> FoldFit:
@@ -58,7 +71,11 @@ def search(sample: Sample) -> Outcome:
 
     balance = _validate(fits, [fit.parts for fit in fits], len(PARTS))
     for order in 2, 3:
+        if order == 3 and not orders and len(sample.rows.schema.used) > FEW_COLUMNS:
+            break
         larger = [grown(fit, order) for fit in fits]
+        if all(map(operator.is_, larger, fits)):
+            continue
         better = _validate(larger, [fit.parts for fit in larger], len(PARTS))
         if balance.cost - better.cost > max(LEAST_GAIN, LEAST_SHARE * better.cost):
             fits, balance, orders = larger, better, [*orders, order]
@@ -72,15 +89,16 @@ def search(sample: Sample) -> Outcome:
     ]
     temperature, credit = _validate(fits, parts, 2), _credit(descents)
     temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
-    if len(whole.classes) >= ROWS_TO_SPARE:
-        return _outcome(fits[0], balance, descents[0].corrections(steps[0]), temperature)
-
     favoured = [column for fit in fits for columns in fit.interactions[:8] for column in columns]
+    fit, start = fits[0], steps[0] if len(whole.classes) >= ROWS_TO_SPARE else None
     del fits, larger, descents, steps, parts
-    fit = FoldFit.of(sample, whole, most)
-    for order in orders:
-        fit = grown(fit, order, favoured)
-    descent = _descent(fit, balance)
+    if start is not None:
+        fit, count = fit.refit(whole), math.ceil(MORE_STEPS * count)
+    else:
+        fit = FoldFit.of(sample, whole, most)
+        for order in orders:
+            fit = grown(fit, order, favoured)
+    descent = replace(_descent(fit, balance), start=start)
     for step in islice(descent, count + 1):  # noqa: B007
         pass
     return _outcome(fit, balance, descent.corrections(step), temperature)
@@ -112,15 +130,16 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
     """Early stopping: descend in all folds at once until the validation rows stop gaining."""
 
     def loss(steps: Sequence[Step]) -> float:
-        return sum(step.validation_loss for step in steps)
+        return float(np.sum([*map(Descent.validation_losses, descents, steps)], 0).min())
 
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]
-    best, patience = 0, PATIENCE if len(descents[0].split.classes) < ROWS_TO_SPARE else HASTY_PATIENCE
+    best, least = 0, loss(kept)
+    patience = PATIENCE if descents[0].base.size < HASTY_SCORES else HASTY_PATIENCE
     for count in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
-        if loss(latest) < 0.999 * loss(kept) - 0.1:
-            best, kept = count, latest
+        if (now := loss(latest)) < 0.999 * least - 0.1:
+            best, kept, least = count, latest, now
         elif count >= best + patience + best // 4:
             break
     return best, kept

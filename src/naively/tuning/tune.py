@@ -28,7 +28,8 @@ from naively.tuning.tuning import Tuning
 Counted: TypeAlias = Mapping[str, Statistic]
 """Statistics that tuning made of its rows, by accumulator key, which the model need not count again."""
 
-FIRST_ROWS = 32_000
+FIRST_SCORES, FEWEST_FIRST_ROWS = 64_000, 8000
+"""Of many rows, a first search reads so many rows times classes. If its outcome is simple, that is enough."""
 FEWEST_ROWS = 30
 """Beyond the first of each class, which has no other row to be checked against."""
 THIN_ROWS = 200
@@ -63,9 +64,10 @@ def tune(rows: Rows, labelled: Labelled, settings: Settings, totals: Floats) -> 
         thinned = totals / labelled.tally.weight
         tuning = Tuning(terms, labelled.keys, 0 * totals, thinned / thinned.min(), [summary])
         return replace(tuning, mixture=Mixture.empty()), tuned.counted
-    sample = Sample.draw(rows, labelled, settings, FIRST_ROWS)
+    first = max(FEWEST_FIRST_ROWS, FIRST_SCORES // len(labelled.keys))
+    sample = Sample.draw(rows, labelled, settings, first if len(rows) > 4 * first else len(rows))
     outcome = search(sample)
-    if len(rows) > 2 * FIRST_ROWS and any(found.role == "interaction" for found, _, _ in outcome.weighed):
+    if len(rows) > 4 * first and len(sample.order) > first / 2 and not outcome.is_simple:
         sample = Sample.draw(rows, labelled, settings, len(rows))
         outcome = search(sample)
     tuning = _freeze(outcome, sample, labelled, totals)

@@ -7,7 +7,7 @@ import pytest
 USE_A_KERNEL = """
 import numpy as np
 from naively.kernels.codes import find_bins
-print(*find_bins(np.array([0.5, 3.0]), np.array([1.0, 2.0]))[0])
+print(*find_bins(np.array([[0.5], [3.0]]), np.array([0]), [np.array([1.0, 2.0])])[0][0])
 """
 
 

@@ -87,17 +87,18 @@ def sum_sparse(
     return invalid
 
 
-@kernel("const T[:, :], const i4[::1], const f8[::1], const f8[::1], const f8[::1], f8[:, ::1]")
+@kernel("const T[:, ::1], const i4[::1], const f8[::1], const f8[::1], const f8[::1], f8[:, ::1]")
 def sum_clipped(x: Array, classes: Ints, weights: Floats, low: Floats, high: Floats, out: Floats) -> int:
-    rows, columns = x.shape
-    for top in range(0, rows, 512):
-        for left in range(0, columns, 8):
-            for i in range(np.uint64(top), np.uint64(min(rows, top + 512))):
-                weight = weights[i] if len(weights) else 1.0
-                c = np.uint64(classes[i])
-                for j in range(np.uint64(left), np.uint64(min(columns, left + 8))):
-                    value = np.float64(x[i, j])
-                    if not np.isnan(value):
-                        out[c, j] += weight
-                        out[c, np.uint64(columns) + j] += weight * (min(max(value, low[j]), high[j]) - low[j])
+    columns = x.shape[1]
+    for i in range(len(x)):
+        weight = weights[i] if len(weights) else 1.0
+        present, sums = out[classes[i], :columns], out[classes[i], columns:]
+        for j in range(0, columns, 8):
+            prefetch(x, i * columns + j + CELLS_AHEAD)
+        for j in range(columns):
+            present[j] += 0.0 if np.isnan(np.float64(x[i, j])) else weight
+        for j in range(columns):
+            value = np.float64(x[i, j])
+            value = value if value > low[j] else low[j]
+            sums[j] += weight * ((value if value < high[j] else high[j]) - low[j])
     return 0

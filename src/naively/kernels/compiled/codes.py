@@ -4,7 +4,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import WIDTH, load, ones_where_reached, splat, store
+from naively.kernels.compiled.lanes import WIDTH, load, ones_where_reached, prefetch, splat, store
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -45,26 +45,32 @@ def number_rows(words: Array, bits: int, codes: Ints, firsts: Ints) -> int:
     return found
 
 
-@kernel("const f8[:], const f8[::1], i4[::1]")
-def find_bins(values: Floats, edges: Floats, out: Ints) -> int:
+@kernel("const T[:, :], const i8[::1], const f8[::1], const i8[::1], i4[:, ::1]")
+def find_bins(x: Array, columns: Ints, edges: Floats, ends: Ints, out: Ints) -> int:
     """Compares a tile of values with every edge: for a few dozen edges that is quicker than a search."""
     tile, counts = np.zeros(4 * WIDTH), np.empty(4 * WIDTH)
     infinite = 0
-    for top in range(0, len(values), len(tile)):
-        size, first = min(len(tile), len(values) - top), np.uint64(top)
-        for i in range(size):
-            tile[i] = values[first + np.uint64(i)]
-        a, b, c, d = load(tile, 0), load(tile, WIDTH), load(tile, 2 * WIDTH), load(tile, 3 * WIDTH)
-        m = n = o = p = splat(0.0)
-        for j in range(len(edges)):
-            edge = splat(edges[j])
-            m, n = m + ones_where_reached(a, edge), n + ones_where_reached(b, edge)
-            o, p = o + ones_where_reached(c, edge), p + ones_where_reached(d, edge)
-        store(counts, 0, m)
-        store(counts, WIDTH, n)
-        store(counts, 2 * WIDTH, o)
-        store(counts, 3 * WIDTH, p)
-        for i in range(size):
-            out[first + np.uint64(i)] = len(edges) + 1 if np.isnan(tile[i]) else np.int32(counts[i])
-            infinite += abs(tile[i]) == np.inf
+    for top in range(0, len(x), len(tile)):
+        size = min(len(tile), len(x) - top)
+        for axis in range(len(columns)):
+            values, bins = x[top:, columns[axis]], out[axis, top:]
+            for i in range(size):
+                tile[i] = values[i]
+            for i in range(4 * (x.strides[0] > x.strides[1])):
+                # The next rows arrive from memory while these are worked on.
+                prefetch(x, (top + size) * x.shape[1] + (4 * axis + i) * WIDTH)
+            a, b, c, d = load(tile, 0), load(tile, WIDTH), load(tile, 2 * WIDTH), load(tile, 3 * WIDTH)
+            m = n = o = p = splat(0.0)
+            for j in range(np.uint64(ends[axis]), np.uint64(ends[axis + 1])):
+                edge = splat(edges[j])
+                m, n = m + ones_where_reached(a, edge), n + ones_where_reached(b, edge)
+                o, p = o + ones_where_reached(c, edge), p + ones_where_reached(d, edge)
+            store(counts, 0, m)
+            store(counts, WIDTH, n)
+            store(counts, 2 * WIDTH, o)
+            store(counts, 3 * WIDTH, p)
+            blank = np.int32(ends[axis + 1] - ends[axis] + 1)
+            for i in range(size):
+                bins[i] = blank if np.isnan(tile[i]) else np.int32(counts[i])
+                infinite += abs(tile[i]) == np.inf
     return infinite

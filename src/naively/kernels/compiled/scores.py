@@ -82,6 +82,18 @@ def add_sparse_linear(
     return odd
 
 
+@kernel("const T[:, ::1], const f8[::1], const f8[::1], const f8[::1], f8[:, ::1]")
+def clipped(x: Array, low: Floats, high: Floats, centre: Floats, out: Floats) -> int:
+    odd = 0
+    for i in range(len(x)):
+        for j in range(x.shape[1]):
+            value = np.float64(x[i, j])
+            odd += not abs(value) < np.inf
+            value = value if value > low[j] else low[j]
+            out[i, j] = (value if value < high[j] else high[j]) - centre[j]
+    return odd
+
+
 @inline
 def _fill_tile(x: Array, top: int, height: int, left: int, width: int, tile: Floats) -> int:
     """Copy a tile so that each column's rows lie side by side, and count its NaNs and infinities."""

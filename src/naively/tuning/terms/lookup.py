@@ -20,7 +20,7 @@ from naively.tuning.accumulators import Grids
 from naively.tuning.binning import ordered_slots, smoothing_kernels
 from naively.tuning.columns import binned_columns
 from naively.tuning.constraints import named_tables
-from naively.tuning.corrections import Features
+from naively.tuning.corrections import CellFeatures, Features
 from naively.tuning.late_classes import surprise
 from naively.tuning.loo_evidence import CountTables, Grid, grids_of, log_ratios, with_margins
 from naively.tuning.sample import LEAST_ALPHA, Sample
@@ -246,7 +246,7 @@ class LookupCandidate(Candidate):
         return replace(self, tables=self.tables.refit(split))
 
     def features(self) -> Features | None:
-        return self.tables.grid if self.corrected else None
+        return CellFeatures(self.tables.grid) if self.corrected else None
 
     def freeze(self, weights: Floats, corrections: Floats | None, length: int) -> tuple[Term, list[Effect]]:
         tables, grid, lookups, effects = self.tables, self.tables.grid, [], []

@@ -101,7 +101,7 @@ class TestRepairs:
 
     def test_a_column_that_gives_the_class_away_is_flagged(self, rng):
         X, y = blobs(rng, 300, gap=0.5)
-        terms = tuning_of(NaiveBayes().fit(np.column_stack([X, y]), y)).terms
+        terms = tuning_of(NaiveBayes().fit(np.column_stack([X, y]), y)).summaries
         assert [term.columns for term in terms if term.gives_away] == [(4,)] == [terms[0].columns]
 
     def test_priors_move_the_answer_as_bayes_rule_says(self, rng):

@@ -218,10 +218,10 @@ class CountTables:
         split, (parts, pooled, totals, total, shrinks) = self.split, self._smoothed
         places = self.grid.cells + split.classes * self.grid.size
         if split.is_whole:
-            change: Array = (log_ratios(*self._smoothed, 1).ravel() - self.table.ravel()).take(
+            whole: Array = (log_ratios(*self._smoothed, 1).ravel() - self.table.ravel()).take(
                 places
             ) * split.units
-            return change
+            return whole
 
         def own(part: Array) -> Array:
             return np.broadcast_to(part, self.counts.shape).take(places)
@@ -229,7 +229,7 @@ class CountTables:
         left = log_ratios(
             [*map(own, parts)], [*map(own, pooled)], own(totals), total, own(shrinks), split.units
         )
-        change = left - self.table.take(places)
+        change: Array = left - self.table.take(places)
         return change
 
 

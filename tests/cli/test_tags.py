@@ -138,7 +138,7 @@ def test_explain_show_and_report_go_tag_by_tag(cli, model, data, tmp_path):
     wrong = write(tmp_path / "b.csv", [["<b>"]], ["<i>refund</i> and thanks"])
     page = cli("report", model, wrong, "-o", "-").out
     assert "Wrongly gave billing" in page
-    assert "&lt;i&gt;refund" in page
+    assert "&lt;i&gt;<mark>refund</mark>" in page
     assert "<i>refund" not in page
 
 

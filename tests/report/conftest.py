@@ -24,6 +24,7 @@ FILL_IN = """async (rows) => {
       answer: figures("#probabilities li", "probability"),
       leads: figures("#reasons li[data-lead]", "lead"),
       contest: document.getElementById("contest").textContent,
+      verdict: document.getElementById("verdict").textContent,
       marked: texts("#marked blockquote"),
       for: texts("#marked mark.for"),
       notes: texts("#marked p"),

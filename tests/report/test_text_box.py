@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from naively import NaiveBayes
+from naively import MultiLabelNB, NaiveBayes
 from naively.report import form
 
 SENTENCES = {
@@ -119,6 +119,21 @@ def test_what_unlabelled_texts_add_is_scored_too(filled_in, mode):
         assert state["answer"] == pytest.approx(model.predict_one(text), abs=1e-5)
     assert "what the unlabelled rows add" in states[0]["leads"]
     assert "all together" in model.report(None, texts[-10:], np.roll(labels[-10:], 1).astype(str))
+
+
+@pytest.mark.parametrize("mode", ["plain", "tuned"])
+def test_tags_have_the_librarys_probabilities_and_thresholds(filled_in, mode):
+    texts, labels = corpus(2)
+    joined = [f"{one} {other}" for one, other in zip(texts, sorted(texts), strict=True)]
+    tags = [
+        sorted({label, labels[texts.index(other)]})
+        for label, other in zip(labels, sorted(texts), strict=True)
+    ]
+    model, typed = MultiLabelNB(mode).fit(joined, tags), ["", "退款 crashes", "забыл пароль", *joined[:5]]
+    _, *states = filled_in(model, [{"text": text} for text in typed])
+    for state, chances, given in zip(states, model.predict_proba(typed), model.predict(typed), strict=True):
+        assert state["answer"] == pytest.approx(dict(zip(model.classes_, chances, strict=True)), abs=1e-5)
+        assert set(state["verdict"].split(", ")) == (set(given) or {"No tag"})
 
 
 def test_a_cut_vocabulary_is_announced_and_keeps_the_telling_words(filled_in, monkeypatch):

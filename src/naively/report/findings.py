@@ -1,7 +1,7 @@
 """What labelled data shows about a model: its scores, its worst mistakes, and whether its assumption holds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from naively.explain.words import ranks_within
 from naively.model.model import Model
 from naively.report.canvas import largest
 from naively.report.novel_rows import NovelRows, novel_rows
-from naively.report.working import MOST_TEXTS, Worker, Working, opening
+from naively.report.working import Worker, Working
 
 MOST_MISTAKES = 8
 MISTAKES_A_CLASS = 2
@@ -92,8 +92,7 @@ class Mistakes:
     def worst(self) -> list[WrongAnswer]:
         worker, keys, found = Worker(self._model), self._model.counts.keys, []
         for confidence, due, true, answer, where, row in self._kept:
-            working = worker.of(row, answer, true, REASONS)
-            working = replace(working, texts=[*map(opening, working.texts[:MOST_TEXTS])])
+            working = worker.of(row, answer, true, REASONS).shortened()
             found.append(WrongAnswer(where, keys[answer], keys[true], confidence, due, working))
         return found
 

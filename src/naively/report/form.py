@@ -70,10 +70,13 @@ def form_data(model: Model, distributions: Profiles, ranked: list[int], served: 
         "unscored": [],
         "rough": False,
     }
-    return form if served else form | _scoring(model, columns, choices)
+    return form if served else form | scoring_data(model, columns, choices)
 
 
-def _scoring(model: Model, columns: list[int], choices: dict[int, list[str]]) -> Json:
+def scoring_data(
+    model: Model, columns: list[int], choices: dict[int, list[str]], zero: int | None = None
+) -> Json:
+    """The tables for fields of these columns. Texts add nothing to the class `zero`."""
     places, scorer = {column: place for place, column in enumerate(columns)}, model.scorer
     tables, mixture, mixed, rough = scorer.tables, None, set[int](), False
     writer = _Writer(places, choices, len(model.counts.keys))
@@ -109,7 +112,7 @@ def _scoring(model: Model, columns: list[int], choices: dict[int, list[str]]) ->
         "axes": writer.axes,
         "tables": writer.tables,
         "texts": [
-            text_data(words, room) | {"field": places[words.column], "lumped": ADDED.get(table.family)}
+            text_data(words, room, zero) | {"field": places[words.column], "lumped": ADDED.get(table.family)}
             for table, words in texts
         ],
         "unicode": unicode_rules() if texts else None,

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from naively.evaluation.tags import Mistake, TagMetrics
-from naively.explain.explanation import explain
 from naively.explain.summary import term_summaries
 from naively.explain.tags import tag_description
 from naively.model.model import Model
@@ -13,13 +12,16 @@ from naively.model.tags import model_of_tag
 from naively.render.document import Page
 from naively.render.tags import tag_score_blocks
 from naively.report.page import LISTED, template
+from naively.report.tag_form import tag_form_data
+from naively.report.working import Worker
 from naively.version import __version__
 
 MOST_TAGS, RANKED_TAGS, MOST_TERMS, MOST_REASONS = 1000, 48, 4, 5
-LONGEST_TEXT = 600
 
 
-def page(model: Model, metrics: TagMetrics | None = None, title: str | None = None) -> Page:
+def page(
+    model: Model, metrics: TagMetrics | None = None, title: str | None = None, served: bool = False
+) -> Page:
     """`metrics` are those of labelled rows, if there are any.
 
     >>> from naively import MultiLabelNB
@@ -32,6 +34,7 @@ def page(model: Model, metrics: TagMetrics | None = None, title: str | None = No
         for key, own in tags[:RANKED_TAGS]:
             own["terms"] = _terms(model, key) if 0 < own["rows"] < facts["rows"] else []
         context = {"facts": facts, "tags": tags, "listed": LISTED, "version": __version__}
+        context |= {"model": model, "form": tag_form_data(model, served), "served": served}
         if metrics is not None:
             result = metrics.result()
             headline, by_tag = tag_score_blocks(result.to_json(), MOST_TAGS)
@@ -58,9 +61,7 @@ def _terms(model: Model, tag: str) -> list[Any]:
 
 def _worked(model: Model, mistake: Mistake) -> dict[str, Any]:
     """With what spoke for the wrong answer."""
-    why = explain(model_of_tag(model, mistake.tag), mistake.row)
-    wrong = "no" if mistake.had else "yes"
-    reasons = why.reasons(0, MOST_REASONS, wrong) if len(why.classes) == 2 else []
-    texts = ["".join(text for text, _ in pieces)[:LONGEST_TEXT] for pieces in why.highlights().values()]
-    longest = max((abs(r.strength) for r in reasons if np.isfinite(r.strength)), default=1)
-    return mistake._asdict() | {"reasons": reasons, "texts": texts, "longest": longest}
+    one = model_of_tag(model, mistake.tag)
+    no, yes = 0, len(one.counts.keys) - 1
+    working = Worker(one).of(mistake.row, *((no, yes) if mistake.had else (yes, no)), MOST_REASONS)
+    return mistake._asdict() | {"working": working.shortened()}

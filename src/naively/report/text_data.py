@@ -38,11 +38,11 @@ class _Candidates(NamedTuple):
     """A token's count times the spread of its weights: how much it moves the scores of the training texts."""
 
 
-def text_data(table: TextTable, room: float) -> Json:
-    """In at most about `room` bytes. `kept` of the table's `tokens` are in it."""
+def text_data(table: TextTable, room: float, zero: int | None = None) -> Json:
+    """In at most about `room` bytes. `kept` of the table's `tokens` are in it. Class `zero` scores 0."""
     counts = [_counts(reading) for reading in table.readings]
     frequent = _largest(counts, min(MOST_TOKENS, MOST_WEIGHTS // table.classes))
-    offered = [*map(_candidates, table.readings, frequent, counts)]
+    offered = [*map(_candidates, table.readings, frequent, counts, itertools.repeat(zero))]
     count, steps = sum(map(len, frequent)), iter(STEPS)
     step = next(steps)
     while True:
@@ -83,12 +83,14 @@ def _largest(parts: list[Floats], count: int) -> list[Ints]:
     return [*map(np.flatnonzero, np.split(chosen, np.cumsum([*map(len, parts)])[:-1]))]
 
 
-def _candidates(reading: TokenTable, places: Ints, counts: Floats) -> _Candidates:
+def _candidates(reading: TokenTable, places: Ints, counts: Floats, zero: int | None) -> _Candidates:
     tokens = reading.lexicon.strings(places)
     places = places[sorted(range(len(tokens)), key=tokens.__getitem__)]
     weights = np.empty((len(places), reading.vocabulary.classes))
     for part in spans(len(places), 1 + (1 << 20) // weights.shape[1]):
         found = reading.prepare().of(places[part])
+        if zero is not None:
+            found[:, zero] = 0
         # Only differences between classes matter, and this makes most of them 0.
         weights[part] = found - np.median(found, 1, keepdims=True)
     return _Candidates(sorted(tokens), weights, counts[places] * weights.std(1))

@@ -1,7 +1,7 @@
 """One row's odds taken apart into factors that multiply up to them, with the counts behind each."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +44,16 @@ class Working:
     texts: list[Pieces]
     """Each text in pieces, with their leads."""
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "factors": [factor._replace(lead=_number(factor.lead))._asdict() for factor in self.factors],
+            "odds": _number(self.log_odds),
+            "texts": [[(piece, _number(size)) for piece, size in pieces] for pieces in self.texts],
+        }
+
+    def shortened(self) -> "Working":
+        return replace(self, texts=[*map(opening, self.texts[:MOST_TEXTS])])
+
 
 class Worker:
     def __init__(self, model: Model) -> None:
@@ -78,12 +88,9 @@ class Worker:
         possible = bool((scores > -np.inf).any())
         order = np.argsort(-(scores if possible else chances), kind="stable")[:CLASSES_SHOWN].tolist()
         found = self.of(row, order[0], order[:2][-1], REASONS_SHOWN)
-        return {
+        return found.to_json() | {
             "classes": [(keys[code], float(chances[code])) for code in order],
             "possible": possible,
-            "factors": [factor._replace(lead=_number(factor.lead))._asdict() for factor in found.factors],
-            "odds": _number(found.log_odds),
-            "texts": [[(piece, _number(size)) for piece, size in pieces] for pieces in found.texts],
             "notes": self._novelty(row),
         }
 

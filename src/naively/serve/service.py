@@ -43,9 +43,9 @@ class Service(ABC):
     @abstractmethod
     def page(self) -> str: ...
 
+    @abstractmethod
     def explain(self, question: Question) -> Json:
         """What the page's form shows for the question's one row."""
-        raise DataError("This model's page has no form. Send the rows to /predict.")
 
     def is_quick(self, question: Question) -> bool:
         """Whether answering takes less time than handing the work to a thread is worth."""
@@ -134,9 +134,7 @@ class ModelService(Service):
         return self._page
 
     def explain(self, question: Question) -> Json:
-        if len(question.rows) != 1:
-            raise DataError("This route explains one row, for the page's form. Send more to /predict.")
-        return self._worker.answer(as_table(read_rows(self._model, question.rows, lambda note: None)))
+        return self._worker.answer(only_row(self._model, question))
 
     @cached_property
     def _worker(self) -> Worker:
@@ -164,6 +162,12 @@ def read_rows(model: Model, given: list[Any], note: Callable[[str], object]) -> 
         return Row(row | written_row(model, written, note), schema)
 
     return _each(read, given)
+
+
+def only_row(model: Model, question: Question) -> Rows:
+    if len(question.rows) != 1:
+        raise DataError("This route explains one row, for the page's form. Send more to /predict.")
+    return as_table(read_rows(model, question.rows, lambda note: None))
 
 
 def as_table(rows: list[Row]) -> Rows:

@@ -5,7 +5,7 @@ from naively.explain.tags import TagReasoner
 from naively.model.model import Model
 from naively.model.tags import Tagger
 from naively.serve.protocol import Json, Question, list_of, object_of, openapi
-from naively.serve.service import MOST_NOTES, Service, as_table, read_rows, row_schema
+from naively.serve.service import MOST_NOTES, Service, as_table, only_row, read_rows, row_schema
 
 
 class TagService(Service):
@@ -54,6 +54,11 @@ class TagService(Service):
                 answer["reasons"] = {keys[tag]: said for tag, said in by_tag.items()}
         return {"answers": found} | ({"notes": [*notes][:MOST_NOTES]} if notes else {})
 
+    def explain(self, question: Question) -> Json:
+        from naively.report.tag_form import tag_answer
+
+        return tag_answer(self._model, self._tagger, only_row(self._model, question))
+
     def openapi(self) -> Json:
         tags = self._tagger.tags
         answer = object_of(
@@ -67,5 +72,5 @@ class TagService(Service):
     def page(self) -> str:
         from naively.report.tags import page
 
-        self._page = self._page or page(self._model)
+        self._page = self._page or page(self._model, served=True)
         return self._page

@@ -83,14 +83,14 @@
     return quote;
   }
 
-  function show({ classes = [], factors = [], texts = [], notes = [], odds, possible, problem }) {
+  function show({ classes = [], factors = [], texts = [], notes = [], odds, possible, tags, problem }) {
     const chances = classes.map(([label, p]) => bar(label, p, percent(p)));
     chances.forEach((line, place) => (line.dataset.probability = classes[place][1]));
     byId("probabilities").replaceChildren(...chances);
     const [first, second = first] = classes, longest = longestOf(factors.map(({ lead }) => lead));
-    byId("verdict").textContent = problem ?? `${first[0]}: ${percent(first[1])}`;
+    byId("verdict").textContent = problem ?? (tags ? tags.join(", ") || "No tag" : `${first[0]}: ${percent(first[1])}`);
     byId("contest").textContent =
-      problem ?? (possible ? `Why ${first[0]} rather than ${second[0]}` : "No class allows these values, so this is the prior");
+      problem ?? (possible ? `Why ${first[0]} rather than ${tags ? "not" : second[0]}` : "No class allows these values, so this is the prior");
     const lines = factors.map(({ text, lead, counts }) => {
       const line = bar(text, Math.min(1, Math.abs(lead) / longest), times(lead), lead < 0 ? "against" : "", counts);
       line.dataset.lead = lead;

@@ -120,6 +120,26 @@ async function scorer(model) {
     return [{ text: model.wording.prior, lead }, ...offset, ...reasons];
   }
 
+  function classesOf(sums) {
+    // A row that is impossible under every class tells nothing about them.
+    const possible = sums.some((score) => score > -Infinity), scores = possible ? sums.map((sum) => (Number.isNaN(sum) ? -Infinity : sum)) : base;
+    const order = [...scores.keys()].sort((a, b) => leadOf(scores, b, a) || a - b), [first, second = first] = order;
+    const odds = scores.map((_, code) => Math.exp(leadOf(scores, code, first))), all = odds.reduce((a, b) => a + b);
+    const classes = order.slice(0, model.shown.classes).map((code) => [model.classes[code], odds[code] / all]);
+    return { classes, possible, first, second, odds: leadOf(scores, first, second) };
+  }
+
+  function tagsOf(sums) {
+    const { codes, thresholds, none } = model.tags;
+    const found = codes
+      .map((code, place) => ({ code, odds: leadOf(sums, code, none), least: thresholds[place] }))
+      .map((tag) => ({ ...tag, name: model.classes[tag.code], chance: 1 / (1 + Math.exp(-tag.odds)) }))
+      .sort((a, b) => b.odds - a.odds || 0);
+    const classes = found.slice(0, model.shown.classes).map(({ name, chance }) => [name, chance]);
+    const tags = found.filter(({ chance, least }) => chance > least).map(({ name }) => name);
+    return { classes, tags, possible: true, first: found[0].code, second: none, odds: found[0].odds };
+  }
+
   return (cells) => {
     const read = texts.map(({ field, read }) => ({ name: model.fields[field].name, ...read(cells[field].value ?? "") }));
     const words = read.flatMap(({ name, terms }) =>
@@ -127,16 +147,10 @@ async function scorer(model) {
     );
     const terms = termsOf(cells, words);
     const sums = perClass((code) => terms.reduce((sum, term) => sum + term.scores[code], base[code]));
-    const summed = sums.map((score) => (Number.isNaN(score) ? -Infinity : score));
-    // A row that is impossible under every class tells nothing about them.
-    const possible = summed.some((score) => score > -Infinity), scores = possible ? summed : base;
-    const order = [...scores.keys()].sort((a, b) => leadOf(scores, b, a) || a - b), [first, second = first] = order;
-    const odds = scores.map((_, code) => Math.exp(leadOf(scores, code, first))), total = odds.reduce((a, b) => a + b);
+    const { first, second, ...answer } = model.tags ? tagsOf(sums) : classesOf(sums);
     return {
-      classes: order.slice(0, model.shown.classes).map((code) => [model.classes[code], odds[code] / total]),
-      possible,
-      factors: factorsOf(possible ? terms : [], first, second),
-      odds: leadOf(scores, first, second),
+      ...answer,
+      factors: factorsOf(answer.possible ? terms : [], first, second),
       texts: read.map(({ pieces }) => pieces(first, second)).filter((pieces) => pieces.length),
       notes: [...new Set(read.map(({ name }) => name))]
         .filter((name) => !read.some((text) => text.name === name && text.known))

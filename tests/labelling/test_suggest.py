@@ -35,7 +35,7 @@ def test_rows_of_a_table_come_from_its_most_uncertain(model, mixed):
     second, first = np.sort(model.predict_proba(mixed[0]))[:, -2:].T
     chosen = model.suggest(mixed[0], 10)
     assert len(set(chosen)) == 10
-    assert set(chosen) <= set(np.argsort(first - second)[:50])
+    assert set(chosen) <= set(np.argsort(first - second)[:150])
 
 
 def test_sparse_rows_are_compared_by_their_entries():
@@ -53,6 +53,7 @@ def test_learn_takes_back_the_filled_file(cli, started, topics):
     found.assign(topic=found.guess.where(found.index < 5)).to_csv("next.csv", index=False)
     assert cli("learn", "m.nb", "next.csv").status == 0
     assert naively.load("m.nb").class_count_.sum() == 20
+    assert "20 rows" in cli("train", "all.csv", "next.csv", "-o", "new.nb").err
     again = pd.read_csv(io.StringIO(cli("suggest", "m.nb", "all.csv", "-n", 500, "--skip", "next.csv").out))
     assert set(again.id) == set(topics.id[15:200]) - set(found.id)
 

@@ -12,6 +12,8 @@ from naively.io.table import FileTable, position_name
 
 LAST = -1
 Name = TypeVar("Name", bound=str | int)
+GUESS_COLUMNS = ("guess", "confidence")
+"""`suggest` adds these. Its file can still be read after one that lacks them."""
 
 
 def _squeezed(name: str) -> str:

@@ -11,7 +11,15 @@ from naively.data.keys import folded, key_of, listed
 from naively.errors import DataError, quoted
 from naively.io import column_types, notation
 from naively.io.converters import Parsing, convert, trimmed
-from naively.io.names import LAST, find_column, match_first_file, match_model, match_names, spelt_out
+from naively.io.names import (
+    GUESS_COLUMNS,
+    LAST,
+    find_column,
+    match_first_file,
+    match_model,
+    match_names,
+    spelt_out,
+)
 from naively.io.options import Expected, ExpectedColumn, Layout, per_cent_note
 from naively.io.reservoir import RowSample, has_values, with_rare_values
 from naively.io.table import FileTable, RawCells
@@ -95,6 +103,7 @@ class ReadPlan:
             if expected is not None:
                 part.columns = self._model_columns(part.table, names, expected)
             else:
+                names = [name for name in names if name not in GUESS_COLUMNS or name in present[0]]
                 part.columns = match_first_file(part.table, names, first.table, present[0])
         for part in self.parts[1:]:
             if part.columns.keys() != first.columns.keys():

@@ -14,6 +14,7 @@ from naively.explain.answer_table import beside
 from naively.io.dataset import open_for, repeatable, restating, rows_of
 from naively.io.documents import bare_documents
 from naively.io.feedback import SILENT, Feedback
+from naively.io.names import GUESS_COLUMNS
 from naively.io.options import Layout, ReadOptions
 from naively.io.source import open_data
 from naively.io.writers import writing
@@ -39,12 +40,8 @@ def suggest_files(
     found = _suggestions(model, paths, reading, n, _identities(model, skip, reading), feedback)
     if not found:
         raise DataError("No row is left to label: each has a label, is empty or is skipped. Name other data.")
-    guesses = pl.DataFrame(
-        {
-            "guess": [model.counts.keys[each.guess] for each in found],
-            "confidence": [round(float(each.confidence), 3) for each in found],
-        }
-    )
+    pairs = [(model.counts.keys[each.guess], round(float(each.confidence), 3)) for each in found]
+    guesses = pl.DataFrame(pairs, GUESS_COLUMNS, orient="row")
     return _to_learn(model, pl.concat([each.source for each in found]), guesses, [None] * len(found))
 
 

@@ -1,6 +1,7 @@
 """Active learning: shortlist the rows of smallest margin, then pick those that best stand for the shortlist."""
 
 import heapq
+import itertools
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -21,7 +22,7 @@ from naively.model.model import Model
 
 Source = TypeVar("Source")
 
-SHORTLIST = 5
+SHORTLIST = 15
 """So many uncertain rows are compared for each one that is picked."""
 COMPARED_AT_ONCE = 2000
 QUANTILES = 4
@@ -75,7 +76,8 @@ class Shortlist(Generic[Source]):
         doubts, picks = 1 - np.array([each.margin for each in found]), list[tuple[float, int]]()
         for part in spans(len(found), COMPARED_AT_ONCE):
             similarities = (vectors[part] @ vectors[part].T).toarray()
-            picks += [(gain, part.start + row) for gain, row in _covering(similarities, doubts[part])]
+            best = itertools.islice(_covering(similarities, doubts[part]), self._n)
+            picks += [(gain, part.start + row) for gain, row in best]
         return [found[row] for _, row in sorted(picks, key=lambda pick: -pick[0])[: self._n]]
 
 

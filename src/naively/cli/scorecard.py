@@ -92,7 +92,7 @@ def command(
         write_bytes(output, f"{card}\n".encode()) if output else print(card)
     else:
         frames = card.of_files(data, reading, keep or [], reasons, allow_missing, TERMINAL) if data else None
-        with writing(output, to and OutputFormat(to), escape) as write:
+        with writing(output, OutputFormat(to) if to else None, escape) as write:
             for frame in frames or [card.to_frame()]:
                 write(frame)
     if output is not None:

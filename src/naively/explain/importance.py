@@ -73,7 +73,7 @@ def _of_counts(items: Ints, classes: Ints, counts: Floats, share: Floats, size: 
     gains = np.bincount(
         items, counts * np.log(np.maximum(counts, 1e-300) / np.maximum(expected, 1e-300)), size
     )
-    return np.maximum(gains - (len(share) - 1) / 2, 0)
+    return np.asarray(np.maximum(gains - (len(share) - 1) / 2, 0))
 
 
 def _of_chances(chances: Floats, share: Floats) -> Floats:

@@ -97,7 +97,8 @@ def term_summaries(model: Model, shares: bool = True) -> list[RankedTerm]:
     terms = _plain_terms(model) if model.tuning is None else _tuned_terms(model)
     shapes = {(column,): shape for column, shape in _tuned_shapes(model).items()}
     terms = [replace(t, shape=shapes[t.columns]) if t.columns in shapes else t for t in terms]
-    total = (shares and sum(term.importance or 0 for term in terms)) or 1
+    found = sum(term.importance or 0 for term in terms)
+    total = found if shares and found else 1
     terms = [replace(t, importance=None if t.importance is None else t.importance / total) for t in terms]
     return sorted(terms, key=lambda term: -(1 if term.importance is None else term.importance))
 

@@ -186,7 +186,7 @@ class Scorecard:
                 "bin": part.label(cell),
                 "points": int(part.points[cell]),
             }
-            good, bad = part.counts[:, *cell].tolist()
+            good, bad = (float(side[cell]) for side in part.counts)
             line |= {"rows": good + bad, "rate": good / (good + bad) if good + bad else None}
             if part.evidence is not None:
                 line |= {"woe": part.evidence[0][cell] if part.filled[cell] else None, "iv": part.evidence[1]}

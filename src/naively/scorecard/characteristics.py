@@ -15,6 +15,7 @@ from naively.explain.phrases import Wording, term_name
 from naively.explain.summary import cell_counts, on_axes
 from naively.families.bernoulli import Bernoulli
 from naively.model.model import Model
+from naively.stats.sums import Sums
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
@@ -96,7 +97,7 @@ def characteristics_of(model: Model, good: int, factor: float) -> list[Character
     for column, sign in model.controls.signs(model.counts.keys).items():
         if (column,) in found:
             found[column,] = _still_monotonic(found, column, sign if good else -sign)
-    return list(found.values())
+    return [part for part in found.values() if part.points.any() or part.filled.sum() > 1]
 
 
 def _rest(pooled: list[str]) -> str:
@@ -121,7 +122,7 @@ def _counts(model: Model) -> dict[TermColumns, tuple[tuple[Axis, ...], Floats]]:
     found = cell_counts(model)
     for family in model.families:
         if isinstance(family, Bernoulli):
-            statistic, weight = model.counts.statistics[family.key], model.counts.weight
+            statistic, weight = model.counts.get(family.key, Sums), model.counts.weight
             present = statistic.total
             known = np.broadcast_to(family.answered(statistic, weight), present.shape)
             counts = np.stack([known - present, present, weight[:, None] - known, 0 * known], 2).round(9)

@@ -44,7 +44,7 @@ def coarse_edges(values: Floats, split: Split, most: int, sign: int = 0, dates: 
 
 def common_values(mass: Floats, most: int) -> int:
     """How many of these falling weights keep a bin of their own. A `most` of 0 sets no limit."""
-    common = int(np.count_nonzero(mass >= min(RARE_SHARE * mass.sum(), RARE_ROWS)))
+    common = max(1, int(np.count_nonzero(mass >= min(RARE_SHARE * mass.sum(), RARE_ROWS))))
     return min(common, most - 1) if 0 < most < len(mass) else common
 
 

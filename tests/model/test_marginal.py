@@ -1,5 +1,7 @@
 """A tuned model marginalises what a row does not give."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -196,3 +198,16 @@ def test_a_damaged_mixture_is_refused(model, name):
     record["tuning"]["mixture"][name] = -record["tuning"]["mixture"][name]
     with pytest.raises(DamagedError):
         from_record(record)
+
+
+def test_the_command_line_tells_a_blank_from_a_column_left_out(model, cli, tmp_path):
+    model.save(tmp_path / "m.nb")
+    (tmp_path / "new.csv").write_text("a,kind\n0.5,p\n")
+    row = {"a": 0.5, "kind": "p"}
+    for arguments, wanted in [
+        (["a=0.5", "kind=p"], row),
+        (["a=0.5", "kind=p", "note="], row | {"note": None}),
+        ([tmp_path / "new.csv", "--allow-missing-columns"], row),
+    ]:
+        found = json.loads(cli("predict", tmp_path / "m.nb", *arguments, "--to", "jsonl").out)
+        assert found["p_1"] == pytest.approx(model.predict_one(wanted)[1])

@@ -21,7 +21,7 @@ Given = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="COLUMN=VALUE",
-        help="What is known. Other columns are missing. A model of one text takes the text alone.",
+        help="What is known. COLUMN= is a known blank. A model of one text takes the text alone.",
         show_default=False,
     ),
 ]
@@ -68,7 +68,7 @@ def given_row(model: Model, named: dict[str, str]) -> Iterator[Rows]:
             hint = did_you_mean(value, known) or f". Its values are {listed(known)}."
             say(f"The model never saw {quoted(value)} in {quoted(model.schema.name(column))}{hint}")
     try:
-        yield row_of(model, cells)
+        yield row_of(model, {position(model, name): value for name, value in named.items()})
     except CellError as error:
         raise DataError(f"{error.problem}\n{error.remedy}") from None
 

@@ -197,7 +197,7 @@ class NaiveBayes(Estimator, Explaining, Labelling, Exporting, Watching):
         return decision_scores(self.predict_log_proba(X))
 
     def predict_one(self, row: Any) -> dict[Label, float]:
-        """The probability of each label for one dict or string. A column that is left out is missing.
+        """The probability of each label for one dict or string. A column left out is marginalised.
 
         >>> model = NaiveBayes("plain").fit({"sky": ["sun", "sun", "rain"]}, ["go", "go", "stay"])
         >>> round(model.predict_one({"sky": "sun"})["go"], 2)

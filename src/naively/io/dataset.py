@@ -175,7 +175,7 @@ def open_for(
         if absent and not (allow_missing and some_left):
             raise _lacking(absent, source.unmatched, some_left and allow_missing is not None)
         if absent:
-            feedback.note(f"Taking as empty, since the data lacks them: {listed(absent)}.")
+            feedback.note(f"Taking as not given, since the data lacks them: {listed(absent)}.")
         files = FileDataset(source, weight, feedback, spelling)
         files.group = model.metadata.group_column if model.metadata.group_column in found else None
         files.tags = TagReader.of(model, spelling) if model.settings.multi_label else None

@@ -30,9 +30,10 @@ def coarse_edges(values: Floats, split: Split, most: int, sign: int = 0, dates: 
     if len(edges) < 2 or values.min() == values.max():
         return edges[: most - 1]
     cells = np.searchsorted(edges, values, "right") * split.count + classes
-    counts = np.bincount(cells, weights, (len(edges) + 1) * split.count).reshape(-1, split.count)
+    size = (len(edges) + 1) * split.count
+    counts = np.bincount(cells, weights, size).astype(np.float64).reshape(-1, split.count)
     below = np.vstack([np.zeros(split.count), counts.cumsum(0)])
-    shapes = [_monotonic_ends(counts, sign)] if sign else [np.arange(len(below))]
+    shapes: list[Ints] = [_monotonic_ends(counts, sign)] if sign else [np.arange(len(below))]
     if not sign and split.count == 2:
         shapes += [ends(counts, way) for way in (1, -1) for ends in (_monotonic_ends, _one_turn_ends)]
     found = [ends[_best_partition(below[ends], most)] for ends in shapes]

@@ -50,7 +50,9 @@ class Tuning:
         terms: list[Term] = []
         for family in families:
             heard = ~np.isin(family.columns, unheard)
-            terms.append(CountedTerm(family, family.columns, alpha, None if heard.all() else heard.astype(np.float64)))
+            terms.append(
+                CountedTerm(family, family.columns, alpha, None if heard.all() else heard.astype(np.float64))
+            )
         return cls([*terms, *map(EmbeddingTerm, encoded_columns(families[0].schema))])
 
     def accumulators(self, schema: Schema) -> list[Accumulator[Any]]:

@@ -123,9 +123,9 @@ def test_old_classes_keep_their_corrections_when_a_class_arrives(model):
     late = pickle.loads(pickle.dumps(model)).partial_fit([f"qqq zzz {i}" for i in range(5)], [3] * 5)
     assert late.predict(["qqq zzz"])[0] == 3
     # The same tuning, with corrections that are all for one class, shows whether they are in use.
-    for _, table in late._fitted.tuning.texts[0].tuning.corrections:
+    for _, table in late._fitted.tuning.terms[0].tuning.corrections:
         table[:] = 0
-        table[:, 1] = 100 * np.sign(late._fitted.tuning.texts[0].tuning.corrected.weights[-1])
+        table[:, 1] = 100 * np.sign(late._fitted.tuning.terms[0].tuning.corrected.weights[-1])
     assert (pickle.loads(pickle.dumps(late)).partial_fit(["qqq"], [3]).predict(texts) == 1).all()
 
 
@@ -267,7 +267,7 @@ def test_a_group_cannot_vouch_for_itself(model):
 )
 def test_a_damaged_tuning_is_refused(model, change):
     with pytest.raises(DamagedError):
-        TextTuning.from_record(model._fitted.tuning.texts[0].tuning.to_record() | change)
+        TextTuning.from_record(model._fitted.tuning.terms[0].tuning.to_record() | change)
 
 
 @pytest.mark.parametrize("length", [10, 90])

@@ -323,6 +323,9 @@ def _common_polars_cells(series: Any) -> Cells | None:
         if series.null_count():
             distinct, codes = [*distinct, None], np.where(codes < 0, np.int32(len(distinct)), codes)
         return CategoricalCells(codes, distinct)
+    if str(dtype).endswith("Int128"):
+        # NumPy has no such integers.
+        return ListCells(series.to_list())
     return cells_of(series.to_numpy()) if dtype in (pl.Float64, pl.Datetime) else None
 
 

@@ -56,13 +56,13 @@ class Schema:
         self.specs = list(dict.fromkeys(specs))
         places = {spec: place for place, spec in enumerate(self.specs)}
         numbers = np.array([places[spec] for spec in specs], np.int32)
-        self._spec_of = numbers if spec_of is None else numbers[spec_of]
+        self.spec_of = numbers if spec_of is None else numbers[spec_of]
 
     def __len__(self) -> int:
-        return len(self._spec_of)
+        return len(self.spec_of)
 
     def __iter__(self) -> Iterator[tuple[str, ColumnSpec]]:
-        return zip(self.names, (self.specs[number] for number in self._spec_of), strict=True)
+        return zip(self.names, (self.specs[number] for number in self.spec_of), strict=True)
 
     @cached_property
     def names(self) -> list[str]:
@@ -74,7 +74,7 @@ class Schema:
         return "text" if self.is_text else f"x{column + 1}"
 
     def spec(self, column: int) -> ColumnSpec:
-        return self.specs[int(self._spec_of.item(column))]
+        return self.specs[int(self.spec_of.item(column))]
 
     @property
     def is_text(self) -> bool:
@@ -86,7 +86,7 @@ class Schema:
         return any(spec.kind == "date" for spec in self.specs)
 
     def columns_of(self, *families: str) -> Ints:
-        return np.flatnonzero(np.array([spec.family in families for spec in self.specs])[self._spec_of])
+        return np.flatnonzero(np.array([spec.family in families for spec in self.specs])[self.spec_of])
 
     @cached_property
     def used(self) -> Ints:
@@ -121,7 +121,7 @@ class Schema:
         return {name: spec.family for name, spec in self if spec.chosen}
 
     def with_specs(self, specs: dict[int, ColumnSpec]) -> "Schema":
-        spec_of = self._spec_of.copy()
+        spec_of = self.spec_of.copy()
         spec_of[list(specs)] = len(self.specs) + np.arange(len(specs))
         used, places = np.unique(spec_of, return_inverse=True)
         every = [*self.specs, *specs.values()]
@@ -136,7 +136,7 @@ class Schema:
 
     def to_record(self) -> Record:
         specs = [spec.to_record() for spec in self.specs]
-        return {"names": self.given_names, "roles": specs, "role_of": self._spec_of}
+        return {"names": self.given_names, "roles": specs, "role_of": self.spec_of}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

@@ -63,6 +63,11 @@ class RankedTerm:
 
 
 def column_summaries(model: Model) -> list[ColumnSummary]:
+    return [summary for summary, _ in _alike_columns(model, len(model.schema))]
+
+
+def _alike_columns(model: Model, most: int) -> Iterator[tuple[ColumnSummary, int]]:
+    """Of columns that are read alike, the first `most`, each with the number that it stands for."""
     counts, width = model.counts, len(model.schema)
     missing, constant = np.zeros(width), np.zeros(width, bool)
     for family in model.families if counts.keys else ():
@@ -70,24 +75,20 @@ def column_summaries(model: Model) -> list[ColumnSummary]:
         missing[family.columns] = np.maximum(family.missing(statistic, counts.weight).sum(0), 0)
         constant[family.columns] = family.constant(statistic, counts.weight)
     empty = missing >= counts.weight.sum() * (1 - 1e-9)
-    summaries, shapes = [], _tuned_shapes(model)
-    for column, (name, spec) in enumerate(model.schema):
+    shapes, stands_for = _tuned_shapes(model), np.ones(width, np.int64)
+    sorts = model.schema.spec_of * 4 + 2 * empty + constant
+    sorts[list(shapes)] = -1
+    for sort in np.flatnonzero(np.bincount(sorts[sorts >= 0]) > most):
+        rest = np.flatnonzero(sorts == sort)[most - 1 :]
+        stands_for[rest], stands_for[rest[0]] = 0, len(rest)
+    for column in np.flatnonzero(stands_for).tolist():
+        name, spec = model.schema.name(column), model.schema.spec(column)
         reason, used = spec.reason, spec.family != IGNORE
         if used and counts.keys and (empty[column] or constant[column]):
             reason = "empty, so no evidence" if empty[column] else "constant, so no evidence"
             used = False
-        summaries.append(
-            ColumnSummary(
-                name,
-                spec.kind,
-                spec.family,
-                reason,
-                round(float(missing[column]), 6),
-                used,
-                shapes.get(column, spec.family),
-            )
-        )
-    return summaries
+        facts = reason, round(float(missing[column]), 6), used, shapes.get(column, spec.family)
+        yield ColumnSummary(name, spec.kind, spec.family, *facts), int(stands_for[column])
 
 
 def term_summaries(model: Model, shares: bool = True) -> list[RankedTerm]:
@@ -267,8 +268,8 @@ def term_weights(model: Model) -> dict[TermColumns, float]:
 
 def overview(model: Model) -> str:
     """What `train` prints: what was learned, and what each column was taken for."""
-    columns = [vars(column) for column in column_summaries(model)]
-    remarks = notes(model, term_summaries(model) if len(columns) <= MOST_TABLES else [])
+    columns = [vars(column) | {"count": n} for column, n in _alike_columns(model, MOST_TABLES)]
+    remarks = notes(model, term_summaries(model) if len(model.schema) <= MOST_TABLES else [])
     return short_summary(_headline(model) | {"columns": columns, "notes": remarks}) + "\n"
 
 

@@ -86,6 +86,10 @@ def _converted(column: pl.Series, parsing: Parsing, coded: bool) -> tuple[pl.Ser
         return _strings(column, parsing), None
     if parsing.type == "number" and parsing.decimal != "," and not parsing.missing:
         return _mostly_plain_numbers(column, parsing)
+    if parsing.type == "integer":
+        values = column.cast(pl.Int64, strict=False)
+        if not parsing.missing and values.null_count() == column.null_count():
+            return values, None
     texts = without_missing(trimmed(column), parsing.missing)
     values = _values(texts, parsing)
     if values.null_count() == texts.null_count():

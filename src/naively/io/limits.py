@@ -36,7 +36,7 @@ def check_columns(count: int, where: str, most: int = COLUMNS) -> None:
 
 def check_sparse_width(columns: int, classes: int, pairs: int, where: str) -> None:
     """A model holds numbers for every column and class, whether or not the column is used."""
-    if columns * (classes + 2) > 4_200_000 + 100 * pairs:
+    if columns * (classes + 2) > 6_000_000 + 100 * pairs:
         raise DataError(
             f"{where} has only {pairs:,} index:value pairs, but its highest index calls for {columns:,} "
             f"columns in each of {classes:,} classes.\nNumber the features from 1 without gaps."
@@ -44,7 +44,7 @@ def check_sparse_width(columns: int, classes: int, pairs: int, where: str) -> No
 
 
 def check_json_keys(columns: int, records: int, keys: int, where: str) -> None:
-    if columns > 250 and columns * records > 2_000_000 + 100 * keys:
+    if columns > 250 and columns * records > 4_500_000 + 250 * keys:
         raise DataError(
             f"{where} has {columns:,} different keys in {records:,} records, which would make a table of "
             "almost nothing but empty cells.\nWrite ids and words as values rather than as keys, or save "

@@ -187,6 +187,9 @@ class Source:
         per_cent = [name for name, parsing in self.parsing.items() if parsing.per_cent]
         return Layout(first.header, self._plan.target_position, decimal, first.first_index, markers, per_cent)
 
+    def check_learnable(self) -> None:
+        self._tables[0].check_learnable()
+
     def sample(self, n: int, random_state: int | None = 0) -> Batch:
         """A uniform sample of `n` rows in file order, or all the rows if there are no more."""
         drawn = self._type_sample

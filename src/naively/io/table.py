@@ -123,7 +123,7 @@ class FileTable(ABC):
     warnings: list[str] = field(default_factory=list, init=False)
     # The file as text, in any format that is not binary.
     text: DecodedText = field(init=False, repr=False)
-    names: list[str] = field(default_factory=list)
+    names: Sequence[str] = field(default_factory=list)
     unnamed: set[str] = field(default_factory=set)
     # In a format that joins a list's items: the columns that were seen to hold several, and the one to leave as JSON.
     lists: set[str] | None = field(default=None, init=False)
@@ -164,6 +164,9 @@ class FileTable(ABC):
 
     def align(self, tables: Sequence[FileTable]) -> None:  # noqa: B027
         """Agree on the columns with the files that are read together. Called on the first of them."""
+
+    def check_learnable(self) -> None:  # noqa: B027
+        """Refuse a file that is cheap to read, but whose model would be out of all proportion to it."""
 
     def no_cells(self) -> RawCells:
         """No rows, in the types that `chunks` gives."""
@@ -239,6 +242,20 @@ def sparse_cells(
 
 def position_name(index: int) -> str:
     return f"x{index + 1}"
+
+
+@dataclass(frozen=True)
+class PositionNames(Sequence[str]):
+    """x1, x2 and so on, without a string for each of millions of sparse columns."""
+
+    width: int
+
+    def __len__(self) -> int:
+        return self.width
+
+    def __getitem__(self, index: Any) -> Any:
+        found = range(self.width)[index]
+        return list(map(position_name, found)) if isinstance(found, range) else position_name(found)
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

@@ -50,6 +50,7 @@ def open_for_training(
         passes=2,
         tags=settings.multi_label,
     ) as source:
+        source.check_learnable()
         feedback.note(*source.notes)
         if weight and folded(weight) == folded(source.target or ""):
             raise SettingError(

@@ -80,10 +80,12 @@ def _columns(columns: Sequence[Facts]) -> Grid:
         ]
         for c in shown
     ]
-    rest = Counter(f"{column['shape']} ({column['reason']})" for column in hidden)
+    rest = Counter[str]()
+    for column in hidden:
+        rest[f"{column['shape']} ({column['reason']})"] += column.get("count", 1)
     summed = "columns: " + ", ".join(f"{count:,} {what}" for what, count in rest.most_common())
     header = ["Column", "Kind", "Family", "Missing", "Why"]
-    return Grid([header, *rows], 3, 1, footer=_more(len(hidden), summed))
+    return Grid([header, *rows], 3, 1, footer=_more(rest.total(), summed))
 
 
 def _terms(terms: Sequence[Facts]) -> list[Block]:

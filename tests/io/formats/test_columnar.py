@@ -97,10 +97,15 @@ def test_strings_in_any_encoding(encoding, tmp_path):
     assert read(tmp_path / "d")["x"].to_list() == ["ab", None]
 
 
-def test_what_polars_wrote_keeps_its_enum_or_names_its_own_type(tmp_path):
+def test_what_polars_wrote_keeps_its_enum(tmp_path):
     frame = pl.DataFrame({"size": pl.Series(["S", None], dtype=pl.Enum(["S", "M"]))})
     frame.write_parquet(tmp_path / "d")
     assert read(tmp_path / "d").schema == frame.schema
-    pl.DataFrame({"n": pl.Series([1], dtype=pl.Int128)}).write_parquet(tmp_path / "d")
-    with pytest.raises(DataError, match="a type that is not read"):
-        read(tmp_path / "d")
+
+
+@pytest.mark.parametrize("form", ["parquet", "ipc", "ipc_stream"])
+def test_integers_of_128_bits(tmp_path, cli, form):
+    frame = pl.DataFrame({"n": pl.Series([-1, 2**100, None], dtype=pl.Int128), "y": ["a", "b", "a"]})
+    getattr(frame, f"write_{form}")(tmp_path / "d")
+    assert read(tmp_path / "d").equals(frame)
+    assert cli("train", tmp_path / "d", "-o", tmp_path / "m.nb").status == 0

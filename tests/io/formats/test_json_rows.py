@@ -46,6 +46,11 @@ def test_a_new_key_in_each_record_is_refused_but_many_shared_keys_are_not(save):
     assert read(save(2 * (json.dumps({f"k{n}": 1 for n in range(1300)}) + "\n"))).shape == (2, 1300)
 
 
+def test_a_sparse_table_whose_keys_recur_is_read(save):
+    records = (json.dumps({f"k{n % 300}": 1}) + "\n" for n in range(20_000))
+    assert read(save("".join(records)))["k7"].sum() == 67
+
+
 @pytest.mark.parametrize("text", ['# a, b\n{"a": 1}\n// c\n{"a": 2}\n', '```json\n[{"a": 1}, {"a": 2}]\n```'])
 def test_comments_and_fences_around_records_are_passed_over(text, save):
     assert read(save(text)).to_dicts() == [{"a": 1}, {"a": 2}]

@@ -45,13 +45,13 @@ def test_a_bad_svmlight_row_is_reported(row, message, save):
         read_sparse(save(f"1 1:1\n{row}\n"), format="svmlight")
 
 
-def test_a_few_pairs_with_a_very_high_index_are_refused(save):
-    with pytest.raises(DataError, match=r"only 4 index:value pairs, but .* 19,999,999 columns"):
-        read_sparse(save("0 1:1 19999999:1\n1 1:1 5:1\n"))
+def test_a_few_pairs_with_a_very_high_index_are_read_but_not_learned(save, cli, tmp_path):
+    path = save("0 1:1 19999999:1\n1 1:1 5:1\n")
+    assert read_sparse(path)[0][0, 19_999_998] == 1
+    assert "only 4 index:value pairs" in cli("train", path, "-o", tmp_path / "m.nb").err
 
 
-def test_many_classes_lower_the_highest_index(save):
+def test_many_classes_lower_the_highest_index(save, cli, tmp_path):
     lines = [f"{label} 1:1 100000:1\n" for label in range(200)]
-    assert read_sparse(save("".join(lines[:2])))[0].shape == (2, 100_000)
-    with pytest.raises(DataError, match="200 classes"):
-        read_sparse(save("".join(lines)))
+    assert "and 99,9" in cli("train", save("".join(lines[:2])), "-o", tmp_path / "m.nb").err
+    assert "200 classes" in cli("train", save("".join(lines)), "-o", tmp_path / "m.nb").err

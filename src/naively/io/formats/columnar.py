@@ -37,19 +37,41 @@ class Columnar(FileTable):
 
     def open(self) -> None:
         self.typed, self.unit, self._path = True, "row", self.source.seekable_path()
+        self._scan: pl.LazyFrame | None = None
         with self.source.explained():
             try:
-                schema = self._read_schema()
+                schema, wide = self._read_schema(), {}
             except NotImplementedError as error:
-                raise DataError(
-                    f"{self.source.name} has a column of a type that is not read ({error}).\n"
-                    "Write it again with that column as a 64-bit number or as text."
-                ) from error
+                schema, wide = self._open_with_polars(error)
             limits.check_columns(len(schema), self.source.name)
             self.names = unique_names(schema.names)
-            self._dtypes = [_dtype(field, self.source.is_folder) for field in schema]
+            self._dtypes = [wide.get(field.name) or _dtype(field, self.source.is_folder) for field in schema]
             index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.default_target = next((name for name in reversed(self.names) if name not in index), None)
+
+    def _open_with_polars(self, error: NotImplementedError) -> tuple[Any, dict[str, pl.DataType]]:
+        """Polars writes integers of 128 bits, which PyArrow refuses. They cross to it as text."""
+        start = b"" if self.source.is_folder else self.source.peek(6)
+        if start.startswith((b"PAR1", b"ARROW1")):
+            scan = pl.scan_ipc if start == b"ARROW1" else pl.scan_parquet
+            whole = scan(self._path, glob=False, hive_partitioning=False)
+        else:
+            whole = pl.read_ipc_stream(self._path).lazy() if start else pl.LazyFrame()
+        wide = {
+            name: dtype for name, dtype in whole.collect_schema().items() if str(dtype).endswith("Int128")
+        }
+        if not wide:
+            raise DataError(
+                f"{self.source.name} has a column of a type that is not read ({error}).\n"
+                "Write it again with that column as a 64-bit number or as text."
+            ) from error
+        self._scan = whole.cast(dict.fromkeys(wide.values(), pl.String))
+        return self._scan.clear().collect().to_arrow().schema, wide
+
+    def _scanned(self, scan: pl.LazyFrame) -> Iterator[Any]:
+        step = max(1, limits.CHUNK_CELLS // len(self.names))
+        for start in range(0, scan.select(pl.len()).collect().item(), step):
+            yield from scan.slice(start, step).collect().to_arrow().to_batches()
 
     def chunks(self) -> Iterator[Chunk]:
         run, first, rows, size = [], 1, 0, 0
@@ -69,7 +91,7 @@ class Columnar(FileTable):
         """Batches of at most about a chunk when they are decoded, each with that size."""
         cells = total = 0
         with self.source.explained():
-            for batch in filter(len, self._batches()):
+            for batch in filter(len, self._batches() if self._scan is None else self._scanned(self._scan)):
                 size = sum(map(_decoded_bytes, batch.columns)) + 8 * len(batch) * batch.num_columns
                 cells, total = cells + len(batch) * batch.num_columns, total + size
                 limits.check_expansion(total, cells, self.source.size or 0, self.source.name)

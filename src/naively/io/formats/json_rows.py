@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from naively.errors import DataError, quoted
 from naively.io import limits
 from naively.io.header import ROWS_TO_JUDGE, read_heading
-from naively.io.table import Chunk, Fault, FileTable, RawCells, record_chunk, text_cells
+from naively.io.table import Chunk, Fault, FileTable, RawCells, frame_of, line_numbers, record_chunk
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 # Comment lines and Markdown fences are no JSON, but people leave them around records.
@@ -100,8 +102,14 @@ class JsonRows(FileTable):
                     f"{self.where(line)}: the key {quoted(min(late))} is not in the first records.\n"
                     "Read from a file rather than a pipe, or write the key in every record."
                 )
-            rows.append((line, [row.get(name) for name in self.names]))
-        return text_cells(self.names, rows, faults)
+            rows.append((line, row))
+        columns: dict[str, list[str | None]] = {name: [None] * len(rows) for name in self.names}
+        for place, (_, row) in enumerate(rows):
+            for name, cell in row.items():
+                if name in columns:
+                    columns[name][place] = cell
+        series = [pl.Series(name, cells, pl.String) for name, cells in columns.items()]
+        return RawCells(frame_of(series, len(rows)), line_numbers(rows), faults=faults)
 
     def _parse_lists(self, records: Sequence[tuple[int, Any]]) -> RawCells:
         assert self._heading is not None

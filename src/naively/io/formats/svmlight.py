@@ -12,9 +12,9 @@ from naively.io.table import (
     Chunk,
     Fault,
     FileTable,
+    PositionNames,
     RawCells,
     line_numbers,
-    position_name,
     record_chunk,
     sparse_cells,
 )
@@ -76,14 +76,17 @@ class Svmlight(FileTable):
         if self.hints.expected is None:
             width = max(file._last_index for file in files) - first + 1
             classes = len(set().union(*(file._labels for file in files)))
-            limits.check_sparse_width(width, classes, sum(file._pairs for file in files), self.source.name)
-            names = [position_name(index) for index in range(width)]
+            self._size = width, classes, sum(file._pairs for file in files)
+            names: Sequence[str] = PositionNames(width)
         else:
             names = [column.name for column in self.hints.expected.columns]
         for file in files:
             file.names, file.first_index = names, first
             if first == 0:
                 file.notes.append("indices from 0")
+
+    def check_learnable(self) -> None:
+        limits.check_sparse_width(*self._size, self.source.name)
 
     def _runs(self) -> Iterator[list[tuple[int, str]]]:
         for run in self.text.lines(self.hints.options.skip_rows or 0):

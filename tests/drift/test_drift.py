@@ -134,4 +134,4 @@ def test_the_command_gives_json_a_status_and_a_page(churn, cli, tmp_path):
     assert [cli("drift", path, same, "--fail-on-drift").status, cli("drift", path, changed).status] == [0, 0]
     ran = cli("drift", path, changed, "--fail-on-drift", "--json", "-o", page := tmp_path / "drift.html")
     assert (ran.status, json.loads(ran.out)["drifted"]) == (3, ["plan"])
-    assert (page.read_text().count("<svg"), "<script" in page.read_text()) == (7, False)
+    assert (page.read_text().count("<figure"), "<script" in page.read_text()) == (7, False)

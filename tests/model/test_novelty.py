@@ -69,6 +69,11 @@ def test_strange_values_are_named(mode):
     assert words == [['the word "zebra", never seen']]
 
 
+def test_a_model_that_found_no_evidence_does_not_take_every_row_for_novel():
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    assert np.mean(NaiveBayes().fit(x, [f"c{n // 3}" for n in range(300)]).novelty(x) > 0.95) < 0.2
+
+
 def test_a_blank_is_marginalised_out_of_the_distance():
     random = np.random.default_rng(0)
     x, loadings = random.normal(size=(50, 5)), random.normal(size=(1, 5, 2)).astype(np.float32)

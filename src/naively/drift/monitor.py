@@ -145,7 +145,7 @@ class DriftMonitor:
                 counts.weight / counts.weight.sum(),
                 model.prior(),
             )
-            by_em = model.tuning is not None or len(counts.keys) > MOST_MIXED_CLASSES
+            by_em = (model.tuning is not None and self._prior.all()) or len(counts.keys) > MOST_MIXED_CLASSES
             self._posteriors = Posteriors(scorer, self._prior, counts.weight.sum()) if by_em else None
             self._schema, self._inputs, self._rows = model.schema, InputMonitor(model), 0
 

@@ -35,6 +35,7 @@ from naively.tuning.splitter import deal_folds
 FOLDS = 5
 NOVEL, NAMED = 0.95, 3
 """Without a threshold, so many strange values are named in the answers past this novelty."""
+LEAST_SLOPE = 0.02
 CELLS_AT_ONCE = 1 << 20
 _SURPRISES = -np.log(1 - LEVELS)
 
@@ -180,6 +181,8 @@ def _calibrate(model: Model, reserve: Reserve) -> Calibration | None:
             break
     found, weights = np.hstack(signs), np.concatenate(scored)
     quantiles = np.array([_quantiles(sign, weights) for sign in found])
+    # A sign that hardly varies would otherwise turn on the slight change that holding rows out makes.
+    quantiles = np.maximum.accumulate(quantiles - LEAST_SLOPE * _SURPRISES, 1) + LEAST_SLOPE * _SURPRISES
     quantiles = np.vstack([quantiles, _quantiles(_combined(found, quantiles, _say_of_doubt(model)), weights)])
     return Calibration(
         fit_correlations(z, classes, counts.keys, columns), quantiles, float(counts.weight.sum())

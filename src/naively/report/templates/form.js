@@ -63,7 +63,7 @@
 
   function times(logOdds) {
     const factor = Math.exp(Math.abs(logOdds));
-    const figure = factor > 1e6 ? factor.toExponential(0) : factor.toFixed(factor < 1.15 ? 2 : factor < 10 ? 1 : 0);
+    const figure = factor >= 1e5 ? factor.toExponential(0) : factor.toFixed(factor < 1.15 ? 2 : factor < 10 ? 1 : 0);
     return (logOdds < 0 ? "÷" : "×") + (Number.isFinite(factor) ? figure : "∞");
   }
 

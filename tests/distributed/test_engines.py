@@ -13,6 +13,7 @@ from naively import DataError, ModelError, NaiveBayes, SettingError, distributed
 from naively.data.inference import SAMPLE_ROWS
 from naively.distributed.api import frame_of
 from naively.distributed.engine import FAN_IN
+from naively.model import trainer
 from naively.model.dataset import Examples
 from naively.stats.records import same_record
 
@@ -93,6 +94,17 @@ def test_a_large_frame_sends_only_the_sample_that_one_machine_would_draw(engine,
     drawn = np.sort(np.random.default_rng(0).choice(len(rows), SAMPLE_ROWS, replace=False))
     assert np.array_equal(samples[0]["number"], drawn)
     assert_same(found, alone(rows, mode="plain"), rows[::500])
+
+
+def test_a_large_frame_draws_a_rare_class_and_keeps_groups_as_one_machine_does(engine, monkeypatch):
+    monkeypatch.setattr(trainer, "TUNING_ROWS", 0)
+    rng, length = np.random.default_rng(0), SAMPLE_ROWS + 30_000
+    kind = (np.arange(length) >= length - 90).astype(int)
+    rows = pd.DataFrame({"size": rng.normal(3 * kind), "who": np.arange(length) // 3, "kind": kind})
+    options = {"class_weight": {1: 5}, "interactions": 0}
+    found = distributed.fit(engine.frame(*cut(rows, 5, 5, 40_000)), "kind", group="who", **options)
+    expected = NaiveBayes(**options).fit(rows[["size"]], rows["kind"], groups=rows["who"])
+    assert_same(found, expected, rows[["size"]][::500])
 
 
 def test_a_fit_like_another_model_merges_with_it(engine):

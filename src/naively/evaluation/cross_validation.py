@@ -17,6 +17,7 @@ from naively.model.model import Model
 from naively.model.monitor import InputMonitor
 from naively.model.trainer import Trainer
 from naively.settings import Settings
+from naively.tuning.sample import have_copies
 
 MODELS_AT_ONCE = 5
 
@@ -77,10 +78,17 @@ def deal(files: FileDataset, settings: Settings, count: int) -> tuple[Folds, Cal
     if files.group and files.time:
         raise SettingError("Folds are cut either by group or by time. Leave out --group or --time.")
     trainer, sample = Trainer(files), files.sample()
-    drawn = trainer.draw(trainer.new_model(sample, settings), sample)
+    drawn = trainer.draw(model := trainer.new_model(sample, settings), sample)
     assert isinstance(drawn, FileExamples)
     kind = GroupFolds if files.group else TimeFolds if files.time else StratifiedFolds
     folds = kind(files, count, settings.random_state, [sample, drawn])
+    with sample.locating():
+        rows, labelled = sample.read(model)
+        if kind is StratifiedFolds and have_copies(rows, labelled.classes.codes):
+            files.feedback.note(
+                "Many rows are copies or near copies of others. They fall in different folds, which flatters "
+                "the model. Name what they share, such as a customer's id, with --group."
+            )
     return folds, lambda fold: trainer.start(
         settings, folds.training(sample, fold), folds.training(drawn, fold)
     )

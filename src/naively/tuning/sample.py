@@ -115,6 +115,12 @@ class Sample:
         return cls(rows, labelled, settings, order, split, unit, all_classes, drawn)
 
 
+def have_copies(rows: Rows, classes: Ints) -> bool:
+    """Whether many rows are copies, or near copies, of others."""
+    generator = np.random.default_rng(0)
+    return originals(rows, classes) is not None or near_copies(rows, classes, generator) is not None
+
+
 def _groups(rows: Rows, labelled: Labelled, generator: np.random.Generator) -> tuple[Ints | None, float]:
     """The user's groups, or else those of near copies, and their `likeness`. None if no rows share one."""
     classes = labelled.classes.codes

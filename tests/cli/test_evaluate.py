@@ -22,15 +22,6 @@ def model(cli, golf, tmp_path):
     return tmp_path / "golf.nb"
 
 
-@pytest.fixture
-def write(tmp_path):
-    def to_file(table, name="data.csv"):
-        pd.DataFrame(table).to_csv(tmp_path / name, index=False)
-        return tmp_path / name
-
-    return to_file
-
-
 def relabelled(golf, labels):
     table = pd.read_csv(golf)
     return table.assign(**{table.columns[-1]: labels(table.iloc[:, -1])})

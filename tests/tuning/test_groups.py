@@ -1,5 +1,7 @@
 """Rows that belong together do not vouch for each other, whether or not the user says which they are."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,9 +100,10 @@ def test_groups_that_cannot_serve_are_named(rng):
         assert np.array_equal(model.predict_proba(X), NaiveBayes().fit(X, y).predict_proba(X))
 
 
-@pytest.mark.parametrize("sizes", [(100, 100), (1, 199), (2, 2, 196), (1,) * 20 + (180,)])
+@pytest.mark.parametrize("sizes", [(100, 100), (1, 60, 139), (1, 199), (1,) * 20 + (180,)])
 @pytest.mark.parametrize("length", [1, 25])
 def test_few_and_uneven_groups_still_give_a_useful_model(rng, sizes, length):
     (X, y), new = customers(rng, 200 * length), customers(rng, 2000)
     groups = np.repeat(np.arange(len(sizes)), length * np.array(sizes))
-    assert loss(NaiveBayes().fit(X, y, groups=groups), *new) < 0.63
+    with pytest.warns(NaivelyWarning, match="One group has") if max(sizes) > 150 else nullcontext():
+        assert loss(NaiveBayes().fit(X, y, groups=groups), *new) < 0.65

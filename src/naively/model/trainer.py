@@ -28,6 +28,7 @@ from naively.tuning.tuning import Tuning
 
 TUNING_ROWS, TUNING_CELLS = 300_000, 8_000_000
 """Tuning is offered so many rows of a narrow table. Of a wide one, or of text, it gets `SAMPLE_ROWS`."""
+LARGEST_GROUP = 0.75
 LATE_ROWS = 100
 """To tune late, a batch needs this many rows of a class, or half as many as the model holds of it."""
 LATE_UNHEARD = 0.05
@@ -157,17 +158,23 @@ def _reserve(model: Model, sample: Examples) -> Reserve | None:
 
 
 def _with_enough_groups(labelled: Labelled) -> Labelled:
-    """Tuning holds groups out, which shows nothing if each takes a whole class with it."""
-    if labelled.groups is None or len(labelled.keys) < 2:
+    """Tuning holds groups out, which shows nothing if one takes nearly every row, or each a whole class."""
+    if (groups := labelled.groups) is None or len(labelled.keys) < 2:
         return labelled
-    pairs = np.unique(labelled.groups.astype(np.int64) * len(labelled.keys) + labelled.classes.codes)
-    if len(pairs) > len(labelled.keys) or len(pairs) == len(labelled):
+    advice = "Check that the groups name what repeats, such as a customer."
+    pairs = np.unique(groups.astype(np.int64) * len(labelled.keys) + labelled.classes.codes)
+    if len(pairs) == len(labelled.keys) < len(labelled):
+        warn(f"Each class lies within one group, so tuning has none to hold out, and ignores them. {advice}")
+        return replace(labelled, groups=None)
+    _, places, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if (share := sizes.max() / len(groups)) <= LARGEST_GROUP:
         return labelled
     warn(
-        "Each class lies within one group, so no group can be checked against another, and tuning ignores "
-        "the groups. Check that they name what repeats, such as a customer."
+        f"One group has {share:.0%} of the rows, too many to hold out, so tuning takes them singly. {advice}"
     )
-    return replace(labelled, groups=None)
+    return replace(
+        labelled, groups=np.where(places == sizes.argmax(), len(sizes) + np.arange(len(groups)), places)
+    )
 
 
 def _has_typed_labels(model: Model) -> bool:

@@ -163,6 +163,10 @@ class Split:
     def folds(self, count: int, seed: int = 0) -> list["Split"]:
         """Splits that between them hold out all the training weight. A tallied row is shared out."""
         first = deal_folds(self.classes, count, seed, self.groups)
+        if self.groups is not None:
+            # Large groups make the folds uneven, and a search may try only the first.
+            sizes = np.bincount(first, minlength=count) + 1
+            first = np.abs(np.log(sizes / sizes.mean())).argsort(kind="stable").argsort()[first]
         pieces = np.maximum(np.ceil(self.weights, dtype=np.float64), 1) if self.tallied else 1
         shares = [
             ((first + pieces - 1 - i) // count - (first - 1 - i) // count) / pieces for i in range(count)

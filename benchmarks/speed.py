@@ -2,21 +2,24 @@
 
 Usage: python benchmarks/speed.py [GROUP ...] [--data FOLDER] [--chart FILE]
 
-The groups are headline, shapes, ceiling, single, commands, cold and memory. Some also read
-tables/adult.csv.gz and texts/imdb.{train,test}.jsonl.gz from the data folder, if one is given.
+The groups are headline, shapes, ceiling, single, text, mail, commands, cold and memory. Some read
+tables/adult.csv.gz, texts/{imdb,banking77,trec}.*.jsonl.gz and mail/spamassassin.tar.xz from the
+data folder, if one is given.
 Install the peers with `pip install ".[bench]"`; one that is absent is left out, and named.
 """
 
 import argparse
 from pathlib import Path
 
-from racing import cold, commands, headline, machine, shapes
+from racing import cold, commands, headline, machine, shapes, text
 
 GROUPS = {
     "headline": headline.run,
     "shapes": shapes.run,
     "ceiling": machine.ceiling,
     "single": headline.single,
+    "text": text.run,
+    "mail": text.mail,
     "commands": commands.run,
     "cold": cold.first_calls,
     "memory": cold.memory,

@@ -48,14 +48,15 @@ def measured(code, **environment):
 
 
 def first_calls(options):
-    header("Fit and predict", "First ever (compiles)", "First in a process (loads)", "Warm")
+    header("Fit and predict", "First ever", "First in a process (loads)", "Warm")
     for job, (data, model) in FIRST_CALLS.items():
         code = (
             f"x, y = {data}\nprint(*[timed(lambda: naively.{model}.fit(x, y).predict(x)) for _ in range(5)])"
         )
         with tempfile.TemporaryDirectory() as cache:
-            compiling, loading = (measured(code, NUMBA_CACHE_DIR=cache) for _ in range(2))
-        row(job, duration(compiling[0]), duration(loading[0]), duration(min(loading)))
+            # The kernels are compiled only once NumPy has worked for a few seconds.
+            first, *_, loading = (measured(code, NUMBA_CACHE_DIR=cache) for _ in range(4))
+        row(job, duration(first[0]), duration(loading[0]), duration(min(loading)))
 
 
 def memory(options):

@@ -272,9 +272,12 @@ class Model:
         with np.errstate(divide="ignore"):
             base = np.log(self.prior())
         tuning = self.tuning or Tuning.textbook(self.families, self.settings.plain_alpha, self.unheard)
+        soft = self.soft if self.soft and self.soft.covers(self.counts) else None
+        tuning = soft.discounted(tuning) if soft else tuning
         bias, tables = tuning.tables(self.schema, self.counts, self.controls)
-        if self.soft:
-            tables += self.soft.tables(self.families, self.counts, self.tuning is not None)
+        if soft:
+            bias = soft.discount * bias
+            tables += soft.tables(self.families, self.counts, self.tuning is not None)
         parts = self.schema, label_array(self.counts.labels), base + bias, tables
         if tuning.mixture is None:
             return Scorer(*parts)

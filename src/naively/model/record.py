@@ -78,7 +78,7 @@ def from_record(record: Record) -> Model:
 
 def _soft(record: Record, model: Model) -> SoftCounts:
     counts = _counts(record["counts"], [family for family in model.families if family.name != IGNORE])
-    figures = (amount_in(record, name) for name in ("weight", "calibration", "typical", "trust"))
+    figures = (amount_in(record, name) for name in ("weight", "calibration", "typical", "trust", "discount"))
     soft = SoftCounts(counts, amount_in(record, "rows", math.inf), *figures)
     require(soft.calibration > 0 and soft.typical > 0, "the weights of its unlabelled rows are out of range")
     return soft

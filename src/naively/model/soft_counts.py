@@ -16,9 +16,13 @@ from naively.tables.text import Tempering
 from naively.tables.whole_text import UNLABELLED, TemperedText
 from naively.tuning.term import Context
 from naively.tuning.terms.counted import CountedTerm
+from naively.tuning.terms.embedding import EmbeddingTerm
+from naively.tuning.terms.text import TextTerm
+from naively.tuning.tuning import Tuning
 
 TEXT_ALPHA, OTHER_ALPHA = 0.03, 0.5
 TEMPERING_POWER = 0.6
+DISCOUNTED = TextTerm, EmbeddingTerm
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +39,22 @@ class SoftCounts:
     """A text's usual lead, for `Tempering`."""
     trust: float = 0.0
     """Their share of the evidence, on labelled rows that were held out."""
+    discount: float = 1.0
+    """The factor for the tuned terms of a text, whose evidence the soft counts partly repeat."""
+
+    def discounted(self, tuning: Tuning) -> Tuning:
+        terms = [
+            replace(term, weight=self.discount * term.weight) if isinstance(term, DISCOUNTED) else term
+            for term in tuning.terms
+        ]
+        return replace(tuning, terms=terms) if self.discount < 1 else tuning
 
     def covers(self, real: Counts) -> bool:
         """A class that came later has no soft counts, and would always lose to those that have."""
         return not self.weight or set(real.keys) <= set(self.counts.keys)
 
     def tables(self, families: list[Family[Any]], real: Counts, tuned: bool = True) -> list[Table]:
-        if not self.weight or not self.covers(real):
+        if not self.weight:
             return []
         weight = self.weight if tuned else self.weight / self.calibration
         return [

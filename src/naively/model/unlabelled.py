@@ -24,7 +24,7 @@ from naively.model.batch_counts import count_rows, total_of
 from naively.model.folds import fold_models, log_probabilities
 from naively.model.model import Model
 from naively.model.scorer import Scorer
-from naively.model.soft_counts import SoftCounts, joint_tables
+from naively.model.soft_counts import DISCOUNTED, SoftCounts, joint_tables
 from naively.stats.base import Classes
 from naively.stats.counts import Counts
 from naively.tables.table import Table
@@ -40,11 +40,15 @@ ROW_WEIGHT = 0.1
 HEAVIEST_ROW = 4.0
 GUESSES, LEAST_GUESS = 4, 0.15
 """A row is counted under its likeliest few classes, if they have this share of the best one's probability."""
-SPREAD = 2.0
+SHARPNESS = 2.0
+"""The power of the supervised model's probabilities in the E step."""
+SPREAD = 3.0
 """The E step scales its scores to this standard deviation, as in deterministic annealing."""
 BALANCING_STEPS = 10
 ENOUGH_HELD = 2000
 LEAST_CALIBRATION = 0.02
+LEAST_DISCOUNT = 0.5
+"""Labelled rows that were chosen by class flatter EM, so the supervised model keeps this much of its say."""
 
 Located: TypeAlias = tuple[Rows, AbstractContextManager[None]]
 """Rows, with a block in which an error about one of them is given its place."""
@@ -110,7 +114,7 @@ class _EStep:
     offsets: Floats | float = 0.0
 
     def supervised(self, rows: Rows) -> Floats:
-        return self.calibration * log_probabilities(self.model, rows, self.model.counts.keys)
+        return SHARPNESS * self.calibration * log_probabilities(self.model, rows, self.model.counts.keys)
 
     def weights(self, rows: Rows) -> Floats:
         """Each text counts alike, however long."""
@@ -126,9 +130,9 @@ class _EStep:
 def _converged(model: Model, sample: Rows, calibration: float) -> _EStep:
     step = _EStep(model, calibration, max(1.0, float(np.median(_lengths(sample)))))
     supervised, weights = step.supervised(sample), step.weights(sample)
-    # The labelled rows may have been chosen by class, so the shares come from sharpened answers.
-    shares = _softmax(2 * supervised).mean(0)
-    scores = supervised + _balancing(supervised, shares)
+    # The labelled rows may have been chosen by class, so the shares come from the answers.
+    shares = _softmax(supervised).mean(0)
+    scores = supervised / SHARPNESS + _balancing(supervised / SHARPNESS, shares)
     for _ in range(ROUNDS - 1):
         tables = joint_tables(model.families, model.counts, _soft_counts(model, sample, scores, weights))
         own = weights[:, None] * _scores(model, tables, sample)
@@ -156,7 +160,8 @@ def _guarded(model: Model, rows: Rows, labelled: Labelled, sample: Rows) -> Soft
     truth = labelled.classes.take(held)
     split = Split.of(truth.codes, len(keys), np.ones(len(held)) if truth.weights is None else truth.weights)
     supervised = np.concatenate([log_probabilities(fold, part, keys) for fold, part in folds])
-    calibration = float(np.clip(_weight_of(supervised, 0 * supervised, split, 1.0), LEAST_CALIBRATION, 1))
+    supervised -= split.log_prior.T
+    calibration = float(np.clip(_weights([supervised], 0 * supervised, split, [1])[0], LEAST_CALIBRATION, 1))
     if all(fold.tuning for fold, _ in folds):
         calibration = 1.0
     softs = [SoftCounts(_converged(fold, sample, calibration).count(sample, 1.0), 0) for fold, _ in folds]
@@ -171,17 +176,24 @@ def _guarded(model: Model, rows: Rows, labelled: Labelled, sample: Rows) -> Soft
         evidence[start : start + len(part), columns] = _scores(fold, tables, part)
         start += len(part)
     lead = max(float(np.median(evidence.max(1))), 1e-6)
-    weight = _weight_of(evidence / lead, calibration * supervised, split, 0.0) / lead
-    ours, theirs = weight * evidence.std(1).mean(), calibration * supervised.std(1).mean()
+    # Without a tuning, only the ratio of the two weights matters.
+    free = not model.tuning or all(isinstance(term, DISCOUNTED) for term in model.tuning.terms)
+    own = calibration * supervised
+    discount = float(np.clip(_weights([own, evidence / lead], 0 * own, split, [1, 0])[0], LEAST_DISCOUNT, 1))
+    discount = discount if free else 1.0
+    weight = float(_weights([evidence / lead], discount * own, split, [0])[0]) / lead
+    ours, theirs = weight * evidence.std(1).mean(), discount * own.std(1).mean()
     if ours <= 0.01 * theirs:
         return useless
-    return SoftCounts(Counts.empty(), 0, weight, calibration, typical, float(ours / (ours + theirs)))
+    soft = SoftCounts(Counts.empty(), 0, weight, calibration, typical, float(ours / (ours + theirs)))
+    return replace(soft, discount=discount) if model.tuning else replace(soft, weight=weight / discount)
 
 
-def _weight_of(evidence: Floats, offset: Floats, split: Split, expected: float) -> float:
-    start, terms = np.array([expected]), contrasts(evidence.T[None]).astype(np.float32)
-    fitted = solve(terms, split, Penalty.ridge(1.0, start), 0 * start, offset=offset.T, fit_bias=False)
-    return float(fitted.weights[0])
+def _weights(evidence: list[Floats], offset: Floats, split: Split, expected: list[float]) -> Floats:
+    """For scores of shape (rows, classes), which are added to the `offset` and the log prior."""
+    terms, centre = contrasts(np.transpose(evidence, (0, 2, 1))).astype(np.float32), np.array(expected, float)
+    offset = offset.T + split.log_prior
+    return solve(terms, split, Penalty.ridge(1.0, centre), 0 * centre, offset=offset, fit_bias=False).weights
 
 
 def _scores(model: Model, tables: Sequence[Table], rows: Rows) -> Floats:

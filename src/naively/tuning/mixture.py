@@ -22,7 +22,8 @@ from naively.tuning.summaries import TunedSummary
 from naively.tuning.terms.lookup import axis_in, axis_record
 
 DRAWS = 32
-MOST_ROWS, MOST_COLUMNS, MOST_VALUES, MOST_COMPONENTS = 2000, 256, 64, 128
+MOST_COLUMNS, MOST_VALUES = 256, 64
+COMPONENTS_A_CLASS, USUAL_COMPONENTS, MOST_COMPONENTS = 40, 128, 1024
 ROWS_A_COMPONENT = 15
 FEWEST_ROWS = 5
 """A smaller component is dissolved, so that none gives a row away."""
@@ -99,10 +100,13 @@ class Mixture:
     def fit(cls, sample: Sample, keys: list[str], summaries: Sequence[TunedSummary]) -> Self:
         """On some of the sample's rows, and the most important columns. `keys` are all the classes."""
         generator = np.random.default_rng(sample.settings.random_state)
-        drawn = draw_by_class(sample.split.classes, MOST_ROWS, generator)
+        columns = _chosen_columns(sample.rows, summaries)
+        room = min(MOST_COMPONENTS, USUAL_COMPONENTS * MOST_COLUMNS // max(1, len(columns)))
+        wanted = min(room, max(COMPONENTS_A_CLASS * sample.split.count, USUAL_COMPONENTS))
+        drawn = draw_by_class(sample.split.classes, wanted * ROWS_A_COMPONENT, generator)
         drawn = drawn[np.argsort(sample.split.classes[drawn], kind="stable")]
         rows, which = sample.rows, sample.order[drawn]
-        found = [_read(rows, column, which) for column in _chosen_columns(rows, summaries)]
+        found = [_read(rows, column, which) for column in columns]
         if not (found := [(axis, slots) for axis, slots in found if (slots != axis.size).any()]):
             return cls.empty()
         axes, classes = [axis for axis, _ in found], sample.split.classes[drawn]
@@ -114,7 +118,7 @@ class Mixture:
         dummies[np.arange(len(which)), np.array([slots for _, slots in found]) + starts[:-1, None]] = 1
         weights = sample.split.whole[drawn].astype(np.float32)
         groups = _cluster(
-            scores.astype(np.float32), dummies[:, dummies.any(0) & ~dummies.all(0)], classes, weights
+            scores.astype(np.float32), dummies[:, dummies.any(0) & ~dummies.all(0)], classes, weights, wanted
         )
         means, covariance = groups.moments(scores)
         places = {key: place for place, key in enumerate(keys)}
@@ -235,10 +239,10 @@ class _Groups:
         return means, (gaps.T @ gaps).astype(np.float64) / scale / scale[:, None]
 
 
-def _cluster(scores: Array, dummies: Array, classes: Ints, weights: Array) -> _Groups:
+def _cluster(scores: Array, dummies: Array, classes: Ints, weights: Array, wanted: int) -> _Groups:
     """K-means within each class, at last in the Mahalanobis distance. Rows are by class, and else at random."""
     sizes, totals = np.bincount(classes), np.bincount(classes, weights)
-    most = np.minimum(np.minimum(sizes, totals // ROWS_A_COMPONENT), MOST_COMPONENTS * sizes // len(classes))
+    most = np.minimum(np.minimum(sizes, totals // ROWS_A_COMPONENT), wanted * sizes // len(classes))
     parts = [
         (slice(end - n, end), int(k))
         for end, n, k in zip(np.cumsum(sizes), sizes, most, strict=True)

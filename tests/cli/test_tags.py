@@ -159,7 +159,15 @@ def test_the_server_answers_with_tags(model):
 
 @pytest.mark.parametrize(
     "call",
-    ["sample M", "query M text", "fill M D", "check M D", "predict M D --cost billing=2", "suggest M D"],
+    [
+        "sample M",
+        "query M text",
+        "fill M D",
+        "check M D",
+        "predict M D --cost billing=2",
+        "suggest M D",
+        "audit D --multi-label",
+    ],
 )
 def test_what_needs_one_class_a_row_is_refused(cli, model, data, call):
     ran = cli(*({"M": model, "D": data}.get(word, word) for word in call.split()))

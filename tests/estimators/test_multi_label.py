@@ -224,3 +224,12 @@ def test_a_column_that_goes_blank_is_marginalised_as_for_one_tag():
     found = model.predict_proba(blank)[:, 1]
     assert_allclose(found, NaiveBayes().fit(X[columns], Y[:, 1]).predict_proba(blank)[:, 1], atol=0.06)
     assert_allclose(found, model.explain(blank, 1).probabilities[:, 1])
+
+
+def test_characters_that_are_too_many_to_read_are_not_counted(monkeypatch, tmp_path):
+    monkeypatch.setattr("naively.tuning.text.tune.MOST_CLASSES", 2)
+    monkeypatch.setattr("naively.tuning.text.tune.MOST_CHARACTER_CELLS", 10)
+    MultiLabelNB().fit(TEXTS, Y).partial_fit(NEW_TEXTS, TRUTH).save(tmp_path / "m.nb")
+    model = naively.load(tmp_path / "m.nb").forget(TEXTS, Y)
+    assert not len(model._model.counts.statistics["text views 0"].vocabularies["characters"])
+    assert model.reasons(["refund w1"], 1) == [{0: ["the word 'refund'"]}]

@@ -5,6 +5,7 @@ from naively.cli.options import TERMINAL, DataFiles, Escape, Output, To
 from naively.cli.predict import Reasons
 from naively.cli.read_flags import with_reading
 from naively.cli.train_flags import Training, with_training
+from naively.errors import SettingError
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
 from naively.io.training_files import open_for_training
@@ -29,6 +30,8 @@ def command(
 
     Example: naively audit tickets.csv --target team -o doubtful.csv
     """
+    if training.settings.multi_label or training.settings.threshold:
+        raise SettingError("audit needs one class a row. For the surest mistakes in tags, use report.")
     refuse_overwriting(output, data)
     with (
         writing(output, to, escape) as write,

@@ -130,7 +130,7 @@ class Trainer:
                 return None, None
             rates = 1.0 if sample.rates is None else sample.rates.of_classes(sample.classes()[0].keys)
             if isinstance(labelled, Tagged):
-                tuning, counted = tune_tags(rows, labelled, model.settings)
+                tuning, counted = tune_tags(rows, labelled, model.settings, not model.counts.keys)
             else:
                 tuning, counted = tune(
                     rows, _with_enough_groups(labelled), model.settings, labelled.tally.weight / rates

@@ -11,7 +11,7 @@ from naively.data.rows import Rows
 from naively.data.tags import EVERY_ROW, NO_YES, Tagged
 from naively.data.texts import documents_of
 from naively.families.family import Accumulator
-from naively.families.text import TokenAccumulator
+from naively.families.text import TextViews, TokenAccumulator
 from naively.kernels.bags import Bags, index_documents
 from naively.kernels.constants import CLASS_BITS
 from naively.kernels.lexicon import Lexicon
@@ -61,18 +61,33 @@ class OwnAccumulator(Accumulator[OwnCounts]):
         return OwnCounts(self.inner.restore(record, 2))
 
 
+class WithoutCharacters(TextViews):
+    """Takes the place of a column's `TextViews` where there are too many tags to read character n-grams."""
+
+    def index(self, documents: Sequence[Document]) -> list[tuple[Lexicon, Bags]]:
+        found = iter(
+            index_documents(documents, [view for view in self.views.values() if not view.characters])
+        )
+        nothing = Bags(np.zeros(len(documents) + 1, np.int64), np.zeros(0, np.int32))
+        return [(Lexicon(), nothing) if view.characters else next(found) for view in self.views.values()]
+
+
 def count_tagged(
     accumulators: Sequence[Accumulator[Any]], rows: Rows, tagged: Tagged
 ) -> dict[str, Statistic]:
     """A cell is parsed once, and then added to each class that holds its row."""
     (owners, classes), found = tagged.memberships, dict[str, Statistic]()
     repeated = rows.repeat(owners)
-    for each in accumulators:
+    for each in {each.key: each for each in accumulators}.values():
         if isinstance(each, OwnAccumulator):
             found[each.key] = each.count(rows, tagged.two_classes(each.tag))
         elif isinstance(each, TokenAccumulator):
             documents = documents_of(rows, each.column)
-            indexed = index_documents(documents, list(each.views.values()))
+            indexed = (
+                each.index(documents)
+                if isinstance(each, WithoutCharacters)
+                else index_documents(documents, [*each.views.values()])
+            )
             found[each.key] = count_tokens(each, documents, indexed, tagged)
         else:
             try:

@@ -63,6 +63,15 @@ class TextEvidence:
         self._svm = self._svm_trainer(settings.random_state) if len(corrected) and filled.any() else None
         warn_of_unused(counter.options)
 
+    def drop_characters(self) -> None:
+        """If they are too many to read, they are not worth counting either."""
+        counts = self.counted[self._counter.key]
+        if "characters" not in self.text.views and len(counts.vocabularies["characters"]):
+            counts.vocabularies["characters"] = counts.vocabularies["characters"].with_classes(
+                np.full(len(self._tagged.tags), -1)
+            )
+            self.text = replace(self.text, counts_characters=False)
+
     def _for_svm(self, cells: TokenCells) -> TokenCells:
         names = np.full(len(self._tagged.tags), -1)
         names[np.append(self._corrected, self._every)] = np.arange(len(self._corrected) + 1)

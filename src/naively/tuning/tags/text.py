@@ -66,6 +66,7 @@ class TagText:
     smoothing: float
     corrections: list[Correction]
     """One a view, or none at all."""
+    counts_characters: bool = True
 
     @property
     def size(self) -> int:
@@ -124,7 +125,9 @@ class TagText:
             for part in value_in(record, "corrections", list)
         ]
         require(len(corrections) in (0, len(views)), "a text tuning lacks corrections for a view")
-        return cls(column, views, unit, smoothing, corrections)
+        characters = value_in(record, "counts_characters", bool)
+        require(characters or "characters" not in views, "a text reads a view that it does not count")
+        return cls(column, views, unit, smoothing, corrections, characters)
 
 
 def has_shared_table(family: object, alpha: float) -> bool:

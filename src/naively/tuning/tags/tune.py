@@ -4,7 +4,7 @@ The shared weights are a prior for each tag's own (partial pooling), so a rare t
 they are, and a tag that comes later starts from them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -25,7 +25,8 @@ from naively.tuning.tuning import Tuning
 FOLDS = 5
 ENOUGH_HELD, ENOUGH_HELD_OF_TABLE = 8000, 1000
 """No more folds are scored once they hold so many rows. A table's folds cost a tuning for each tag."""
-MOST_HELD_SCORES = 10_000_000
+MOST_HELD_SCORES, MOST_KEPT_SCORES = 10_000_000, 500_000
+"""Rows times tags. The evidence is needed twice, and past the second number is worked out again."""
 MOST_NEGATIVES = 100_000
 """The shared weights are fitted to every pair of a row and one of its tags, and so many of the others."""
 FEWEST_CORRECTED, FEWEST_OWN, MOST_OWN = 3, 20, 64
@@ -36,8 +37,11 @@ SCALE_PULL, BIAS_PULL = 20.0, 3.0
 OWN_THRESHOLD_ROWS = 3.0
 
 
-def tune_tags(rows: Rows, tagged: Tagged, settings: Settings) -> tuple[Tuning | None, Counted]:
-    """A tuning, or None if the rows are too few; and any statistics of these rows, by accumulator key."""
+def tune_tags(rows: Rows, tagged: Tagged, settings: Settings, first: bool) -> tuple[Tuning | None, Counted]:
+    """A tuning, or None if the rows are too few; and any statistics of these rows, by accumulator key.
+
+    `first` says that the model has counted no other rows.
+    """
     schema, every, weight = rows.schema, tagged.tag_keys.index(EVERY_ROW), tagged.by_tag.weight
     sizes = np.bincount(tagged.members.tokens, minlength=len(weight))
     sizes = np.minimum(sizes, sizes[every] - sizes)
@@ -49,6 +53,8 @@ def tune_tags(rows: Rows, tagged: Tagged, settings: Settings) -> tuple[Tuning | 
         for most, fewest in ((MOST_CLASSES, FEWEST_CORRECTED), (MOST_OWN, FEWEST_OWN))
     )
     texts = [TextEvidence(rows, column, tagged, corrected, settings) for column in columns]
+    for text in texts if first else ():
+        text.drop_characters()
     table = (
         None if len(schema.used) == len(texts) else ColumnEvidence(rows, tagged, own, commonest[0], settings)
     )
@@ -143,11 +149,11 @@ class _Stack:
                     np.concatenate([*found, table[part], last], 2, dtype=np.float32),
                 )
 
-    def _shared(self) -> Floats:
+    def _shared(self, scored: Iterable[tuple[slice, Array]]) -> Floats:
         """Each tag's weights, and a last line for later tags. Tags with the same evidence get the same."""
         rate = min(1.0, MOST_NEGATIVES / self._truth.size)
         generator, parts = np.random.default_rng(0), []
-        for part, evidence in self._blocks():
+        for part, evidence in scored:
             truth = self._truth[part]
             rows, tags = np.nonzero((truth | (generator.random(truth.shape) < rate)) & self._open)
             weights = self._weights[part][rows] / np.where(truth[rows, tags], 1, rate)
@@ -170,12 +176,13 @@ class _Stack:
 
     def fitted(self) -> tuple[Floats, Floats]:
         """The lines of `TagTuning.weights`, and the thresholds."""
-        weights = self._shared()
+        kept = list(self._blocks()) if self._truth.size <= MOST_KEPT_SCORES else None
+        weights = self._shared(kept or self._blocks())
         parts = np.array([~self._fitted, self._fitted], np.float32)
         parts[:, -2:] = 0
         scores = np.empty((len(self._odds), len(self._truth), 2), np.float32)
         mixing = (weights[:-1, :, None] * parts.T).astype(np.float32)
-        for part, evidence in self._blocks():
+        for part, evidence in kept or self._blocks():
             scores[:, part] = evidence.transpose(1, 0, 2) @ mixing
         base = self._odds * (1 + weights[:-1, PRIOR]) + weights[:-1, BIAS]
         for tag in np.flatnonzero(self._open).tolist():

@@ -15,7 +15,7 @@ from naively.stats.counts import Counts
 from naively.stats.records import LARGEST, Record, array_in, require, strings_in, value_in
 from naively.tables.table import Table
 from naively.tuning.summaries import TunedSummary
-from naively.tuning.tags.counts import OwnAccumulator
+from naively.tuning.tags.counts import OwnAccumulator, WithoutCharacters
 from naively.tuning.tags.text import TagText
 from naively.tuning.terms.counted import weighted_table
 from naively.tuning.tuning import Tuning
@@ -39,7 +39,11 @@ class TagTuning(Tuning):
     thresholds: Floats = field(default_factory=lambda: np.full(1, 0.5))
 
     def accumulators(self, schema: Schema) -> list[Accumulator[Any]]:
-        return [each for tag in (EVERY_ROW, *self.own) for each in self.accumulators_of(tag, schema)]
+        texts = [WithoutCharacters(schema, text.column) for text in self.texts if not text.counts_characters]
+        return [
+            *texts,
+            *(each for tag in (EVERY_ROW, *self.own) for each in self.accumulators_of(tag, schema)),
+        ]
 
     def accumulators_of(self, tag: str, schema: Schema) -> list[Accumulator[Any]]:
         if tag in self.own:

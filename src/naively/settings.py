@@ -157,10 +157,10 @@ class Settings:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(
-            multi_label=record.get("multi_label") is True,
-            **{name: record[name] for name in cls().to_record()} | {x: record.get(x) for x in _OPTIONAL},
-        )
+        given: Record = {name: record[name] for name in cls().to_record()} | {
+            x: record.get(x) for x in _OPTIONAL
+        }
+        return cls(**given, multi_label=record.get("multi_label") is True)
 
 
 def _whole(name: str, value: Any, other: str = "") -> int:

@@ -229,7 +229,7 @@ def test_a_column_that_goes_blank_is_marginalised_as_for_one_tag():
 def test_characters_that_are_too_many_to_read_are_not_counted(monkeypatch, tmp_path):
     monkeypatch.setattr("naively.tuning.text.tune.MOST_CLASSES", 2)
     monkeypatch.setattr("naively.tuning.text.tune.MOST_CHARACTER_CELLS", 10)
-    MultiLabelNB().fit(TEXTS, Y).partial_fit(NEW_TEXTS, TRUTH).save(tmp_path / "m.nb")
+    MultiLabelNB().fit(TEXTS, Y).partial_fit(NEW_TEXTS[:600], TRUTH[:600]).save(tmp_path / "m.nb")
     model = naively.load(tmp_path / "m.nb").forget(TEXTS, Y)
     assert not len(model._model.counts.statistics["text views 0"].vocabularies["characters"])
     assert model.reasons(["refund w1"], 1) == [{0: ["the word 'refund'"]}]

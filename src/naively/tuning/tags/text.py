@@ -42,7 +42,7 @@ def transforms(inside: Floats, overall: Floats, shares: Floats | float, smoothin
     yield (inside / (overall + 1)) ** 2 * commonness
     yield np.log1p(inside)
     yield commonness
-    yield 1.0 * (overall > 0)
+    yield (overall > 0).astype(np.float64)
 
 
 def token_and_cell_values(
@@ -92,7 +92,7 @@ class TagText:
 
         def weigh(cells: TokenCells, tokens: Spans) -> Weights:
             size, classes = len(tokens.starts), cells.classes
-            overall = np.bincount(cells.tokens, cells.counts * whole[classes], size)
+            overall = np.bincount(cells.tokens, cells.counts * whole[classes], size).astype(np.float64)
             by_token, values = np.empty((size, TRANSFORMS)), np.zeros(len(cells))
             found = token_and_cell_values(cells, overall, shares, self.smoothing, self.unit)
             for place, (base, change) in enumerate(found):

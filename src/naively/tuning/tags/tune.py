@@ -241,7 +241,7 @@ def _thresholds(scores: Array, truth: Flags, weights: Floats, tags: Flags) -> Fl
     for tag in chosen.tolist():
         trust = (rows := np.count_nonzero(truth[tag])) / (rows + OWN_THRESHOLD_ROWS) / 2
         found[tag] += trust * (_best_f1(scores[tag], truth[tag], weights) - overall)
-    return np.maximum(found / 2, 1e-6, out=found)
+    return np.asarray(np.maximum(found / 2, 1e-6))
 
 
 def _best_f1(scores: Array, truth: Flags, weights: Floats) -> float:

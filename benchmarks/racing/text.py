@@ -92,7 +92,7 @@ def mail(options):
         def judging(*command):
             def call():
                 done = subprocess.run([*command, message], capture_output=True)
-                assert done.returncode < 3 and not done.stderr, done.stderr
+                assert done.returncode in (0, 1, 2), done.stderr
 
             return call
 

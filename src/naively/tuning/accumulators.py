@@ -71,7 +71,9 @@ class Ranges:
 
     def positions(self, x: Array) -> Floats:
         """A block of (rows, columns) on a scale of 0 to 1. NaN stays NaN."""
-        positions: Floats = (np.clip(x, self.low, self.high) - self.low) / (self.high - self.low)
+        positions: Floats = np.clip(x, self.low, self.high)
+        positions -= self.low
+        positions /= self.high - self.low
         return positions
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.kernels.codes import find_bins
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
+from naively.tables.linear import dense
 from naively.tuning.accumulators import Ranges
-from naively.tuning.binning import Binned, log_likelihoods, quantile_edges, step_edges
+from naively.tuning.binning import Binned, log_likelihoods, quantile_edges, round_between, step_edges
 from naively.tuning.constraints import controlled, controls_of
 from naively.tuning.sample import Sample, binnable_columns
 
@@ -17,6 +19,8 @@ ROWS_A_BIN = 1000
 BINS_A_GAIN = 2.0
 """Bins for each square root of the log likelihood that a column gains beyond chance."""
 MOST_COUNTS = 8_000_000
+CAREFUL_COLUMNS = 64
+"""In a wide table, only so many of the most telling columns are searched for steps and finer bins."""
 
 
 def binned_columns(sample: Sample) -> list[Binned]:
@@ -25,7 +29,8 @@ def binned_columns(sample: Sample) -> list[Binned]:
     wanted = np.clip(len(sample.order) // ROWS_A_BIN, USUAL_BINS, MOST_BINS)
     bins = int(np.clip(MOST_COUNTS // max(1, len(numbers) * sample.all_classes), FEWEST_BINS, wanted))
     found = [_category(sample, column) for column in categories.tolist()]
-    found += [_number(sample, column, bins) for column in numbers.tolist()]
+    rough, numbers = _rough(sample, numbers) if len(numbers) > 2 * CAREFUL_COLUMNS else ([], numbers)
+    found += rough + [_number(sample, column, bins) for column in numbers.tolist()]
     return controlled(sample, sorted(found, key=lambda binned: binned.axis.column))
 
 
@@ -55,10 +60,40 @@ def _number(sample: Sample, column: int, bins: int) -> Binned:
     axis = BinAxis(column, edges)
     finest = _binned(sample, axis, axis.slots(sample.rows))
     finest.steps = steps
-    counts = split.tally(finest.codes[None], len(finest)).T[: axis.size].astype(np.float64)
-    chance = np.count_nonzero(counts) / 2
-    gain = log_likelihoods(counts).sum() - log_likelihoods(counts.sum(0)) - chance
+    gain = _gains(split.tally(finest.codes[None], len(finest)).T[: axis.size])
     return finest.view(max(FEWEST_BINS, int(BINS_A_GAIN * np.sqrt(max(gain, 0)))))
+
+
+def _gains(counts: Array) -> Array:
+    """The log likelihood that counts of shape (..., bins, classes) gain over the prior, beyond chance."""
+    counts = counts.astype(np.float64)
+    chance = np.count_nonzero(counts, (-1, -2)) / 2
+    gains: Array = log_likelihoods(counts).sum(-1) - log_likelihoods(counts.sum(-2)) - chance
+    return gains
+
+
+def _rough(sample: Sample, columns: Ints) -> tuple[list[Binned], Ints]:
+    """`FEWEST_BINS` quantile bins for many columns at once; and the columns that are left to `_number`."""
+    split, values, slots = sample.split, _values(sample, columns), FEWEST_BINS + 2
+    rising = np.sort(values)
+    ends = np.arange(1, FEWEST_BINS) * values.shape[1] // FEWEST_BINS
+    low, high = rising[:, ends - 1], rising[:, ends]
+    # Ties, blanks and a rare class all call for uneven bins.
+    even = np.flatnonzero((low < high).all(1) & np.isfinite(rising[:, [0, -1]]).all(1) & (split.lift == 1))
+    edges = round_between(low[even], high[even])
+    codes, _ = find_bins(values.T, even, [*edges])
+    cells = codes + slots * np.arange(len(even), dtype=np.int32)[:, None]
+    counts = split.tally(cells, slots * len(even)).T.reshape(-1, slots, split.count)
+    weak, masses = np.argsort(-_gains(counts), kind="stable")[CAREFUL_COLUMNS:], counts.sum(2, np.float64)
+    found = [Binned(BinAxis(int(columns[even[i]]), edges[i]), codes[i], masses[i]) for i in weak.tolist()]
+    return found, np.delete(columns, even[weak])
+
+
+def _values(sample: Sample, columns: Ints) -> Floats:
+    """Of shape (columns, rows), in the sample's order."""
+    if not len(columns):
+        return np.zeros((0, len(sample.order)))
+    return np.ascontiguousarray(dense(sample.rows.numbers(columns))[sample.order].T, np.float64)
 
 
 @dataclass
@@ -72,15 +107,14 @@ class Standardised:
     missing: Array | None
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def standardised(sample: Sample) -> Standardised:
-    columns = np.setdiff1d(binnable_columns(sample.rows)[1], sample.once(controls_of).shaped).tolist()
-    fences = {column: fence for column in columns if (fence := _fence(sample.rows.number(column)))}
-    low, high = np.array(list(fences.values()), np.float64).reshape(-1, 2).T.copy()
-    ranges = Ranges(np.array(list(fences), np.int64), low, high)
-    values = np.empty((len(fences), len(sample.order)), np.float32)
-    for place, column in enumerate(fences):
-        one = Ranges(ranges.columns[[place]], low[[place]], high[[place]])
-        values[place] = one.positions(sample.rows.number(column)).take(sample.order)
+    columns = np.setdiff1d(binnable_columns(sample.rows)[1], sample.once(controls_of).shaped).astype(np.int64)
+    numbers = _values(sample, columns)
+    low, high = _fences(np.sort(numbers))
+    varied = (high - low > 1e-140) & (high - low < 1e150)
+    ranges = Ranges(columns[varied], low[varied], high[varied])
+    values = ranges.positions((numbers if varied.all() else numbers[varied]).T).T.astype(np.float32)
     missing, weights = np.isnan(values), sample.split.whole
     present = np.maximum(~missing @ weights, 1e-30)
     values[missing] = 0
@@ -93,13 +127,10 @@ def standardised(sample: Sample) -> Standardised:
     return Standardised(ranges, centre.astype(np.float64), scale.astype(np.float64), values, holes)
 
 
-def _fence(values: Floats) -> tuple[float, float] | None:
-    """The range of the values, short of any that lie further from the rest than the rest is wide."""
-    known = np.sort(values[~np.isnan(values)])
-    if not len(known):
-        return None
-    least, most, tail = float(known[0]), float(known[-1]), (len(known) + 70) // 100
-    low, high = float(known[tail]), float(known[-1 - tail])
-    if high > low:
-        least, most = max(least, low - (high - low)), min(most, high + (high - low))
-    return (least, most) if 1e-140 < most - least < 1e150 else None
+def _fences(rising: Floats) -> tuple[Floats, Floats]:
+    """The range of each line's values, short of any that lie further from the rest than the rest is wide."""
+    known = np.count_nonzero(~np.isnan(rising), 1)
+    tail = (known + 70) // 100
+    least, low, high, most = rising[np.arange(len(rising)), [0 * tail, tail, known - 1 - tail, known - 1]]
+    reach = np.where(high > low, high - low, np.inf)
+    return np.maximum(least, low - reach), np.minimum(most, high + reach)

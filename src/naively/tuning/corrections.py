@@ -22,8 +22,8 @@ PENALTY = 1.0
 SLOPE_VARIANCE = 0.4
 SHARES = (0.5, 1.0)
 """Validation later scales the corrections, so a step is judged at the better of these."""
-COLUMN_BANDWIDTH, INTERACTION_BANDWIDTH = 0.2, 0.08
-"""In shares of the rows. An interaction's is narrow, so that it can find a class in small pockets."""
+BANDWIDTHS = {0.25: 0.4, 0.08: 0.6}
+"""The prior mixes a broad kernel, for trends, with a narrow one, for a class in small pockets."""
 MOST_SMOOTHED_SLOTS = 300
 
 
@@ -86,15 +86,18 @@ class CellFeatures:
     def _covariances(self) -> list[Array | None]:
         """Corrections along an axis are smooth, average zero over the rows, and are zero in an empty slot."""
         found: list[Array | None] = []
-        bandwidth = COLUMN_BANDWIDTH if len(self._grid.axes) == 1 else INTERACTION_BANDWIDTH
         for axis, mass in enumerate(self._grid.masses):
             if mass.shape[1] > MOST_SMOOTHED_SLOTS:
                 found.append(None)
                 continue
-            kernel = self._grid.common_kernel(axis, bandwidth)
+            kernels = [
+                share * kernel
+                for width, share in BANDWIDTHS.items()
+                if (kernel := self._grid.common_kernel(axis, width)) is not None
+            ]
             shares = (mass / mass.sum(1, keepdims=True))[:, None]
             centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
-            found.append((centre if kernel is None else centre @ kernel) @ centre.swapaxes(1, 2))
+            found.append((centre @ sum(kernels) if kernels else centre) @ centre.swapaxes(1, 2))
         return found
 
 

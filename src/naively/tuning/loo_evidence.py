@@ -44,7 +44,7 @@ def smoothed(tables: Array, kernels: Sequence[Array | None]) -> Array:
 
 
 def likelihood_ratio(
-    count: Array, class_total: Array, cell_total: Array, total: float, shrink: Array
+    count: Array, class_total: Array, cell_total: Array, total: Array | float, shrink: Array
 ) -> Array:
     """P(cell | class) / P(cell), drawn toward 1. It is exactly 1 for an empty cell or an empty class."""
     share, floor = cell_total / total, shrink / total
@@ -65,7 +65,7 @@ def log_ratios(
     parts: Sequence[Array],
     pooled: Sequence[Array],
     totals: Array,
-    total: float,
+    total: Array | float,
     shrink: Array,
     left_out: Array | float = 0,
 ) -> Array:
@@ -121,20 +121,16 @@ class Grid:
 def grids_of(tables: Sequence[tuple[Binned, ...]], classes: int) -> list[Grid]:
     """As few grids as bounded padding and memory allow."""
     groups: list[list[tuple[Binned, ...]]] = []
-    shape, cells = np.zeros(3), 0
-    for axes in sorted(tables, key=lambda axes: math.prod(map(len, axes))):
-        own = np.array([*map(len, axes)])
-        shape, cells = np.maximum(shape, own) if groups else own, cells + own.prod()
-        padded = (len(groups[-1]) + 1) * shape.prod() if groups else 0
-        if (
-            groups
-            and (padded - cells) * classes <= MOST_PADDING
-            and padded * max(classes, shape.max()) <= MOST_CELLS
-        ):
+    shape: list[int] = []
+    cells = 0
+    for own, axes in sorted((([*map(len, axes)], axes) for axes in tables), key=lambda x: math.prod(x[0])):
+        shape, cells = [*map(max, shape or own, own)], cells + math.prod(own)
+        padded = (len(groups[-1]) + 1) * math.prod(shape) if groups else math.inf
+        if (padded - cells) * classes <= MOST_PADDING and padded * max(classes, *shape) <= MOST_CELLS:
             groups[-1].append(axes)
         else:
             groups.append([axes])
-            shape, cells = own, own.prod()
+            shape, cells = own, math.prod(own)
     return [*map(Grid, groups)]
 
 

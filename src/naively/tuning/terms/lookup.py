@@ -32,6 +32,7 @@ OWN_WEIGHTS = 128
 ROWS_A_WEIGHT = 12
 UNTRIED_COLUMNS = 64
 MOST_CORRECTED_VALUES = 1000
+MOST_CELLS = 100_000
 
 
 class Working(NamedTuple):
@@ -74,20 +75,6 @@ class TunedLookup:
     def family(self) -> str:
         alone = "categorical" if isinstance(self.axes[0], CategoryAxis) else "kernel"
         return [alone, "pair", "triple"][len(self.axes) - 1]
-
-    def evidence(self, counts: Floats) -> Floats:
-        """From counts of shape (classes, *slots), in rows."""
-        pooled, kernels = counts.sum(0), []
-        totals = counts.sum(tuple(range(1, counts.ndim)), keepdims=True)
-        ranked = (counts * balancing(totals, self.lift)).sum(0)
-        for place, (axis, bandwidth) in enumerate(zip(self.axes, self.bandwidths, strict=True)):
-            mass = ranked.sum(tuple(other for other in range(pooled.ndim) if other != place))
-            kernels.append(
-                smoothing_kernels(mass[None], np.array([ordered_slots(axis)]), np.array([bandwidth]))
-            )
-        parts = with_margins(counts[:, None], kernels)
-        totals, total = totals[:, None], max(float(pooled.sum()), 1e-300)
-        return log_ratios(parts, [part.sum(0) for part in parts], totals, total, np.array(self.shrink))[:, 0]
 
     def to_record(self, numbers: dict[Axis, int]) -> Record:
         return vars(self) | {
@@ -173,19 +160,20 @@ class LookupTerm(Term):
         untried = UNTRIED_WEIGHT * min(
             1, np.sqrt(UNTRIED_COLUMNS / sum(len(x.axes) == 1 for x in self.lookups))
         )
-        for lookup in self.lookups if lookups is None else lookups:
-            axes, correction, by_class = lookup.axes, lookup.correction, (-1, *[1] * len(lookup.axes))
-            if lookup.is_category:
-                axes, counts, slots = _category_counts(lookup, context)
-                correction = None if correction is None else correction[:, slots]
-            else:
-                counts = grids[axes]
-            rows = counts / context.units.reshape(by_class)
-            evidence, raised = lookup.evidence(rows), is_new & (len(axes) == 1)
+        lookups = self.lookups if lookups is None else lookups
+        counted = [
+            _category_counts(x, context) if x.is_category else (x.axes, grids[x.axes], slice(None))
+            for x in lookups
+        ]
+        evidences = _evidence(lookups, [counts for _, counts, _ in counted], context.units)
+        for lookup, (axes, counts, slots), evidence in zip(lookups, counted, evidences, strict=True):
+            by_class, raised = (-1, *[1] * len(axes)), is_new & (len(axes) == 1)
             if context.kin is not None and len(axes) == 1:
-                raised = surprise(rows, evidence, is_new)
+                raised = surprise(counts / context.units[:, None], evidence, is_new)
             weights = lookup.weight + raised * max(0.0, untried - lookup.weight)
-            correction = np.zeros_like(evidence) if correction is None else context.by_class(correction)
+            correction = np.zeros(evidence.shape)
+            if lookup.correction is not None:
+                correction = context.by_class(lookup.correction[:, slots])
             yield Working(axes, counts, evidence, weights.reshape(by_class), correction)
 
     def late_scores(self, context: Context) -> Floats | float:
@@ -276,6 +264,31 @@ class LookupCandidate(Candidate):
                 Effect(lookup.columns, lookup.family, lookup.weight, scores[:, place], tables.gains[place])
             )
         return LookupTerm(lookups), effects
+
+
+def _evidence(lookups: Sequence[TunedLookup], counts: Sequence[Floats], units: Floats) -> list[Floats]:
+    """Each table's, from its counts of shape (classes, *slots). Tables of one shape are worked out together."""
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for place, own in enumerate(counts):
+        groups.setdefault((place * own.size // MOST_CELLS, *own.shape), []).append(place)
+    found: dict[int, Floats] = {}
+    for places in groups.values():
+        rows, alike = np.stack([counts[place] for place in places], 1), [lookups[place] for place in places]
+        slots, ones = tuple(range(2, rows.ndim)), [1] * (rows.ndim - 2)
+        rows /= units.reshape(-1, 1, *ones)
+        kernels = [
+            smoothing_kernels(
+                rows.sum((0, *slots[:axis], *slots[axis + 1 :])),
+                np.array([ordered_slots(x.axes[axis]) for x in alike]),
+                np.array([x.bandwidths[axis] for x in alike]),
+            )
+            for axis in range(len(slots))
+        ]
+        parts, totals = with_margins(rows, kernels), rows.sum(slots, keepdims=True)
+        total, shrinks = np.maximum(totals.sum(0), 1e-300), np.reshape([x.shrink for x in alike], (-1, *ones))
+        evidence = log_ratios(parts, [part.sum(0) for part in parts], totals, total, shrinks)
+        found.update(zip(places, evidence.swapaxes(0, 1), strict=True))
+    return [found[place] for place in range(len(counts))]
 
 
 def _column_grids(sample: Sample) -> list[Grid]:

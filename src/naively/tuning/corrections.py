@@ -22,8 +22,10 @@ PENALTY = 1.0
 SLOPE_VARIANCE = 0.4
 SHARES = (0.5, 1.0)
 """Validation later scales the corrections, so a step is judged at the better of these."""
-BANDWIDTHS = {0.25: 0.4, 0.08: 0.6}
-"""The prior mixes a broad kernel, for trends, with a narrow one, for a class in small pockets."""
+BROAD, NARROW = 0.25, 0.08
+"""The prior mixes a kernel for trends with one for a class in small pockets. Widths are shares of the rows."""
+NARROW_ROWS, MOST_NARROW = 3000, 0.7
+"""The narrow kernel's share is the rows of an average class over the first, up to the second."""
 MOST_SMOOTHED_SLOTS = 300
 
 
@@ -63,7 +65,8 @@ class SlopeFeatures:
 class CellFeatures:
     """One feature for each cell of a grid's tables."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, split: Split) -> None:
+        self._narrow = min(len(split.classes) / split.count / NARROW_ROWS, MOST_NARROW)
         self._grid, self.size, self.work = grid, grid.size, grid.cells.size + 4 * grid.size
 
     def scores(self, corrections: Array) -> Array:
@@ -90,14 +93,11 @@ class CellFeatures:
             if mass.shape[1] > MOST_SMOOTHED_SLOTS:
                 found.append(None)
                 continue
-            kernels = [
-                share * kernel
-                for width, share in BANDWIDTHS.items()
-                if (kernel := self._grid.common_kernel(axis, width)) is not None
-            ]
+            broad, narrow = (self._grid.common_kernel(axis, width) for width in (BROAD, NARROW))
             shares = (mass / mass.sum(1, keepdims=True))[:, None]
             centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
-            found.append((centre @ sum(kernels) if kernels else centre) @ centre.swapaxes(1, 2))
+            spread = centre if broad is None else centre @ (broad + self._narrow * (narrow - broad))
+            found.append(spread @ centre.swapaxes(1, 2))
         return found
 
 

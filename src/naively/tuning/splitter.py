@@ -17,7 +17,7 @@ def balancing(totals: Floats, most: float) -> Floats:
     >>> balancing(np.array([900.0, 90.0, 3.0]), 50).tolist()
     [1.0, 10.0, 50.0]
     """
-    factors: Floats = np.clip(totals.max() / np.maximum(totals, 1e-30), 1, most)
+    factors: Floats = np.clip(totals.max(0) / np.maximum(totals, 1e-30), 1, most)
     return factors
 
 

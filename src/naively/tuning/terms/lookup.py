@@ -234,7 +234,7 @@ class LookupCandidate(Candidate):
         return replace(self, tables=self.tables.refit(split))
 
     def features(self) -> Features | None:
-        return CellFeatures(self.tables.grid) if self.corrected else None
+        return CellFeatures(self.tables.grid, self.tables.split) if self.corrected else None
 
     def freeze(self, weights: Floats, corrections: Floats | None, length: int) -> tuple[Term, list[Effect]]:
         tables, grid, lookups, effects = self.tables, self.tables.grid, [], []
@@ -268,23 +268,25 @@ class LookupCandidate(Candidate):
 
 def _evidence(lookups: Sequence[TunedLookup], counts: Sequence[Floats], units: Floats) -> list[Floats]:
     """Each table's, from its counts of shape (classes, *slots). Tables of one shape are worked out together."""
-    groups: dict[tuple[int, ...], list[int]] = {}
+    groups: dict[tuple[float, ...], list[int]] = {}
     for place, own in enumerate(counts):
-        groups.setdefault((place * own.size // MOST_CELLS, *own.shape), []).append(place)
+        groups.setdefault((place * own.size // MOST_CELLS, lookups[place].lift, *own.shape), []).append(place)
     found: dict[int, Floats] = {}
     for places in groups.values():
         rows, alike = np.stack([counts[place] for place in places], 1), [lookups[place] for place in places]
         slots, ones = tuple(range(2, rows.ndim)), [1] * (rows.ndim - 2)
         rows /= units.reshape(-1, 1, *ones)
+        totals = rows.sum(slots, keepdims=True)
+        ranked = rows * balancing(totals, alike[0].lift)
         kernels = [
             smoothing_kernels(
-                rows.sum((0, *slots[:axis], *slots[axis + 1 :])),
+                ranked.sum((0, *slots[:axis], *slots[axis + 1 :])),
                 np.array([ordered_slots(x.axes[axis]) for x in alike]),
                 np.array([x.bandwidths[axis] for x in alike]),
             )
             for axis in range(len(slots))
         ]
-        parts, totals = with_margins(rows, kernels), rows.sum(slots, keepdims=True)
+        parts = with_margins(rows, kernels)
         total, shrinks = np.maximum(totals.sum(0), 1e-300), np.reshape([x.shrink for x in alike], (-1, *ones))
         evidence = log_ratios(parts, [part.sum(0) for part in parts], totals, total, shrinks)
         found.update(zip(places, evidence.swapaxes(0, 1), strict=True))

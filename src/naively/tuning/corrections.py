@@ -20,8 +20,6 @@ from naively.tuning.splitter import Split
 
 PENALTY = 1.0
 SLOPE_VARIANCE = 0.4
-SHARES = (0.5, 1.0)
-"""Validation later scales the corrections, so a step is judged at the better of these."""
 BROAD, NARROW = 0.25, 0.08
 """The prior mixes a kernel for trends with one for a class in small pockets. Widths are shares of the rows."""
 NARROW_ROWS, MOST_NARROW = 3000, 0.7
@@ -170,12 +168,12 @@ class Descent:
                 return
             values, dual, added, cost = length * heading + values, length * dual_heading + dual, tried, loss
 
-    def validation_losses(self, step: Step) -> Floats:
-        """With each of `SHARES` of the corrections."""
+    def validation_losses(self, step: Step, shares: Sequence[float]) -> Floats:
+        """With each of these shares of the corrections."""
         held = np.flatnonzero(self.split.held)
         rows = Split.of(self.split.classes[held], self.split.count, self.split.held[held])
         base, added = self.base.take(held, 1), step.scores.take(held, 1)
-        return np.array([rows.posterior(base + share * added)[1] @ rows.weights for share in SHARES], float)
+        return np.array([rows.posterior(base + share * added)[1] @ rows.weights for share in shares], float)
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""

@@ -129,8 +129,12 @@ def _descent(fit: FoldFit, balance: Solution) -> Descent:
 def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]:
     """Early stopping: descend in all folds at once until the validation rows stop gaining."""
 
+    # Corrections are scaled afterwards. Enough rows can tell if half of a long descent beats a short one.
+    shares = (0.5, 1.0) if len(descents) == 1 else (1.0,)
+
     def loss(steps: Sequence[Step]) -> float:
-        return float(np.sum([*map(Descent.validation_losses, descents, steps)], 0).min())
+        losses = [x.validation_losses(step, shares) for x, step in zip(descents, steps, strict=True)]
+        return float(np.sum(losses, 0).min())
 
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]

@@ -1,4 +1,4 @@
-"""Cross-validate the default `NaiveBayes()` beside plain mode and scikit-learn's classifiers.
+"""Cross-validate the default `NaiveBayes()` beside plain mode and other classifiers, with the time of a fit.
 
 Usage: python benchmarks/accuracy_tables.py [FOLDER] [--only NAME ...] [--models NAME ...]
 
@@ -9,6 +9,7 @@ stratified folds, of which a table of 4,000 rows or more is scored on two. The r
 
 import argparse
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -23,7 +24,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from naively import NaiveBayes
 
@@ -40,12 +41,35 @@ def encoded(classifier: Any) -> Any:
     return make_pipeline(make_column_transformer(numbers, categories), classifier)
 
 
+def catboost() -> Any:
+    from catboost import CatBoostClassifier
+
+    class Categories(CatBoostClassifier):
+        def fit(self, X: pd.DataFrame, y: Any) -> Any:
+            return super().fit(X, y, cat_features=list(X.select_dtypes(exclude="number")))
+
+    def named_blanks(X: pd.DataFrame) -> pd.DataFrame:
+        return X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), str)).fillna(
+            dict.fromkeys(X.select_dtypes(exclude="number"), "")
+        )
+
+    return make_pipeline(FunctionTransformer(named_blanks), Categories(verbose=0, allow_writing_files=False))
+
+
+def explainable_boosting() -> Any:
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    return ExplainableBoostingClassifier(n_jobs=-1)
+
+
 MODELS: dict[str, Callable[[], Any]] = {
     "tuned": NaiveBayes,
     "plain": lambda: NaiveBayes(mode="plain"),
     "logistic": lambda: encoded(LogisticRegression(max_iter=1000)),
     "forest": lambda: encoded(RandomForestClassifier(random_state=0)),
     "boosting": lambda: encoded(HistGradientBoostingClassifier(early_stopping=False, random_state=0)),
+    "catboost": catboost,
+    "ebm": explainable_boosting,
 }
 
 
@@ -67,21 +91,27 @@ def tables(folder: Path | None, only: list[str]) -> Iterator[tuple[str, pd.DataF
             yield name, table
 
 
-def cross_validate(make: Callable[[], Any], table: pd.DataFrame) -> tuple[float, float]:
-    """Accuracy in percent, and log loss."""
+def cross_validate(make: Callable[[], Any], table: pd.DataFrame) -> tuple[float, float, float]:
+    """Accuracy in percent, log loss, and the seconds of the quickest fit."""
     X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy(dtype=str)
     folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y))
-    hits, chances = [], []
+    hits, chances, times = [], [], []
     for train, test in folds[: 2 if len(y) >= LARGE_TABLE else FOLDS]:
+        start = time.perf_counter()
         model = make().fit(X.iloc[train], y[train])
+        times.append(time.perf_counter() - start)
         probabilities, truth = model.predict_proba(X.iloc[test]), model.classes_ == y[test, None]
         hits.extend(truth[np.arange(len(test)), probabilities.argmax(1)])
         chances.extend((probabilities * truth).sum(1))
-    return 100 * float(np.mean(hits)), float(-np.log(np.maximum(chances, LEAST_PROBABILITY)).mean())
+    return (
+        100 * float(np.mean(hits)),
+        float(-np.log(np.maximum(chances, LEAST_PROBABILITY)).mean()),
+        min(times),
+    )
 
 
 def print_row(name: str, rows: str, scores: Any) -> None:
-    cells = [f"{accuracy:.1f} / {loss:.3f}" for accuracy, loss in scores]
+    cells = [f"{accuracy:.1f} / {loss:.3f} / {seconds:.2f} s" for accuracy, loss, seconds in scores]
     print("| " + " | ".join([name, rows, *cells]) + " |", flush=True)
 
 
@@ -89,7 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="tables to run")
-    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS, help="models to run")
+    parser.add_argument("--models", nargs="+", default=list(MODELS)[:5], choices=MODELS, help="models to run")
     options = parser.parse_args()
     # Rare classes, unseen values and empty columns are part of these tables; each fold would warn of them.
     warnings.simplefilter("ignore", UserWarning)

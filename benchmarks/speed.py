@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/speed.py [GROUP ...] [--data FOLDER] [--chart FILE]
 
-The groups are headline, shapes, ceiling, single, text, mail, commands, cold and memory. Some read
-tables/adult.csv.gz, texts/{imdb,banking77,trec}.*.jsonl.gz and mail/spamassassin.tar.xz from the
+The groups are tables, headline, shapes, ceiling, single, text, mail, commands, cold and memory. Some read
+tables/*.csv.gz, texts/{imdb,banking77,trec}.*.jsonl.gz and mail/spamassassin.tar.xz from the
 data folder, if one is given.
 Install the peers with `pip install ".[bench]"`; one that is absent is left out, and named.
 """
@@ -11,9 +11,10 @@ Install the peers with `pip install ".[bench]"`; one that is absent is left out,
 import argparse
 from pathlib import Path
 
-from racing import cold, commands, headline, machine, shapes, text
+from racing import cold, commands, headline, machine, shapes, tables, text
 
 GROUPS = {
+    "tables": tables.run,
     "headline": headline.run,
     "shapes": shapes.run,
     "ceiling": machine.ceiling,

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-import naively
-from naively.kernels.threads import each, shares, thread_count
-from racing.timing import best_time, codes, counts, duration, header, numbers, row
+from naively.kernels.cells import gather, scatter
+from naively.kernels.codes import find_bins
+from naively.kernels.dispatch import forcing
+from naively.kernels.threads import each, shares, spans, thread_count
+from racing.timing import best_time, duration, header, numbers, row
 
 
 def description():
@@ -25,52 +27,28 @@ def reading_time(*arrays):
     return best_time(lambda: [each(lambda part, a=a: a[part].max(), shares(len(a), 1)) for a in flat])[0]
 
 
-def widest_arithmetic(kernel, *dtypes):
-    """The widest vector of doubles, in bits, that the generated code adds or multiplies."""
-    compiled = kernel.compile(*map(np.dtype, dtypes), cache=False)
-    code = compiled.inspect_asm(compiled.signatures[0])
-    registers = set(re.findall(r"\bv?(?:add|mul|fn?madd\d+)pd\b.*%([xyz])mm", code))
-    registers |= {"x"} if re.search(r"\bf(?:add|mul|mla)\b.*\.2d", code) else set()
-    return f"{128 << 'xyz'.index(max(registers))} bits" if registers else "scalar"
-
-
 def ceiling(options):
-    from naively.kernels.compiled import class_counts, moments, scores
-
-    jobs = [
-        (
-            "Gaussian",
-            numbers,
-            (1_000_000, 50, 10),
-            (moments.of_whole_rows, "f8"),
-            (scores.add_quadratic, "f8"),
+    """The default model's heaviest kernels, each on one large job, beside a plain read of what it touches."""
+    rng = np.random.default_rng(0)
+    x, _ = numbers(1_000_000, 50, 10)
+    edges = [np.linspace(-2, 2, 15)] * 50
+    blocks = spans(len(x), 5000)
+    cells = rng.integers(0, 324, (64, 100_000), np.int32) + 324 * np.arange(64, dtype=np.int32)[:, None]
+    table, errors = (rng.random((length, 26), np.float32) for length in (64 * 324, 100_000))
+    bandwidth, moved = x.nbytes / reading_time(x), cells.nbytes + cells.size * table[0].nbytes
+    jobs = {
+        "`find_bins`, 1M × 50, 16 bins": (
+            lambda: each(lambda rows: find_bins(x[rows], np.arange(50), edges)[1], blocks),
+            1.5 * x.nbytes,
         ),
-        (
-            "Categorical",
-            codes,
-            (1_000_000, 30, 10),
-            (class_counts.count_codes, "i8"),
-            (scores.add_lookups, "i8"),
-        ),
-        (
-            "Multinomial",
-            counts,
-            (300_000, 100_000, 20),
-            (class_counts.sum_sparse, "f8", "i4", "i4"),
-            (scores.add_sparse_linear, "f8", "i4", "i4"),
-        ),
-    ]
-    header("Job", "Time", "Reading the input once", "Share of the ceiling", "Vectors")
-    for name, make, shape, *kernels in jobs:
-        x, y = make(*shape)
-        model = getattr(naively, f"{name}NB")()
-        floor = reading_time(x) if isinstance(x, np.ndarray) else reading_time(x.data, x.indices)
-        for verb, arguments, kernel in zip(("fit", "predict"), ((x, y), (x,)), kernels, strict=True):
-            seconds, _ = best_time(lambda call=getattr(model, verb), arguments=arguments: call(*arguments), 3)  # noqa: B008
+        "`gather`, 64 pairs, 26 classes": (lambda: gather(cells, table), moved),
+        "`scatter`, the same": (lambda: scatter(cells, errors, len(table)), moved),
+    }
+    print(f"Memory is read at {bandwidth / 1e9:.1f} GB/s.\n")
+    header("Kernel", "Time", "Bytes moved a second", "Share of that")
+    with forcing("compiled"):
+        for name, (work, size) in jobs.items():
+            seconds, _ = best_time(work, 3)
             row(
-                f"{name} {verb}",
-                duration(seconds),
-                duration(floor),
-                f"{floor / seconds:.0%}",
-                widest_arithmetic(*kernel),
+                name, duration(seconds), f"{size / seconds / 1e9:.1f} GB", f"{size / seconds / bandwidth:.0%}"
             )

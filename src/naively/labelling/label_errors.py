@@ -27,11 +27,13 @@ from naively.model.model import Model
 from naively.settings import Settings
 from naively.tuning.term import FOLDS
 
-SHARPNESSES = np.geomspace(1 / 16, 4, 25)
+SHARPNESSES = np.geomspace(1 / 16, 4, 37)
 """Powers of the probabilities to try. Wrong labels blunt a tuned model's, and plain ones are too sharp."""
-RATES = np.geomspace(1e-4, 0.3, 40)
+RATES = np.geomspace(1e-3, 0.3, 60)
 USUAL_RATE, RATE_SPREAD = 0.035, 0.5
 """A log-normal prior on the share of wrong labels, which weak evidence cannot tell from hard rows."""
+PLAUSIBLE = 2.0
+"""The rate is the highest within this log likelihood of the best: the top of a 95% interval."""
 LEAST_CHANCE = 0.1
 LOG_ODDS = np.linspace(-30, 30, 1201)
 
@@ -61,7 +63,9 @@ class LabelNoise:
         """The chance that each label is wrong, and the least chance worth flagging: that of best expected F1."""
         right, wrong = self._joint(LOG_ODDS, RATES[:, None])
         fits = self._counts @ np.log(right + wrong).T - (np.log(RATES / USUAL_RATE) / RATE_SPREAD) ** 2 / 2
-        sharp, rate = np.unravel_index(fits.argmax(), fits.shape)
+        # The models learned some of the noise as doubt, so the best fit understates it.
+        rate = np.flatnonzero(fits.max(0) >= fits.max() - PLAUSIBLE)[-1]
+        sharp = fits[:, rate].argmax()
 
         def chances(log_odds: Floats) -> Floats:
             right, wrong = self._joint(log_odds, RATES[rate])

@@ -21,6 +21,7 @@ from naively.kernels.sparse import Sparse
 from naively.kernels.threads import spans
 
 ABSENT = -1
+_PLAIN = {float, int}
 BLOCK_CELLS = 1 << 20
 
 
@@ -201,7 +202,7 @@ class Row:
         self.values: list[Any]
         if isinstance(row, str) and schema.is_text:
             self.values = [row]
-        elif isinstance(row, Mapping) and _needs_no_matching(row, schema):
+        elif (type(row) is dict or isinstance(row, Mapping)) and _needs_no_matching(row, schema):
             self.values = list(map(row.get, schema.names, repeat(NOT_GIVEN)))
         else:
             if len(getattr(row, "shape", ())) > 1 or (row is None and not schema.is_text):
@@ -221,7 +222,17 @@ class Row:
             raise unreadable(self.schema, column, value, 0) from None
 
     def numbers(self, columns: Ints) -> Floats:
-        return np.array([[self.number(column) for column in columns.tolist()]])
+        return np.array([self.floats(columns.tolist())])
+
+    def floats(self, columns: list[int]) -> list[float]:
+        """`number` of each column, at once where all are plain numbers."""
+        values = [*map(self.values.__getitem__, columns)]
+        if not self.schema.has_dates and _PLAIN.issuperset(map(type, values)):
+            try:
+                return [*map(float, values)]
+            except OverflowError:
+                pass
+        return [*map(self.number, columns)]
 
     def key(self, column: int) -> str | None:
         try:

@@ -3,10 +3,15 @@
 A row that is impossible under every class tells nothing about them, so it gets the base alone.
 """
 
+import math
+from operator import add
+
 import numpy as np
 
 from naively.arrays import Floats, Ints
 from naively.kernels.dispatch import compiled_pays
+
+FEW_CLASSES = 12
 
 
 def _compiled(scores: Floats) -> bool:
@@ -34,6 +39,18 @@ def to_probabilities(scores: Floats, base: Floats) -> None:
     else:
         np.exp(_subtract_max(scores, base), out=scores)
         scores /= scores.sum(1, keepdims=True)
+
+
+def probabilities_of_one(scores: Floats, base: Floats) -> Floats:
+    """For scores of shape (1, classes). With a few classes, plain Python is quicker than either form."""
+    if len(base) <= FEW_CLASSES and math.isfinite(
+        sum(joint := [*map(add, scores.tolist()[0], base.tolist())])
+    ):
+        top = max(joint)
+        total = sum(odds := [math.exp(score - top) for score in joint])
+        return np.array([each / total for each in odds])
+    to_probabilities(scores, base)
+    return scores.ravel()
 
 
 def to_log_probabilities(scores: Floats, base: Floats) -> None:

@@ -76,9 +76,7 @@ class MarginalScorer(Scorer):
             self._often and any(row.values[j] is NOT_GIVEN for j in self._often)
         ):
             out = self._marginal(row.rows())
-        posterior.to_probabilities(out, self.base)
-        probabilities: Floats = out[0]
-        return probabilities
+        return posterior.probabilities_of_one(out, self.base)
 
     def not_given(self, rows: Rows) -> tuple[Ints, Flags]:
         """The rows with cells that are marginalised, and which columns those are: all, in an empty row."""

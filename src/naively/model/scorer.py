@@ -79,9 +79,7 @@ class Scorer:
         out = np.zeros((1, len(self.base)))
         for part in self._parts:
             part.add_one(row, out)
-        posterior.to_probabilities(out, self.base)
-        probabilities: Floats = out[0]
-        return probabilities
+        return posterior.probabilities_of_one(out, self.base)
 
     def _add(self, rows: Rows, out: Floats) -> None:
         for part in self._parts:

@@ -32,7 +32,7 @@ class CategoryAxis:
         return len(self.keys)
 
     @cached_property
-    def _slots(self) -> dict[str | None, int]:
+    def slot_by_key(self) -> dict[str | None, int]:
         return {None: self.size} | {key: slot for slot, key in enumerate(self.keys)}
 
     @cached_property
@@ -40,12 +40,12 @@ class CategoryAxis:
         return by_folded(self.keys)
 
     def slot_of_key(self, key: str | None) -> int:
-        slot = self._slots.get(key)
+        slot = self.slot_by_key.get(key)
         return self._folded_slots.get(folded(key or ""), self.size + 1) if slot is None else slot
 
     def slot(self, row: Row) -> int:
         value = row.values[self.column]
-        slot = self._slots.get(value) if type(value) is str else None
+        slot = self.slot_by_key.get(value) if type(value) is str else None
         return self.slot_of_key(row.key(self.column)) if slot is None else slot
 
     def slots(self, rows: Rows) -> Ints:
@@ -69,13 +69,13 @@ class BinAxis:
         return len(self.edges) + 1
 
     @cached_property
-    def _edge_list(self) -> list[float]:
+    def edge_list(self) -> list[float]:
         return list(self.edges.tolist())
 
     def slot(self, row: Row) -> int:
         value = row.number(self.column)
         if math.isfinite(value):
-            return bisect_right(self._edge_list, value)
+            return bisect_right(self.edge_list, value)
         if math.isinf(value):
             row.vet(np.array([self.column]))
         return self.size

@@ -16,6 +16,7 @@ from naively.kernels.threads import spans
 from naively.tables.table import Table, TermColumns
 
 BLOCK_CELLS = 1 << 18
+FEW_COLUMNS = 100
 ONLY_COUNTS = "Counts are 0 or more."
 _BITS_OF_INFINITY = np.float64(np.inf).view(np.uint64)
 
@@ -88,7 +89,22 @@ class Linear(Table):
             self._add_dense(dense(x[part]), rows, out[part])
 
     def add_one(self, row: Row, out: Floats) -> None:
-        self._add_dense(row.numbers(self.columns), row, out)
+        values = row.floats(self.columns.tolist())
+        if self._plain and math.isfinite(sum(values)):
+            bounds, slope = self._plain
+            inputs = [
+                (a if x < a else b if x > b else x) - c for x, (a, b, c) in zip(values, bounds, strict=True)
+            ]
+            out += np.dot([[*inputs, 1.0]], slope)
+        else:
+            self._add_dense(np.array([values]), row, out)
+
+    @cached_property
+    def _plain(self) -> tuple[list[list[float]], Floats] | None:
+        """For one row, where NumPy's set-up would cost most: each column's `_bounds`, and slopes over intercepts."""
+        if self._bounds is None or len(self.columns) > FEW_COLUMNS:
+            return None
+        return np.transpose(self._bounds).tolist(), np.vstack([self.slope, self._intercepts])
 
     @cached_property
     def _packed(self) -> Floats:
@@ -103,7 +119,11 @@ class Linear(Table):
         """Set for a table that only clips and centres, as a discriminant's does."""
         if self.low is None or self.high is None or self.centre is None:
             return None
-        return None if self.only_counts or self.threshold is not None else (self.low, self.high, self.centre)
+        return (
+            None
+            if self.only_counts or self.veto or self.threshold is not None
+            else (self.low, self.high, self.centre)
+        )
 
     def _vet(self, source: Rows | Row) -> None:
         source.vet(self.columns, 0 if self.only_counts else -np.inf, ONLY_COUNTS)

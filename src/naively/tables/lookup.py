@@ -1,8 +1,10 @@
 """Tables that hold a score for each value or range of one column, or of two or three together."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Row, Rows
 from naively.kernels.codes import find_bins
 from naively.kernels.scores import SLACK, add_lookups, pack
-from naively.tables.axes import Axis, BinAxis
+from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.linear import dense
 from naively.tables.table import Table, TermColumns
 
@@ -60,7 +62,7 @@ class CellIndex:
         self.sizes = np.array([math.prod(shape_of(axes)) for axes in tables], np.int64)
         self.starts = np.cumsum(self.sizes) - self.sizes
         # A table's cell is the sum of slot * stride over its axes, last first. Any beyond have strides of 0.
-        self._places, self._strides = np.zeros((2, len(tables), max(map(len, tables))), np.int32)
+        self._places, self._strides = np.zeros((2, len(tables), max(map(len, tables))), np.intp)
         for table, own in enumerate(tables):
             for place, axis in enumerate(reversed(own)):
                 self._places[table, place] = number[axis]
@@ -78,13 +80,26 @@ class CellIndex:
             slots = np.vstack([slots, *others])
         cells = slots if self._are_axes else slots.take(self._places[:, 0], 0)
         for table, axis in np.argwhere(self._strides[:, 1:]).tolist():
-            cells[table] += slots[self._places[table, axis + 1]] * self._strides[table, axis + 1]
+            cells[table] += slots[self._places[table, axis + 1]] * self._strides.item(table, axis + 1)
         return cells
 
+    @cached_property
+    def _plain(self) -> tuple[list[int], list[list[float]], list[int], list[dict[str | None, int]]]:
+        """The columns and edges of the bins, and the columns and keys of the categories, as Python objects."""
+        named = [axis for axis in self.axes if isinstance(axis, CategoryAxis)]
+        bins = [axis.column for axis in self._binned], [axis.edge_list for axis in self._binned]
+        return *bins, [axis.column for axis in named], [axis.slot_by_key for axis in named]
+
     def cells_of_one(self, row: Row) -> Ints:
-        cells: Ints = np.vecdot(
-            np.array([axis.slot(row) for axis in self.axes]).take(self._places), self._strides
-        )
+        numbers, edges, categories, keys = self._plain
+        values = row.floats(numbers)
+        slots = [*map(bisect_right, edges, values)]
+        if not math.isfinite(sum(values)):
+            slots = [axis.slot(row) for axis in self._binned]
+        for column, known in zip(categories, keys, strict=True):
+            slot = known.get(value) if type(value := row.values[column]) is str else None
+            slots.append(self.axes[len(slots)].slot(row) if slot is None else slot)
+        cells: Ints = np.vecdot(np.fromiter(slots, np.intp, len(slots)).take(self._places), self._strides)
         return cells
 
 
@@ -96,6 +111,7 @@ class LookupStack:
         flat = [lookup.values.reshape(-1, lookup.values.shape[-1]) for lookup in lookups]
         self._packed, self._lasts = pack(np.concatenate(flat)), self._index.sizes - 1
         self._table = self._packed[:-SLACK].reshape(-1, flat[0].shape[1])
+        self._ones = np.ones((1, len(flat)))
 
     def add_scores(self, rows: Rows, out: Floats) -> None:
         self.add_slots(self._index.cells(rows).T, out)
@@ -105,4 +121,4 @@ class LookupStack:
         return add_lookups(slots, self._index.starts, self._lasts, self._packed, out)
 
     def add_one(self, row: Row, out: Floats) -> None:
-        out += np.add.reduce(self._table.take(self._index.starts + self._index.cells_of_one(row), 0))
+        out += self._ones.dot(self._table.take(self._index.starts + self._index.cells_of_one(row), 0))

@@ -21,6 +21,8 @@ from naively.tuning.term import Context
 
 FEWEST_BLANKS, OFTEN = 5, 0.02
 """A blank is evidence if training saw it in at least this many rows, and in this share of them."""
+MANY_BLANKS = 300
+"""With so many, half that share is enough."""
 TELLING = 10.0
 """A rarer blank is evidence too, if its rows' classes gain this much log likelihood beyond chance."""
 PRIOR_ROWS = 3.0
@@ -230,7 +232,8 @@ def _are_evidence(blanks: Floats, weight: Floats) -> Flags:
     total = blanks.sum(0) * (1 + 1e-9)
     expected = np.outer(weight / weight.sum(), total)
     gain = (blanks * np.log((blanks + 1e-300) / (expected + 1e-300))).sum(0) - (len(weight) - 1) / 2
-    return np.asarray((total >= FEWEST_BLANKS) & ((total >= OFTEN * weight.sum()) | (gain > TELLING)))
+    often = total >= np.where(total >= MANY_BLANKS, OFTEN / 2, OFTEN) * weight.sum()
+    return np.asarray((total >= FEWEST_BLANKS) & (often | (gain > TELLING)))
 
 
 def _tuned(mixture: Mixture, context: Context) -> Components:

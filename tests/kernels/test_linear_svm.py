@@ -7,7 +7,7 @@ from sklearn.svm import LinearSVC
 
 from naively.kernels.bags import Bags
 from naively.kernels.constants import INTERCEPT_VARIANCE
-from naively.kernels.linear_svm import Features, descend
+from naively.kernels.linear_svm import TokenFeatures, descend
 from naively.kernels.spans import pointers
 
 
@@ -16,7 +16,7 @@ def test_it_converges_to_the_linear_svm(form, classes):
     generator = np.random.default_rng(0)
     present, codes = generator.random((2, 45, 8)) < 0.4, np.arange(45) % classes
     views = [Bags(pointers(view.sum(1)), np.nonzero(view)[1].astype(np.int32)) for view in present]
-    features = Features.of(views, [np.arange(8), np.array([-1, *range(8, 15)])])
+    features = TokenFeatures.of(views, [np.arange(8), np.array([-1, *range(8, 15)])])
     variances = generator.uniform(0.2, 2, (15, classes)).astype(np.float32)
     weights, intercepts = descend(
         features, codes, np.full(45, 0.5), variances, generator.integers(45, size=4000)

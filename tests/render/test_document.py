@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import pytest
 
 from naively import NaiveBayes
-from naively.render.document import Arithmetic, Grid, Heading, Lines, table_lines, write
+from naively.render.document import Arithmetic, DisplayTable, Heading, Lines, table_lines, write
 from naively.report.findings import scores_of
 
 AWKWARD = ["<x>", "[bold]b[/]", ":smile:", "{{ 1 }}", "$a$b$", "a|b"]
@@ -24,18 +24,22 @@ class Parsed(HTMLParser):
 
 def test_columns_align_by_their_width_on_a_terminal():
     rows = [["name", "rows", "why"], ["天気", "7", ""], ["e\u0301", "12,345", "id"]]
-    assert table_lines(Grid(rows, 1, 1)) == ["name    rows  why", "天気       7", "e\u0301     12,345  id"]
+    assert table_lines(DisplayTable(rows, 1, 1)) == [
+        "name    rows  why",
+        "天気       7",
+        "e\u0301     12,345  id",
+    ]
 
 
 def test_a_table_is_the_same_on_any_terminal(monkeypatch):
     for name, value in {"COLUMNS": "10", "LINES": "2", "FORCE_COLOR": "1", "TERM": "dumb"}.items():
         monkeypatch.setenv(name, value)
-    assert table_lines(Grid([["a b " * 50, "1"]] * 40)) == ["a b " * 50 + "  1"] * 40
+    assert table_lines(DisplayTable([["a b " * 50, "1"]] * 40)) == ["a b " * 50 + "  1"] * 40
 
 
 @pytest.mark.parametrize("text", AWKWARD)
 def test_text_is_never_markup(text):
-    grid = Grid([[text], [text]], caption=text, footer=[text])
+    grid = DisplayTable([[text], [text]], caption=text, footer=[text])
     document = write([text, Heading(text), grid, Arithmetic([(text, text)]), Lines([text])])
     page = Parsed(document._repr_html_())
     assert document.count(text) == page.text.count(text) == 9
@@ -44,7 +48,7 @@ def test_text_is_never_markup(text):
 
 
 def test_control_characters_are_spelt_out():
-    document = write([Grid([["\x1b[2J", "a\nb"]], caption="\x07", footer=["\r"])], inset=False)
+    document = write([DisplayTable([["\x1b[2J", "a\nb"]], caption="\x07", footer=["\r"])], inset=False)
     assert document.splitlines() == [r"\x07", r"\x1b[2J  a\nb", r"\r"]
 
 

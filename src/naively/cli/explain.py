@@ -14,7 +14,7 @@ import typer
 from naively.cli.messages import print_json, say
 from naively.cli.options import TERMINAL, Json, ModelFile, refuse_unfit
 from naively.cli.read_flags import with_reading
-from naively.cli.row_args import Given, given_cells, given_row
+from naively.cli.row_args import RowArguments, given_cells, given_row
 from naively.data.rows import Rows
 from naively.errors import DataError, SettingError, quoted
 from naively.explain.explanation import REASONS_SHOWN, Explanation, explain
@@ -45,7 +45,7 @@ Row = Annotated[
 @with_reading
 def command(
     model_file: ModelFile,
-    given: Given = None,
+    given: RowArguments = None,
     steps: Steps = False,
     markdown: Markdown = False,
     top: Top = REASONS_SHOWN,

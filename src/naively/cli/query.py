@@ -7,11 +7,11 @@ import typer
 
 from naively.cli.messages import print_json
 from naively.cli.options import Json, ModelFile
-from naively.cli.row_args import Given, given_cells
+from naively.cli.row_args import RowArguments, given_cells
 from naively.explain.phrases import target_name
 from naively.generative.joint import CLASS, Summary, position, query
 from naively.model.persistence import load_model
-from naively.render.document import Grid, write
+from naively.render.document import DisplayTable, write
 from naively.render.numbers import counted, figure
 
 BAR = 24
@@ -29,7 +29,7 @@ Top = Annotated[int, typer.Option("--top", metavar="N", min=1, help="How many va
 def command(
     model_file: ModelFile,
     column: Column,
-    given: Given = None,
+    given: RowArguments = None,
     quantile: Quantile = None,
     top: Top = 20,
     as_json: Json = False,
@@ -45,13 +45,13 @@ def command(
     if as_json:
         print_json({str(key): _for_json(value) for key, value in answer.items()})
     elif isinstance(answer, Summary):
-        print(write([Grid([["", name], *([key, _shown(value)] for key, value in answer.items())])]))
+        print(write([DisplayTable([["", name], *([key, _shown(value)] for key, value in answer.items())])]))
     else:
         ranked = sorted(answer.items(), key=lambda item: -item[1])
         lines = [[str(value), _share(p), "█" * round(BAR * p / ranked[0][1])] for value, p in ranked[:top]]
         if rest := ranked[top:]:
             lines.append([f"({counted(len(rest), 'other')})", _share(sum(p for _, p in rest)), ""])
-        print(write([Grid([[name, "probability", ""], *lines], 1, 1)]))
+        print(write([DisplayTable([[name, "probability", ""], *lines], 1, 1)]))
 
 
 def _share(probability: float) -> str:

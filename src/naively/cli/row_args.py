@@ -17,7 +17,7 @@ from naively.model.model import Model
 from naively.model.monitor import did_you_mean
 from naively.tables.axes import CategoryAxis
 
-Given = Annotated[
+RowArguments = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="COLUMN=VALUE",

@@ -6,7 +6,7 @@ import typer
 
 from naively.cli.messages import say
 from naively.cli.options import Escape, ModelFile, Output, To
-from naively.cli.row_args import Given, given_cells
+from naively.cli.row_args import RowArguments, given_cells
 from naively.generative.joint import samples
 from naively.io.overwriting import refuse_overwriting
 from naively.io.writers import writing
@@ -21,7 +21,7 @@ Seed = Annotated[
 
 def command(
     model_file: ModelFile,
-    given: Given = None,
+    given: RowArguments = None,
     rows: Count = 10,
     seed: Seed = None,
     output: Output = None,

@@ -66,7 +66,7 @@ class Posteriors:
         )
 
 
-class Mixture:
+class MomentMatcher:
     """The method of moments: the mixture of the classes whose averages are nearest to those of the new rows.
 
     It serves plain mode, whose probabilities are too sure for EM.

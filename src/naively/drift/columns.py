@@ -1,4 +1,4 @@
-"""Follow the columns of a table: those that the model counts in cells, and those that it keeps moments of."""
+"""Monitor the columns of a table: those that the model counts in cells, and those that it keeps moments of."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from naively.data.rows import Rows
 from naively.drift.class_shares import Means
 from naively.drift.psi import (
     ColumnDrift,
-    Verdict,
+    PsiTest,
     cells_of,
     compare,
     forgiving,
@@ -48,7 +48,7 @@ _DECILES = np.array([-np.inf, -1.282, -0.842, -0.524, -0.253, 0, 0.253, 0.524, 0
 """Of the standard normal distribution."""
 
 
-class Follower(ABC):
+class ColumnMonitor(ABC):
     """Takes in new rows for some columns. It copies what it needs of the model when it is made."""
 
     @abstractmethod
@@ -62,7 +62,7 @@ class Follower(ABC):
     def means(self) -> Iterator[Means]: ...
 
 
-class Cells(Follower):
+class SlotMonitor(ColumnMonitor):
     """One column, whose slots on `axis` fall into the named cells as `cell_of` says."""
 
     def __init__(self, name: str, axis: Axis, cell_of: Ints, names: list[str], by_class: Floats) -> None:
@@ -74,7 +74,7 @@ class Cells(Follower):
         self._sum = 0.0
 
     @classmethod
-    def of_values(cls, model: Model, column: int, statistic: Categories) -> "Cells":
+    def of_values(cls, model: Model, column: int, statistic: Categories) -> "SlotMonitor":
         """Values that training saw once stand for those that it never saw (the Good-Turing estimate)."""
         keys, counts = statistic.table()
         sizes = counts.sum(0)
@@ -88,7 +88,7 @@ class Cells(Follower):
         return cls(model.schema.name(column), CategoryAxis(column, keys), cell_of, names, by_class)
 
     @classmethod
-    def of_bins(cls, model: Model, wording: Wording, fine: BinAxis, counts: Floats) -> "Cells":
+    def of_bins(cls, model: Model, wording: Wording, fine: BinAxis, counts: Floats) -> "SlotMonitor":
         """Bins are joined into tenths of the training rows. `counts` is classes by bins, and then blanks."""
         mass = counts[:, : fine.size].sum(0)
         kept = cuts(mass, BINS)
@@ -122,7 +122,7 @@ class Cells(Follower):
         yield Means(shares(self._by_class) / error, shares(new) / error)
 
 
-class Averages(Follower):
+class Averages(ColumnMonitor):
     """Columns of which the model keeps a mean and at most a variance, any number of them at once.
 
     A flag's cells follow from its mean. A number's are those of normal curves with the old and the new
@@ -183,7 +183,7 @@ class Averages(Follower):
         variance, sizes = np.maximum(square - shift**2, 0), 1 / count + 1 / old
         return shift, variance, np.maximum(variance, 1) * sizes, np.maximum(fourth - square**2, 2) * sizes
 
-    def _tables(self, level: float) -> tuple[Floats, Floats, Verdict]:
+    def _tables(self, level: float) -> tuple[Floats, Floats, PsiTest]:
         shift, variance, shift_error, variance_error = self._standard()
         count, known = self._powers[0], (self._powers[0] > 0) & (self._present > 0)
         moved = 2 * ndtr(-np.abs(shift) / np.sqrt(shift_error))
@@ -256,7 +256,7 @@ class Averages(Follower):
             yield Means(by_class[:, [place]], (shift / np.sqrt(error))[[place]])
 
 
-def table_followers(model: Model) -> Iterator[Follower]:
+def table_followers(model: Model) -> Iterator[ColumnMonitor]:
     """For each column but the texts, the best that the model's counts allow."""
     schema, counts, wording, cells = model.schema, model.counts, Wording(model), []
     moments = ColumnMoments(model.families, counts, len(schema))
@@ -264,10 +264,12 @@ def table_followers(model: Model) -> Iterator[Follower]:
     for family in model.families:
         statistic, column = counts.statistics[family.key], int(family.columns[0])
         if isinstance(statistic, Categories):
-            cells.append(Cells.of_values(model, column, statistic))
+            cells.append(SlotMonitor.of_values(model, column, statistic))
         elif isinstance(statistic, Histogram) and len(statistic.cells) > 1:
             table = np.column_stack([statistic.weight, _rest(counts.weight, statistic.weight.sum(1))])
-            cells.append(Cells.of_bins(model, wording, BinAxis(column, statistic.bounds()[0][1:]), table))
+            cells.append(
+                SlotMonitor.of_bins(model, wording, BinAxis(column, statistic.bounds()[0][1:]), table)
+            )
         else:
             averaged[family.columns] |= moments.weight[:, family.columns].any(0) | isinstance(
                 family, Multinomial
@@ -281,7 +283,7 @@ def table_followers(model: Model) -> Iterator[Follower]:
                     and not moments.flags[axis.column]
                     and table.any()
                 ):
-                    cells.append(Cells.of_bins(model, wording, axis, table))
+                    cells.append(SlotMonitor.of_bins(model, wording, axis, table))
                     averaged[axis.column] = False
     for each in cells:
         if schema.spec(column := each.axis.column).kind == "number" and isinstance(each.axis, BinAxis):

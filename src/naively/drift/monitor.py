@@ -9,10 +9,10 @@ import numpy as np
 
 from naively.arrays import Floats
 from naively.data.rows import Rows
-from naively.drift.class_shares import Mixture, Posteriors
+from naively.drift.class_shares import MomentMatcher, Posteriors
 from naively.drift.columns import table_followers
 from naively.drift.psi import Cell, ColumnDrift, psi_terms
-from naively.drift.words import TextDrift, Words
+from naively.drift.words import TextDrift, WordMonitor
 from naively.errors import DataError
 from naively.families.text import Text
 from naively.io.dataset import open_for, restating, rows_of
@@ -22,7 +22,7 @@ from naively.io.options import ReadOptions
 from naively.model.labels import ClassList
 from naively.model.model import Model
 from naively.model.monitor import InputMonitor
-from naively.render.document import Block, Document, Grid, Lines, write
+from naively.render.document import Block, DisplayTable, Document, Lines, write
 from naively.render.numbers import counted, percent
 
 FALSE_ALARMS = 0.002
@@ -112,12 +112,15 @@ class Drift:
         shown = self.details[:LISTED]
         table = [[c.name, f"{c.psi:.3f}", "drifted" * c.drifted] for c in shown]
         more = [f"And {counted(left, 'more column')}."] if (left := len(self.details) - len(shown)) else []
-        blocks: list[Block] = [self.headline, Grid([["column", "PSI", ""], *table], figures=1, footer=more)]
+        blocks: list[Block] = [
+            self.headline,
+            DisplayTable([["column", "PSI", ""], *table], figures=1, footer=more),
+        ]
         if changes := [f"{c.name}: {c.change}" for c in shown if c.drifted or getattr(c, "risen", None)]:
             blocks.append(Lines(changes))
         classes = sorted(self.classes, key=lambda cell: -abs(cell.now - cell.before))[:LISTED]
         shares = [[cell.name, percent(cell.before), percent(cell.now)] for cell in classes]
-        blocks.append(Grid([["class", "in training", "estimated now"], *shares]))
+        blocks.append(DisplayTable([["class", "in training", "estimated now"], *shares]))
         if self.classes_shifted:
             blocks.append(Lines([self.advice, self.prior_line]))
         return write(blocks)
@@ -137,7 +140,7 @@ class DriftMonitor:
             scorer, counts = model.scorer, model.counts
             self._followers = [*table_followers(model)]
             self._followers += [
-                Words(family, counts) for family in model.families if isinstance(family, Text)
+                WordMonitor(family, counts) for family in model.families if isinstance(family, Text)
             ]
             self._classes: ClassList = model.classes
             self._keys, self._trained, self._prior = (
@@ -169,7 +172,7 @@ class DriftMonitor:
             for c in follower.findings(level)
         ]
         found.sort(key=lambda column: (not column.drifted, -column.psi))
-        mixture = Mixture([means for follower in self._followers for means in follower.means()])
+        mixture = MomentMatcher([means for follower in self._followers for means in follower.means()])
         shares, shifted = self._class_shares(self._posteriors or mixture)
         # The classes' own words cannot account for unknown ones.
         foreign = any(
@@ -180,7 +183,7 @@ class DriftMonitor:
         classes = [*map(Cell, self._keys, self._trained.tolist(), shares.tolist())]
         return Drift(self._rows, found, classes, dict(by_label), shifted, explained)
 
-    def _class_shares(self, method: Posteriors | Mixture) -> tuple[Floats, bool]:
+    def _class_shares(self, method: Posteriors | MomentMatcher) -> tuple[Floats, bool]:
         shares = method.shares(self._trained)
         return shares, self._rows >= FEWEST_ROWS and all(
             np.sum(psi_terms(usual, shares)) > CLASS_LIMIT and method.chance(shares, usual) < FALSE_ALARMS

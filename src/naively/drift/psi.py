@@ -38,7 +38,7 @@ class ColumnDrift:
     cells: list[Cell]
 
 
-class Verdict(NamedTuple):
+class PsiTest(NamedTuple):
     psi: Floats
     noise: Floats
     """How much of the PSI samples of these sizes have on average when nothing has changed."""
@@ -73,7 +73,7 @@ def psi_terms(old: Floats, new: Floats) -> Floats:
     return np.asarray((q - p) * (np.log(np.maximum(q, 1e-300)) - np.log(np.maximum(p, 1e-300))))
 
 
-def compare(old: Floats, new: Floats, clustering: float = 1.0) -> Verdict:
+def compare(old: Floats, new: Floats, clustering: float = 1.0) -> PsiTest:
     """The chance is by the two-sample G-test. `clustering` is the design effect: counts per independent one.
 
     >>> compare(np.array([500.0, 500.0]), np.array([80.0, 20.0])).psi.round(3)
@@ -85,7 +85,7 @@ def compare(old: Floats, new: Floats, clustering: float = 1.0) -> Verdict:
     # No cell adds more noise than its rows can: a rare one is nearly always empty.
     error = clustering * sum(1 / np.maximum(counts.sum(-1, keepdims=True), 1) for counts in (old, new))
     noise = np.minimum(error * (1 - both), both).sum(-1)
-    return Verdict(psi_terms(old, new).sum(-1), noise, chdtrc(freedom, np.maximum(g, 0) / clustering))
+    return PsiTest(psi_terms(old, new).sum(-1), noise, chdtrc(freedom, np.maximum(g, 0) / clustering))
 
 
 def cells_of(names: list[str], old: Floats, new: Floats) -> list[Cell]:

@@ -1,4 +1,4 @@
-"""Follow a text column: its commonest words, the share of unknown ones, and those that rose."""
+"""Monitor a text column: its commonest words, the share of unknown ones, and those that rose."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 from naively.data.rows import Rows
 from naively.data.texts import documents_of
 from naively.drift.class_shares import Means
-from naively.drift.columns import BLANK, Follower
+from naively.drift.columns import BLANK, ColumnMonitor
 from naively.drift.psi import (
     Cell,
     ColumnDrift,
@@ -43,7 +43,7 @@ class TextDrift(ColumnDrift):
     risen: list[Cell]
 
 
-class Words(Follower):
+class WordMonitor(ColumnMonitor):
     """Words that training saw once stand for those that it never saw (the Good-Turing estimate)."""
 
     def __init__(self, family: Text, counts: Counts) -> None:

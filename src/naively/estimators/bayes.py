@@ -14,11 +14,11 @@ from naively.data.rows import Row, Rows, match
 from naively.errors import DataError, ModelError
 from naively.estimators.base import Estimator
 from naively.estimators.dropin import decision_scores
-from naively.estimators.explain_methods import Explaining
-from naively.estimators.export_methods import Exporting
-from naively.estimators.label_methods import Labelling
+from naively.estimators.explain_methods import ExplainMixin
+from naively.estimators.export_methods import ExportMixin
+from naively.estimators.label_methods import LabelMixin
 from naively.estimators.multi_label import MultiLabelNB
-from naively.estimators.production_methods import Watching
+from naively.estimators.production_methods import ProductionMixin
 from naively.explain.summary import description, listing
 from naively.model.answers import Answers, Predictor, cost_matrix
 from naively.model.dataset import Examples
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-class NaiveBayes(Estimator, Explaining, Labelling, Exporting, Watching):
+class NaiveBayes(Estimator, ExplainMixin, LabelMixin, ExportMixin, ProductionMixin):
     """Naive Bayes over categories, numbers, flags, dates, counts and raw text, with no encoding.
 
     >>> model = NaiveBayes(mode="plain").fit(["cheap cheap pills", "see you soon"], ["spam", "ham"])

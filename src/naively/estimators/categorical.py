@@ -10,7 +10,7 @@ from naively.arrays import Array, Floats, Ints, Matrix, is_sparse
 from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.errors import DataError, SettingError, warn
-from naively.estimators.discrete import Discrete
+from naively.estimators.discrete import DiscreteNB
 from naively.estimators.dropin import check_amount, frozen, negative_values
 from naively.families.categorical import log_shares
 from naively.kernels.class_counts import count_codes
@@ -26,7 +26,7 @@ GLANCE_ROWS = 256
 MOST_CELLS = 1 << 30
 
 
-class CategoricalNB(Discrete):
+class CategoricalNB(DiscreteNB):
     """Naive Bayes for categories coded 0, 1, 2, ..., with scikit-learn's parameters, attributes and numbers.
 
     It has the parameters of `MultinomialNB`, and `min_categories`: the fewest codes to allow for,

@@ -27,7 +27,7 @@ from naively.tables.linear import Linear
 LEAST_ALPHA = 1e-10
 
 
-class Discrete(DropIn):
+class DiscreteNB(DropIn):
     """Smoothing and priors, as scikit-learn's four discrete classes have them."""
 
     def __init__(
@@ -84,7 +84,7 @@ class Discrete(DropIn):
         return tags
 
 
-class _Summing(Discrete):
+class _Summing(DiscreteNB):
     """The classes whose statistic is a sum for each class and column."""
 
     feature_count_: Floats

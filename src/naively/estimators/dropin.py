@@ -22,7 +22,7 @@ from naively.data.labels import read_weights
 from naively.data.rows import Rows
 from naively.data.schema import ColumnSpec, Kind, Schema
 from naively.errors import DataError, SettingError, quoted
-from naively.estimators.export_methods import Exporting
+from naively.estimators.export_methods import ExportMixin
 from naively.kernels.codes import factorize
 from naively.kernels.sparse import Sparse
 from naively.model.scorer import Scorer
@@ -41,7 +41,7 @@ def decision_scores(log_probabilities: Floats) -> Floats:
     return scores
 
 
-class DropIn(Exporting, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class DropIn(ExportMixin, ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """Predictions come from the fitted attributes, so assigning to one changes them, as in scikit-learn."""
 
     _family: ClassVar[str]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from naively.scorecard.card import Scorecard
 
 
-class Explaining:
+class ExplainMixin:
     @property
     def _fitted(self) -> Model:
         raise NotImplementedError

@@ -7,7 +7,7 @@ from naively.arrays import Array
 from naively.model.scorer import Scorer
 
 
-class Exporting:
+class ExportMixin:
     if TYPE_CHECKING:
 
         @property

@@ -10,7 +10,7 @@ from naively.model.model import Model
 from naively.settings import Settings
 
 
-class Labelling:
+class LabelMixin:
     @property
     def _fitted(self) -> Model:
         raise NotImplementedError

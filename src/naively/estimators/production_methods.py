@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 ROWS_AT_ONCE = 10_000
 
 
-class Watching:
+class ProductionMixin:
     @property
     def _fitted(self) -> Model:
         raise NotImplementedError

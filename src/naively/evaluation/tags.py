@@ -65,7 +65,7 @@ class TagEvaluation:
         return tag_score_listing(self.to_json())._repr_html_()
 
 
-class Mistake(NamedTuple):
+class TagMistake(NamedTuple):
     loss: float
     tag: str
     had: bool
@@ -83,7 +83,7 @@ class TagMetrics:
         self._unknown: set[str] = set()
         self._hits_at: Counter[int] = Counter()
         self._rows = self._exact = self._loss = 0.0
-        self.mistakes: list[Mistake] = []
+        self.mistakes: list[TagMistake] = []
         """The surest ones, no two of one tag."""
 
     def score(
@@ -124,7 +124,7 @@ class TagMetrics:
                     bool(has[row, tag]),
                     float(answers.probabilities[row, tag]),
                 )
-                worst[key] = Mistake(*facts, rows.take(np.array([row])), where(start + row))
+                worst[key] = TagMistake(*facts, rows.take(np.array([row])), where(start + row))
         self.mistakes = sorted(worst.values(), key=lambda mistake: -mistake.loss)[:MOST_MISTAKES]
         best = np.take_along_axis(has, answers.top(max(RANKS)), 1)
         for rank in RANKS:

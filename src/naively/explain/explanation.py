@@ -14,7 +14,7 @@ from naively.data.texts import documents_of
 from naively.errors import DataError, ModelError, SettingError, quoted
 from naively.explain.phrases import target_name, term_name
 from naively.explain.reasons import NEGLIGIBLE, UNKNOWN, UNKNOWN_NAME, Reasoner, rivals
-from naively.explain.words import Words, leads_of
+from naively.explain.words import WordContributions, leads_of
 from naively.families.worksheet import lead
 from naively.model.answers import cost_matrix
 from naively.model.model import Model
@@ -279,9 +279,9 @@ class Explanation:
             has_pairs=any(reason.term in pairs for reason in reasons[:n]),
         )
 
-    def _words(self, one: Rows) -> Iterator[tuple[TextTable, Words]]:
+    def _words(self, one: Rows) -> Iterator[tuple[TextTable, WordContributions]]:
         for table in self._reasoner.texts:
-            yield table, Words(table, documents_of(one, table.column)[0])
+            yield table, WordContributions(table, documents_of(one, table.column)[0])
 
     def _place(self, row: int) -> int:
         if not isinstance(row, Integral) or not -len(self) <= row < len(self):

@@ -14,7 +14,7 @@ from naively.explain.summary import term_weights
 from naively.kernels.sparse import Sparse
 from naively.model.dataset import Examples
 from naively.model.model import Model
-from naively.render.document import Block, Grid, Heading, write
+from naively.render.document import Block, DisplayTable, Heading, write
 from naively.render.numbers import counted, exact
 
 MOST_ROWS = 20_000
@@ -78,13 +78,13 @@ class Assumption:
         shapes = [[s.column, f"{s.distance:.2f}", s.description, s.family] for s in self.shapes]
         blocks: list[Block] = [Heading("Columns that depend on each other within a class")]
         if pairs:
-            blocks.append(Grid([["column", "and", "strength", "correlation", ""], *pairs], 2, 2))
+            blocks.append(DisplayTable([["column", "and", "strength", "correlation", ""], *pairs], 2, 2))
             blocks.append("Strength runs from 0 (independent) to 1 (a copy).")
         else:
             blocks.append(f"None that {counted(self.rows, 'row')} can tell from chance.")
         blocks.append(Heading("Number columns that are far from a bell curve"))
         if shapes:
-            blocks.append(Grid([["column", "distance", "shape", "better family"], *shapes], 1, 1))
+            blocks.append(DisplayTable([["column", "distance", "shape", "better family"], *shapes], 1, 1))
             blocks.append("Distance is the largest share of a class's rows that its bell curve misplaces.")
         else:
             blocks.append("None.")

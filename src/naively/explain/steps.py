@@ -12,9 +12,9 @@ from naively.explain.reasons import Reasoner, TermIndex
 from naively.explain.summary import term_weights
 from naively.explain.weighted_steps import WeightedSteps
 from naively.families.family import locate
-from naively.families.worksheet import Factor, Step, Worksheet, fraction, lead
+from naively.families.worksheet import Factor, WorkedStep, Worksheet, fraction, lead
 from naively.model.model import Model
-from naively.render.document import Arithmetic, Block, Grid, Heading, shortened
+from naively.render.document import Arithmetic, Block, DisplayTable, Heading, shortened
 from naively.render.numbers import counted, exact, figure, from_log, percent
 from naively.tables.table import TermColumns
 from naively.tables.whole_text import EMBEDDING, UNLABELLED
@@ -79,7 +79,7 @@ def working(model: Model, reasoner: Reasoner, one: Rows) -> list[Block]:
 
 def _steps(
     model: Model, reasoner: Reasoner, sheet: Worksheet, terms: Mapping[TermColumns, Floats]
-) -> list[Step]:
+) -> list[WorkedStep]:
     """A term that has no weight is a textbook likelihood, which its family works."""
     weights, weighted = term_weights(model), WeightedSteps(model, reasoner, sheet)
     steps = {
@@ -130,7 +130,7 @@ def _prior(model: Model, sheet: Worksheet) -> tuple[list[Block], list[Factor]]:
         factors.append(sheet.factor(bias))
         columns.append(["correction", *factors[1]])
         notes.append("Tuning learned the correction, which keeps the probabilities honest.")
-    return [Grid(list(zip(*columns, strict=True))), *notes], factors
+    return [DisplayTable(list(zip(*columns, strict=True))), *notes], factors
 
 
 def _skipped(model: Model, reasoner: Reasoner, cells: list[str]) -> list[Block]:

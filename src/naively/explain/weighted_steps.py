@@ -10,12 +10,12 @@ from naively.arrays import Floats
 from naively.data.texts import documents_of
 from naively.explain.reasons import Reasoner, TermIndex
 from naively.explain.summary import cell_counts
-from naively.explain.words import Words, leads_of
+from naively.explain.words import WordContributions, leads_of
 from naively.families.family import locate
-from naively.families.worksheet import Step, Worksheet, fraction
+from naively.families.worksheet import WorkedStep, Worksheet, fraction
 from naively.model.model import Model
 from naively.render.chart import PAIR_NOTE
-from naively.render.document import Grid
+from naively.render.document import DisplayTable
 from naively.render.numbers import figure
 from naively.tables.axes import Axis
 from naively.tables.linear import Linear
@@ -56,7 +56,7 @@ class WeightedSteps:
     def _cells(self) -> dict[TermColumns, tuple[tuple[Axis, ...], Floats]]:
         return cell_counts(self._model)
 
-    def of(self, term: TermColumns, weight: float, total: Floats) -> Iterator[Step]:
+    def of(self, term: TermColumns, weight: float, total: Floats) -> Iterator[WorkedStep]:
         """Steps whose factors multiply to `exp(total)`."""
         if term in self._texts:
             yield from self._words(self._texts[term], weight, total)
@@ -82,13 +82,13 @@ class WeightedSteps:
             yield self._likelihood(phrase, term[0], weight, total)
         yield from (step for _, step in lines)
 
-    def not_given(self, total: Floats) -> Step:
+    def not_given(self, total: Floats) -> WorkedStep:
         [phrase] = self._reasoner.unknown_phrases(self._sheet.row)
         return self.lumped(phrase, total)._replace(notes=[_TOTAL, _NOT_GIVEN])
 
     def _weighed(
         self, caption: str, evidence: Floats, weight: float, total: Floats, counts: list[str] | None = None
-    ) -> Step:
+    ) -> WorkedStep:
         sheet, factor = self._sheet, self._sheet.factor(total)
         columns = [
             ["", *sheet.names],
@@ -101,9 +101,11 @@ class WeightedSteps:
         if counts is not None:
             columns = [[*column, "" if place else "all classes"] for place, column in enumerate(columns)]
             columns.insert(1, ["counts", *counts])
-        return Step([Grid(list(zip(*columns, strict=True)), caption=caption)], [factor], [_TOTAL])
+        return WorkedStep(
+            [DisplayTable(list(zip(*columns, strict=True)), caption=caption)], [factor], [_TOTAL]
+        )
 
-    def _counted(self, phrase: str, counts: Floats, rows: Floats, weight: float, total: Floats) -> Step:
+    def _counted(self, phrase: str, counts: Floats, rows: Floats, weight: float, total: Floats) -> WorkedStep:
         """The weight of evidence of a cell that holds `counts` of each class's `rows`."""
         share = counts.sum() / rows.sum() if counts.any() else 0
         evidence = np.log((counts + share) / (rows + 1) / share) if share else np.zeros(len(counts))
@@ -114,7 +116,7 @@ class WeightedSteps:
         step = self._weighed(phrase, evidence, weight, total, texts)._replace(notes=[_TOTAL, _COUNTS])
         return step.remarking("No row is like this one, so the counts are no evidence." * (not share))
 
-    def _likelihood(self, phrase: str, column: int, weight: float, total: Floats) -> Step:
+    def _likelihood(self, phrase: str, column: int, weight: float, total: Floats) -> WorkedStep:
         """The family's own step, and then what the weight makes of its likelihood."""
         family, [place] = next(locate(self._model.families, np.array([column])))
         # Without smoothing the evidence could be infinite, which a weighted term never is.
@@ -126,11 +128,13 @@ class WeightedSteps:
                 zip(index.columns, index.contributions(sheet.row, len(total))[0], strict=True)
             )
         evidence = self._textbook[family.key].get((column,), np.zeros(len(total)))
-        own = family.steps(statistic, sheet, {place: evidence})[place] if evidence.any() else Step([], [])
+        own = (
+            family.steps(statistic, sheet, {place: evidence})[place] if evidence.any() else WorkedStep([], [])
+        )
         step = self._weighed(phrase, evidence, weight, total)
-        return Step([*own.blocks, *step.blocks], step.factors, [_TOTAL, _LIKELIHOOD, *own.notes])
+        return WorkedStep([*own.blocks, *step.blocks], step.factors, [_TOTAL, _LIKELIHOOD, *own.notes])
 
-    def _lines(self, column: int) -> Iterator[tuple[Floats, Step]]:
+    def _lines(self, column: int) -> Iterator[tuple[Floats, WorkedStep]]:
         """A number's slopes, each with what it adds to the score."""
         sheet = self._sheet
         for table in sheet.tables:
@@ -157,13 +161,17 @@ class WeightedSteps:
             ]
             yield (
                 total,
-                Step([Grid(list(zip(*columns, strict=True)), caption=caption)], [factor], [_TOTAL, _LINE]),
+                WorkedStep(
+                    [DisplayTable(list(zip(*columns, strict=True)), caption=caption)],
+                    [factor],
+                    [_TOTAL, _LINE],
+                ),
             )
 
-    def _words(self, table: TextTable, weight: float, total: Floats) -> Iterator[Step]:
+    def _words(self, table: TextTable, weight: float, total: Floats) -> Iterator[WorkedStep]:
         """The most telling words that were counted, and the rest of the text as one factor."""
         sheet, place = self._sheet, self._reasoner.place_of(table)
-        words = Words(table, documents_of(sheet.row, table.column)[0])
+        words = WordContributions(table, documents_of(sheet.row, table.column)[0])
         shares, learned = words.shares(), words.learned()
         leads = [item for item in leads_of(shares, *sheet.contest) if item[0] in learned]
         for phrase, _ in sorted(leads, key=lambda item: -abs(item[1]))[:MOST_WORDS]:
@@ -173,11 +181,11 @@ class WeightedSteps:
         if np.abs(total).max() > 1e-9:
             yield self.lumped(f"the other words and their spellings{place}", total)
 
-    def lumped(self, caption: str, total: Floats) -> Step:
+    def lumped(self, caption: str, total: Floats) -> WorkedStep:
         """What has no counts of its own to show."""
         factor = self._sheet.factor(total)
         lines = [["", "total", "factor"], *zip(self._sheet.names, self._signed(total), factor, strict=True)]
-        return Step([Grid(lines, caption=caption)], [factor], [_TOTAL])
+        return WorkedStep([DisplayTable(lines, caption=caption)], [factor], [_TOTAL])
 
     def _signed(self, values: Floats) -> list[str]:
         return [f"{value:+z.3f}" for value in values[self._sheet.shown].tolist()]

@@ -27,7 +27,7 @@ def leads_of(shares: dict[str, Floats], toward: int, against: int) -> list[tuple
     return [(phrase, float(lead(share[toward], share[against]))) for phrase, share in shares.items()]
 
 
-class Words:
+class WordContributions:
     """Groups of letters mean nothing to a reader, so each one's share goes to the word at its middle."""
 
     def __init__(self, table: TextTable, document: Document) -> None:

@@ -8,7 +8,7 @@ from naively.arrays import Flags, Floats, Ints
 from naively.families.distributions import Choice, Distribution
 from naively.families.family import Description
 from naively.families.multinomial import SumFamily
-from naively.families.worksheet import Step, Worksheet
+from naively.families.worksheet import WorkedStep, Worksheet
 from naively.stats.base import NotLearnedError
 from naively.stats.sums import ROUNDING, Sums
 from naively.tables.linear import Linear
@@ -79,7 +79,7 @@ class Bernoulli(SumFamily):
             Choice([False, True] if self._is_flag(place) else [0, 1], shares[:, place]) for place in places
         )
 
-    def step(self, statistic: Sums, sheet: Worksheet, place: int, logs: Floats) -> Step:
+    def step(self, statistic: Sums, sheet: Worksheet, place: int, logs: Floats) -> WorkedStep:
         column, present = int(self.columns[place]), statistic.total[:, place]
         rows = np.broadcast_to(self.answered(statistic, sheet.class_weight), statistic.total.shape)[:, place]
         keys = ["False", "True"] if self._is_flag(place) else ["0 or less", "above 0"]

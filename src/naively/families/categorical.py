@@ -8,7 +8,7 @@ from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Rows
 from naively.families.distributions import Choice, Distribution
 from naively.families.family import Description, Family
-from naively.families.worksheet import Step, Worksheet
+from naively.families.worksheet import WorkedStep, Worksheet
 from naively.stats.base import Classes
 from naively.stats.categories import Categories
 from naively.stats.records import Record
@@ -65,7 +65,7 @@ class Categorical(Family[Categories]):
         keys, counts = statistic.table()
         return [Choice.of_keys(keys, np.exp(log_shares(counts, alpha)))]
 
-    def step(self, statistic: Categories, sheet: Worksheet, place: int, logs: Floats) -> Step:
+    def step(self, statistic: Categories, sheet: Worksheet, place: int, logs: Floats) -> WorkedStep:
         column, (keys, counts) = int(self.columns[0]), statistic.table()
         return sheet.frequencies(
             column, logs, keys, counts, int(CategoryAxis(column, keys).slots(sheet.row)[0])

@@ -14,7 +14,7 @@ from naively.data.rows import Rows
 from naively.data.schema import Kind, Schema
 from naively.errors import ModelError, quoted
 from naively.families.distributions import Distribution, distribution_in
-from naively.families.worksheet import Step, Worksheet
+from naively.families.worksheet import WorkedStep, Worksheet
 from naively.render.numbers import figure
 from naively.stats.base import Classes, Statistic
 from naively.stats.records import Record
@@ -72,7 +72,7 @@ class Family(Accumulator[Counted]):
 
     @abstractmethod
     def tables(self, statistic: Counted, class_weight: Floats, alpha: float) -> list[Table]:
-        """The textbook's log likelihoods. All smoothing happens here."""
+        """The textbook's log likelihoods, with additive smoothing `alpha`. Tuned terms smooth for themselves."""
 
     @abstractmethod
     def missing(self, statistic: Counted, class_weight: Floats) -> Floats:
@@ -111,7 +111,7 @@ class Family(Accumulator[Counted]):
             )
         return found
 
-    def step(self, statistic: Counted, sheet: Worksheet, place: int, logs: Floats) -> Step:
+    def step(self, statistic: Counted, sheet: Worksheet, place: int, logs: Floats) -> WorkedStep:
         """How a column's log likelihoods `logs` come about. By default, beside the figures of `describe`."""
         _, names, figures = self.describe(statistic, sheet.class_weight, sheet.alpha)
         texts = {
@@ -120,7 +120,9 @@ class Family(Accumulator[Counted]):
         }
         return sheet.by_class(int(self.columns[place]), logs, "likelihood", texts)
 
-    def steps(self, statistic: Counted, sheet: Worksheet, logs: Mapping[int, Floats]) -> dict[int, Step]:
+    def steps(
+        self, statistic: Counted, sheet: Worksheet, logs: Mapping[int, Floats]
+    ) -> dict[int, WorkedStep]:
         """By place, a step for each of `logs`. Columns that mean something only together override this."""
         return {place: self.step(statistic, sheet, place, own) for place, own in logs.items()}
 

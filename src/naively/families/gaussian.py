@@ -11,7 +11,7 @@ from naively.data.schema import Kind
 from naively.errors import DataError, quoted
 from naively.families.distributions import Distribution, Normal
 from naively.families.family import Description, Family
-from naively.families.worksheet import Step, Worksheet
+from naively.families.worksheet import WorkedStep, Worksheet
 from naively.render.numbers import figure
 from naively.stats.base import Classes
 from naively.stats.moments import ROUNDING, Moments
@@ -123,7 +123,7 @@ class Gaussian(MomentFamily):
         return (Normal(mean[:, place], variance[:, place], self.log) for place in places)
 
     @np.errstate(over="ignore")
-    def step(self, statistic: Moments, sheet: Worksheet, place: int, logs: Floats) -> Step:
+    def step(self, statistic: Moments, sheet: Worksheet, place: int, logs: Floats) -> WorkedStep:
         column = int(self.columns[place])
         mean, variance = (values[sheet.shown, place] for values in normal_parameters(statistic))
         x, deviation = sheet.number(column), np.sqrt(variance)

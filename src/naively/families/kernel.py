@@ -8,7 +8,7 @@ from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Rows
 from naively.families.distributions import Distribution, Normal, PiecewiseUniform, bin_widths
 from naively.families.family import Description, Family
-from naively.families.worksheet import Step, Worksheet
+from naively.families.worksheet import WorkedStep, Worksheet
 from naively.stats.base import Classes
 from naively.stats.histogram import Histogram
 from naively.stats.records import Record
@@ -129,6 +129,6 @@ class Kernel(Family[Histogram]):
             return [Normal.constant(statistic.centres()[0], len(class_weight))]
         return [PiecewiseUniform(*bin_shares(statistic, alpha))]
 
-    def step(self, statistic: Histogram, sheet: Worksheet, place: int, logs: Floats) -> Step:
+    def step(self, statistic: Histogram, sheet: Worksheet, place: int, logs: Floats) -> WorkedStep:
         step = sheet.by_class(int(self.columns[0]), logs, "density", {})
         return step.remarking("This density is read off a smoothed histogram of each class's values.")

@@ -6,7 +6,7 @@ from naively.arrays import Floats
 from naively.data.rows import Rows
 from naively.families.family import Description
 from naively.families.gaussian import Gaussian
-from naively.families.worksheet import Step, Worksheet
+from naively.families.worksheet import WorkedStep, Worksheet
 from naively.render.numbers import exact, figure
 from naively.stats.base import Classes
 from naively.stats.moments import Moments
@@ -32,7 +32,7 @@ class LogNormal(Gaussian):
     def is_whole(self, statistic: Moments, place: int) -> bool:
         return False
 
-    def step(self, statistic: Moments, sheet: Worksheet, place: int, logs: Floats) -> Step:
+    def step(self, statistic: Moments, sheet: Worksheet, place: int, logs: Floats) -> WorkedStep:
         x = sheet.number(int(self.columns[place]))
         remark = f"Here x is the logarithm, {figure(np.log(x), 4)}, and the height is divided by {exact(x)}."
         return super().step(statistic, sheet, place, logs).remarking(remark)

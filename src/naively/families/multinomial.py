@@ -12,7 +12,7 @@ from naively.errors import SettingError, quoted
 from naively.families.categorical import log_shares
 from naively.families.distributions import Distribution, PoissonCounts
 from naively.families.family import Description, Family
-from naively.families.worksheet import Step, Tallied, Worksheet
+from naively.families.worksheet import Tallied, WorkedStep, Worksheet
 from naively.kernels.class_counts import ANY_NUMBER
 from naively.stats.base import Classes, NotLearnedError
 from naively.stats.records import Record
@@ -89,7 +89,7 @@ class Multinomial(SumFamily):
             "of the class's counts", ["share"], np.exp(log_shares(statistic.total, alpha))[None]
         )
 
-    def steps(self, statistic: Sums, sheet: Worksheet, logs: Mapping[int, Floats]) -> dict[int, Step]:
+    def steps(self, statistic: Sums, sheet: Worksheet, logs: Mapping[int, Floats]) -> dict[int, WorkedStep]:
         total, items = statistic.total, []
         for place, own in logs.items():
             column = int(self.columns[place])

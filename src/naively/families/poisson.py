@@ -10,7 +10,7 @@ from naively.data.rows import Rows
 from naively.families.distributions import Distribution, Normal, PoissonCounts
 from naively.families.family import Description
 from naively.families.gaussian import MomentFamily, are_constant
-from naively.families.worksheet import Step, Worksheet
+from naively.families.worksheet import WorkedStep, Worksheet
 from naively.render.numbers import exact, figure
 from naively.stats.base import Classes, NotLearnedError
 from naively.stats.moments import Moments
@@ -54,7 +54,7 @@ class Poisson(MomentFamily):
             for place in places
         )
 
-    def step(self, statistic: Moments, sheet: Worksheet, place: int, logs: Floats) -> Step:
+    def step(self, statistic: Moments, sheet: Worksheet, place: int, logs: Floats) -> WorkedStep:
         rows, mean, rate = (
             values[sheet.shown, place]
             for values in (statistic.weight, statistic.mean, rates(statistic, sheet.alpha))

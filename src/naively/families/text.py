@@ -15,7 +15,7 @@ from naively.data.tokens import TextOptions
 from naively.families.distributions import Discrete, Distribution
 from naively.families.family import Accumulator, Family
 from naively.families.text_events import EVENTS, Log, smoothed_log, vanishing_log
-from naively.families.worksheet import Step, Tallied, Worksheet, lead
+from naively.families.worksheet import Tallied, WorkedStep, Worksheet, lead
 from naively.kernels.tokeniser import View
 from naively.render.document import shortened
 from naively.render.numbers import counted
@@ -124,7 +124,7 @@ class Text(TokenAccumulator, Family[TokenCounts]):
     ) -> Iterable[Distribution | None]:
         return [BagOfWords(statistic, alpha) if len(statistic.vocabularies[PLAIN_VIEW]) else None]
 
-    def step(self, statistic: TokenCounts, sheet: Worksheet, place: int, logs: Floats) -> Step:
+    def step(self, statistic: TokenCounts, sheet: Worksheet, place: int, logs: Floats) -> WorkedStep:
         """The most telling words one by one, and all else as one factor."""
         table = next(t for t in sheet.tables if isinstance(t, TextTable) and t.column == self.column)
         evidence = evidence_of(table, documents_of(sheet.row, self.column)[0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.data.rows import Rows
-from naively.render.document import Block, Grid, shortened
+from naively.render.document import Block, DisplayTable, shortened
 from naively.render.numbers import counted, exact, from_log
 from naively.tables.table import Table
 
@@ -20,7 +20,7 @@ Factor: TypeAlias = list[str]
 """One multiplier of the product, as it is written for each class on show."""
 
 
-class Step(NamedTuple):
+class WorkedStep(NamedTuple):
     """How one column's likelihood comes about, and the factors that it brings to the product."""
 
     blocks: list[Block]
@@ -28,7 +28,7 @@ class Step(NamedTuple):
     notes: Sequence[str] = ()
     """How to read such a step. Each is written once, above all the steps."""
 
-    def remarking(self, *remarks: str) -> "Step":
+    def remarking(self, *remarks: str) -> "WorkedStep":
         """With paragraphs below it, but for those that are empty."""
         return self._replace(blocks=[*self.blocks, *filter(None, remarks)])
 
@@ -74,13 +74,15 @@ class Worksheet:
     def factor(self, logs: Floats) -> Factor:
         return [*map(from_log, logs[self.shown].tolist())]
 
-    def by_class(self, column: int, logs: Floats, name: str, figures: Mapping[str, Sequence[str]]) -> Step:
+    def by_class(
+        self, column: int, logs: Floats, name: str, figures: Mapping[str, Sequence[str]]
+    ) -> WorkedStep:
         """A line for each class: some figures, then the likelihood that they lead to, under `name`."""
         factor = self.factor(logs)
         lines = zip(self.names, *figures.values(), factor, strict=True)
-        return Step([Grid([[self.phrase(column), *figures, name], *lines])], [factor])
+        return WorkedStep([DisplayTable([[self.phrase(column), *figures, name], *lines])], [factor])
 
-    def frequencies(self, column: int, logs: Floats, keys: list[str], counts: Floats, own: int) -> Step:
+    def frequencies(self, column: int, logs: Floats, keys: list[str], counts: Floats, own: int) -> WorkedStep:
         """The frequency table of `counts[class, value]`, in which the row has the value `own`."""
         totals, places = counts.sum(1), list(range(len(keys)))
         if len(keys) > MOST_VALUES:
@@ -107,11 +109,13 @@ class Worksheet:
             *self.smoothing_note,
         ]
         pooled = not self.alpha and not totals[self.shown].all()
-        return Step([Grid(lines, 2)], [factor], notes).remarking(
+        return WorkedStep([DisplayTable(lines, 2)], [factor], notes).remarking(
             "A class that never had a value here takes the shares of all rows." * pooled
         )
 
-    def shares(self, noun: str, items: Sequence[Tallied], totals: Floats, size: int, events: str) -> Step:
+    def shares(
+        self, noun: str, items: Sequence[Tallied], totals: Floats, size: int, events: str
+    ) -> WorkedStep:
         """Each item's count over its class's total, under an event model with `size` possible outcomes."""
         alpha, other = self.alpha, events == "complement"
         meaning = {
@@ -130,7 +134,7 @@ class Worksheet:
             lines.append([shortened(item.name), exact(item.times), *self._smoothed(counts, totals, size)])
             top, bottom = [counts + alpha, totals + alpha * size][:: -1 if other else 1]
             factors.append(self._fractions(item.logs, top, bottom, item.times))
-        return Step([meaning, Grid(lines)] if items else [], factors, self.smoothing_note)
+        return WorkedStep([meaning, DisplayTable(lines)] if items else [], factors, self.smoothing_note)
 
     def _fractions(self, logs: Floats, tops: Floats, bottoms: Floats, power: float = 1) -> Factor:
         """As figures where the counts are not what was used, as for a class that never had a value."""

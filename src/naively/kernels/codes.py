@@ -57,4 +57,4 @@ def find_bins(x: Array, columns: Ints, edges: Sequence[Floats]) -> tuple[Ints, b
     for line, column, own in zip(out, columns.tolist(), edges, strict=True):
         values = x[:, column].astype(np.float64)
         line[:] = np.where(np.isnan(values), len(own) + 1, np.searchsorted(own, values, "right"))
-    return out, bool(np.isinf(x).any(0)[columns].any())
+    return out, bool(np.any(np.isinf(x), 0)[columns].any())

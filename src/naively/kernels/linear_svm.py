@@ -17,7 +17,7 @@ from naively.kernels.spans import owners, pointers
 from naively.kernels.threads import each, shares
 
 
-class Features(NamedTuple):
+class TokenFeatures(NamedTuple):
     """Row r has, under view v, the features `tokens[edges[r, v]:edges[r, v + 1]]`, each `scales[r, v]`."""
 
     edges: Array
@@ -25,7 +25,7 @@ class Features(NamedTuple):
     scales: Array
 
     @classmethod
-    def of(cls, views: Sequence[Bags], numbers: Sequence[Ints]) -> "Features":
+    def of(cls, views: Sequence[Bags], numbers: Sequence[Ints]) -> "TokenFeatures":
         """Token t of view v is the feature `numbers[v][t]`, or none if that is -1."""
         scales = np.stack([bags.shrinking for bags in views], 1).astype(np.float32)
         room = pointers(np.sum([bags.lengths for bags in views], 0) + 1)
@@ -54,7 +54,7 @@ def _append(bags: Bags, numbers: Array, starts: Array, ends: Array, tokens: Arra
 
 
 def descend(
-    features: Features, codes: Array, slack: Floats, variances: Array, visits: Ints
+    features: TokenFeatures, codes: Array, slack: Floats, variances: Array, visits: Ints
 ) -> tuple[Array, Array]:
     """The weights (features by scores) and intercepts after visiting these rows in turn.
 
@@ -87,7 +87,7 @@ def _aligned_zeros(rows: int, width: int) -> Array:
 
 
 def _descend_in_numpy(
-    features: Features,
+    features: TokenFeatures,
     wanted: Array,
     slack: Array,
     visits: Ints,

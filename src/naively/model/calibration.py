@@ -1,4 +1,4 @@
-"""What a model keeps so that it can tell novel rows: see `novelty.py`, which makes and reads it."""
+"""The calibration of novelty: a factor model of the numbers, and held-out quantiles. `novelty.py` makes it."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -65,7 +65,7 @@ class Correlations:
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class NoveltyCalibration:
     correlations: Correlations
     quantiles: Floats
     """Among held-out rows, at `LEVELS`: of each of the `SIGNS`, and last of their combination."""

@@ -20,7 +20,7 @@ from naively.tables.linear import Linear
 from naively.tables.lookup import Lookup
 from naively.tables.quadratic import Quadratic
 from naively.tables.table import Table
-from naively.tuning.imputer import Given, Imputer
+from naively.tuning.imputer import Imputer, Observed
 from naively.tuning.mixture import DRAWS
 
 BLOCK_CELLS = 1 << 20
@@ -116,14 +116,14 @@ class MarginalScorer(Scorer):
             if incomplete.all():
                 out = self._averaged(rows, given)
             elif len(which := np.flatnonzero(incomplete)):
-                out[which] = self._averaged(rows.take(which), Given._make(part[which] for part in given))
+                out[which] = self._averaged(rows.take(which), Observed._make(part[which] for part in given))
             out = np.where(self.base > -np.inf, out - self.base, 0)
         if len(which := np.flatnonzero(~incomplete & ~empty)):
             super()._add(rows.take(which), whole := np.zeros((len(which), len(self.base))))
             out[which] = whole
         return out
 
-    def _averaged(self, rows: Rows, given: Given) -> Floats:
+    def _averaged(self, rows: Rows, given: Observed) -> Floats:
         """The log of the mean probability over the draws."""
         outside, steady, varying = self.split(self.imputer.columns[(given.unknown & self.drawn).any(0)])
         evidence = _sum(outside, rows)

@@ -24,7 +24,7 @@ from naively.errors import ModelError
 from naively.families.family import Accumulator, Family, families_of
 from naively.model.answers import Predictor
 from naively.model.batch_counts import naming_columns
-from naively.model.calibration import Calibration, Reserve
+from naively.model.calibration import NoveltyCalibration, Reserve
 from naively.model.labels import ClassList
 from naively.model.marginal import MarginalScorer
 from naively.model.metadata import Metadata
@@ -57,7 +57,7 @@ class Model:
         self.tuned_on: dict[str, float] = {}
         """The weight of each class when the tuning was made."""
         self.metadata = Metadata()
-        self.calibration: Calibration | Reserve | None = None
+        self.calibration: NoveltyCalibration | Reserve | None = None
         """For novelty."""
         self._predictor: Predictor | None = None
         self.lock = threading.RLock()
@@ -90,7 +90,7 @@ class Model:
         """A copy in plain mode: the same counts, without the tuning."""
         model = self.copy()
         model.settings, model.tuning, model.tuned_on = self.settings.as_plain(), None, {}
-        if self.tuning and isinstance(self.calibration, Calibration):
+        if self.tuning and isinstance(self.calibration, NoveltyCalibration):
             model.calibration = None
         model.soft = None
         wanted = {each.key for each in model.accumulators()}

@@ -23,8 +23,8 @@ from naively.model.calibration import (
     LEVELS,
     SCORED_ROWS,
     SIGNS,
-    Calibration,
     Correlations,
+    NoveltyCalibration,
     Reserve,
 )
 from naively.model.column_moments import ColumnMoments
@@ -83,7 +83,7 @@ class Signs:
 
 
 class Novelty(Signs):
-    def __init__(self, model: Model, calibration: Calibration) -> None:
+    def __init__(self, model: Model, calibration: NoveltyCalibration) -> None:
         super().__init__(model, calibration.correlations)
         self._quantiles, self._say = calibration.quantiles, _say_of_doubt(model)
 
@@ -129,7 +129,7 @@ def novelty_of(model: Model) -> Novelty:
         return found
 
 
-def calibrated(model: Model) -> Calibration | None:
+def calibrated(model: Model) -> NoveltyCalibration | None:
     """The model's calibration, which is made now if that is still to do."""
     with model.lock:
         if isinstance(reserve := model.calibration, Reserve):
@@ -144,7 +144,7 @@ def calibrated(model: Model) -> Calibration | None:
         return reserve
 
 
-def _calibrate(model: Model, reserve: Reserve) -> Calibration | None:
+def _calibrate(model: Model, reserve: Reserve) -> NoveltyCalibration | None:
     """Each fold of the reserve is scored by the model less that fold's counts."""
     rows, labelled, counts = reserve.rows, reserve.labelled, model.counts
     moments = ColumnMoments(model.families, counts, len(model.schema))
@@ -184,7 +184,7 @@ def _calibrate(model: Model, reserve: Reserve) -> Calibration | None:
     # A sign that hardly varies would otherwise turn on the slight change that holding rows out makes.
     quantiles = np.maximum.accumulate(quantiles - LEAST_SLOPE * _SURPRISES, 1) + LEAST_SLOPE * _SURPRISES
     quantiles = np.vstack([quantiles, _quantiles(_combined(found, quantiles, _say_of_doubt(model)), weights)])
-    return Calibration(
+    return NoveltyCalibration(
         fit_correlations(z, classes, counts.keys, columns), quantiles, float(counts.weight.sum())
     )
 

@@ -9,7 +9,7 @@ from naively.data.keys import key_of
 from naively.data.schema import IGNORE, Schema
 from naively.data.tags import EVERY_ROW, FORMS
 from naively.families.family import Accumulator, known_families
-from naively.model.calibration import Calibration
+from naively.model.calibration import NoveltyCalibration
 from naively.model.metadata import Metadata
 from naively.model.model import Model
 from naively.model.novelty import calibrated
@@ -63,7 +63,7 @@ def from_record(record: Record) -> Model:
     model.tuned_on = {key: float(weight) for key, weight in value_in(record, "tuned_on", dict).items()}
     model.metadata = Metadata.from_record(value_in(record, "attachments", dict))
     if record.get("novelty") is not None:
-        model.calibration = Calibration.from_record(value_in(record, "novelty", dict), schema)
+        model.calibration = NoveltyCalibration.from_record(value_in(record, "novelty", dict), schema)
     model.counts = _counts(record, model.accumulators())
     if model.counts.keys:
         model.settings.prior_of(model.counts.keys, model.counts.weight)

@@ -1,4 +1,4 @@
-"""What unlabelled rows taught a model: counts of their guessed classes, kept apart from the real ones."""
+"""The expected counts of unlabelled rows under EM, kept apart from the real ones."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self

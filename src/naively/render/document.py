@@ -19,7 +19,7 @@ class Heading(NamedTuple):
     text: str
 
 
-class Grid(NamedTuple):
+class DisplayTable(NamedTuple):
     """A table. The first `labels` columns align left, the next `figures` (or all) right, and the rest left."""
 
     rows: Sequence[Sequence[str]]
@@ -46,7 +46,7 @@ class Lines(NamedTuple):
     lines: Sequence[str]
 
 
-Block: TypeAlias = str | Heading | Grid | Arithmetic | Lines
+Block: TypeAlias = str | Heading | DisplayTable | Arithmetic | Lines
 
 
 class Document(str):
@@ -81,7 +81,7 @@ class Page(str):
 def write(blocks: Sequence[Block], markdown: bool = False, inset: bool = True) -> Document:
     """`inset` indents tables and cuts their long cells short, as suits a table between paragraphs.
 
-    >>> write([Grid([["fruit", "rows"], ["[b]fig", "12"]], caption="Counts")], inset=False)
+    >>> write([DisplayTable([["fruit", "rows"], ["[b]fig", "12"]], caption="Counts")], inset=False)
     Counts
     fruit   rows
     [b]fig    12
@@ -92,7 +92,7 @@ def write(blocks: Sequence[Block], markdown: bool = False, inset: bool = True) -
     return document
 
 
-def table_lines(grid: Grid) -> list[str]:
+def table_lines(grid: DisplayTable) -> list[str]:
     width = max(map(len, grid.rows), default=0)
     return aligned(grid.rows, [grid.is_figure(place) for place in range(width)])
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from naively.errors import quoted
 from naively.render import numbers
-from naively.render.document import Block, Document, Grid, shortened, table_lines, widest, write
+from naively.render.document import Block, DisplayTable, Document, shortened, table_lines, widest, write
 
 MOST_CLASSES = 30
 WEAKEST_CLASSES = 15
@@ -41,7 +41,7 @@ def score_listing(scores: Scores) -> Document:
     classes = class_table(scores, MOST_CLASSES if count <= MOST_CLASSES else WEAKEST_CLASSES)
     some = f"The {len(classes) - 1} weakest of {count:,} classes (--json has all)" * (count > MOST_CLASSES)
     blocks = [
-        Grid(headline_table(scores), 1, 1, header=False),
+        DisplayTable(headline_table(scores), 1, 1, header=False),
         _grid(classes, 1, some),
         _confusion(scores),
         _grid(threshold_table(scores), 0),
@@ -139,8 +139,10 @@ def cutoff_table(scores: Scores) -> Cells:
     return [["Cut-off", "Approved", "Of them wrong", "Error", "Cost a row"], *rows]
 
 
-def _grid(cells: Cells, labels: int, caption: str = "") -> Grid:
-    return Grid([[shortened(cell, WIDEST_LABEL) for cell in row] for row in cells], labels, caption=caption)
+def _grid(cells: Cells, labels: int, caption: str = "") -> DisplayTable:
+    return DisplayTable(
+        [[shortened(cell, WIDEST_LABEL) for cell in row] for row in cells], labels, caption=caption
+    )
 
 
 def _confusion(scores: Scores) -> Block:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from naively.data.cell_parser import from_days
-from naively.render.document import Block, Document, Grid, Lines, shortened, write
+from naively.render.document import Block, DisplayTable, Document, Lines, shortened, write
 from naively.render.numbers import counted, exact
 
 MOST_ROWS = 40
@@ -53,7 +53,7 @@ def _notes(facts: Facts) -> list[Block]:
     return [Lines([f"Note: {note}" for note in facts["notes"]])] if facts["notes"] else []
 
 
-def _classes(facts: Facts) -> Grid:
+def _classes(facts: Facts) -> DisplayTable:
     classes = list(facts["classes"].items())
     if len(classes) > MOST_ROWS:
         classes.sort(key=lambda item: -item[1])
@@ -62,10 +62,10 @@ def _classes(facts: Facts) -> Grid:
         for label, count in classes[:MOST_ROWS]
     ]
     footer = _more(len(classes) - MOST_ROWS, "classes (--json)")
-    return Grid([["Class", "Rows", "Prior"], *rows], footer=footer)
+    return DisplayTable([["Class", "Rows", "Prior"], *rows], footer=footer)
 
 
-def _columns(columns: Sequence[Facts]) -> Grid:
+def _columns(columns: Sequence[Facts]) -> DisplayTable:
     """Of a wide table, the columns that carry no evidence are listed first, and the rest are summed up."""
     listed = len(columns) if len(columns) <= MOST_ROWS else MOST_ROWS // 2
     order = sorted(range(len(columns)), key=lambda j: columns[j]["used"])
@@ -85,7 +85,7 @@ def _columns(columns: Sequence[Facts]) -> Grid:
         rest[f"{column['shape']} ({column['reason']})"] += column.get("count", 1)
     summed = "columns: " + ", ".join(f"{count:,} {what}" for what, count in rest.most_common())
     header = ["Column", "Kind", "Family", "Missing", "Why"]
-    return Grid([header, *rows], 3, 1, footer=_more(rest.total(), summed))
+    return DisplayTable([header, *rows], 3, 1, footer=_more(rest.total(), summed))
 
 
 def _terms(terms: Sequence[Facts]) -> list[Block]:
@@ -98,7 +98,9 @@ def _terms(terms: Sequence[Facts]) -> list[Block]:
     ]
     header = ["Term", "Shape", "Weight", "Importance", ""]
     return (
-        [Grid([header, *rows], 2, 2, footer=_more(len(terms) - MOST_ROWS, "terms (--json)"))] if rows else []
+        [DisplayTable([header, *rows], 2, 2, footer=_more(len(terms) - MOST_ROWS, "terms (--json)"))]
+        if rows
+        else []
     )
 
 
@@ -110,7 +112,7 @@ def _column_table(column: Facts, classes: Mapping[str, float], whole: bool) -> B
             [shortened(label), ", ".join(found)] for label, found in words[: None if whole else MOST_ROWS]
         ]
         footer = _more(len(words) - len(rows), "classes (--column)")
-        return Grid(rows, 2, caption=f"{name}: the most telling words", footer=footer, header=False)
+        return DisplayTable(rows, 2, caption=f"{name}: the most telling words", footer=footer, header=False)
     if "table" not in column:
         return Lines([f"{name}: {column['reason']}"])
     table = column["table"]
@@ -132,7 +134,7 @@ def _column_table(column: Facts, classes: Mapping[str, float], whole: bool) -> B
     if "rows" in column:
         header += [f"rows of {label}" for label in header[1:]]
         rows = [[*row, *map(exact, column["rows"][x].values())] for row, x in zip(rows, values, strict=True)]
-    return Grid([header, *rows], caption=f"{name}: {column['caption']}", footer=footer)
+    return DisplayTable([header, *rows], caption=f"{name}: {column['caption']}", footer=footer)
 
 
 def _figure(column: Facts, name: str, value: float) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from naively.render.document import Block, Document, Grid, Lines, shortened, write
+from naively.render.document import Block, DisplayTable, Document, Lines, shortened, write
 from naively.render.numbers import counted
 from naively.render.scores import WIDEST_LABEL, amount, decimal, percent
 
 MOST_TAGS = 50
 
 
-def tag_score_blocks(scores: Mapping[str, Any], most: int = MOST_TAGS) -> list[Grid]:
+def tag_score_blocks(scores: Mapping[str, Any], most: int = MOST_TAGS) -> list[DisplayTable]:
     headline = [
         ["Micro F1", percent(scores["micro_f1"]), "every tag of every row counts alike"],
         ["Macro F1", percent(scores["macro_f1"]), "every tag counts alike, however rare"],
@@ -29,7 +29,10 @@ def tag_score_blocks(scores: Mapping[str, Any], most: int = MOST_TAGS) -> list[G
         for tag, own in _commonest(scores["tags"], most)
     ]
     table = [["tag", "rows", "given", "precision", "recall", "F1"], *lines]
-    return [Grid(headline, 1, 1, header=False), Grid(table, caption=_cut(scores["tags"], most))]
+    return [
+        DisplayTable(headline, 1, 1, header=False),
+        DisplayTable(table, caption=_cut(scores["tags"], most)),
+    ]
 
 
 def tag_score_listing(scores: Mapping[str, Any]) -> Document:
@@ -58,8 +61,8 @@ def tag_model_blocks(facts: Mapping[str, Any], most: int = MOST_TAGS) -> list[Bl
     some = f"The first {most:,} of {len(facts['columns']):,} columns" * (len(facts["columns"]) > most)
     return [
         headline,
-        Grid([line[: 4 + words] for line in table], 1, 3, _cut(tags, most)),
-        Grid(columns, 4, caption=some),
+        DisplayTable([line[: 4 + words] for line in table], 1, 3, _cut(tags, most)),
+        DisplayTable(columns, 4, caption=some),
         *[Lines(facts["notes"])] * bool(facts["notes"]),
     ]
 

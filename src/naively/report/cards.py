@@ -15,7 +15,7 @@ from naively.render import document, scores
 from naively.report import model_plots, score_plots
 from naively.report.canvas import COLOURS, largest, svg
 from naively.report.distributions import Curves, Profile, Profiles, Shares
-from naively.report.grids import Grid, confusion_grid, share_grid
+from naively.report.grids import ShadedTable, confusion_grid, share_grid
 from naively.report.interaction_plot import InteractionPlot
 from naively.scorecard.card import Scorecard
 
@@ -35,7 +35,7 @@ class Card:
     """What the colours stand for, in their order."""
     plot: Markup | None = None
     bars: list[tuple[str, list[float]]] = field(default_factory=list)
-    grid: Grid | None = None
+    grid: ShadedTable | None = None
     caption: str = ""
 
 
@@ -72,7 +72,7 @@ def scorecard(model: Model) -> dict[str, Any] | None:
         blocks = Scorecard(model)._blocks()
     except ModelError:
         return None
-    tables = [block for block in blocks if isinstance(block, document.Grid)]
+    tables = [block for block in blocks if isinstance(block, document.ShadedTable)]
     fitting = int(np.searchsorted(np.cumsum([len(table.rows) for table in tables]), MOST_SCORECARD_LINES))
     words = [block for block in blocks if isinstance(block, str)]
     return (

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from naively.evaluation.tags import Mistake, TagMetrics
+from naively.evaluation.tags import TagMetrics, TagMistake
 from naively.explain.summary import term_summaries
 from naively.explain.tags import tag_description
 from naively.model.model import Model
@@ -59,7 +59,7 @@ def _terms(model: Model, tag: str) -> list[Any]:
     return [term for term in terms if term.importance and not texts & set(term.columns)][:MOST_TERMS]
 
 
-def _worked(model: Model, mistake: Mistake) -> dict[str, Any]:
+def _worked(model: Model, mistake: TagMistake) -> dict[str, Any]:
     """With what spoke for the wrong answer."""
     one = model_of_tag(model, mistake.tag)
     no, yes = 0, len(one.counts.keys) - 1

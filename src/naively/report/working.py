@@ -13,7 +13,7 @@ from naively.explain.explanation import Explanation
 from naively.explain.phrases import term_name
 from naively.explain.reasons import Reasoner
 from naively.explain.summary import cell_counts
-from naively.explain.words import Words
+from naively.explain.words import WordContributions
 from naively.families.worksheet import lead
 from naively.model.model import Model
 from naively.model.novelty import NAMED, NOVEL, calibrated, novelty_of
@@ -118,7 +118,7 @@ class Worker:
         for table in self._reasoner.texts:
             reading, place = table.readings[0], self._reasoner.place_of(table)
             totals = self._model.counts.weight if reading.view.once else reading.vocabulary.class_totals()
-            learned = Words(table, documents_of(row, table.column)[0]).learned()
+            learned = WordContributions(table, documents_of(row, table.column)[0]).learned()
             found |= {phrase + place: (counts, totals) for phrase, counts in learned.items()}
         return found
 

@@ -25,7 +25,7 @@ from naively.kernels.threads import spans
 from naively.model.model import Model
 from naively.model.monitor import InputMonitor, check_input
 from naively.model.scorer import Scorer
-from naively.render.document import Block, Document, Grid, write
+from naively.render.document import Block, DisplayTable, Document, write
 from naively.render.numbers import counted, exact
 from naively.render.scores import UNDEFINED, amount, percent
 from naively.scorecard.characteristics import Characteristic, characteristics_of
@@ -224,7 +224,9 @@ class Scorecard:
                 if line["points"] or line["rows"]
             ]
             value = f" (information value {part.evidence[1]:.3f})" if part.evidence else ""
-            blocks.append(Grid([["Bin", "Rows", "Rate", "WoE", "Points"], *rows], caption=part.name + value))
+            blocks.append(
+                DisplayTable([["Bin", "Rows", "Rate", "WoE", "Points"], *rows], caption=part.name + value)
+            )
         return blocks
 
 

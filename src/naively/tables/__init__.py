@@ -1,1 +1,1 @@
-"""Log likelihoods in three shapes. Scoring, explaining, plotting and exporting all read these."""
+"""Log likelihoods as lookup, linear, quadratic and text tables. Scoring, reasons and export read these."""

@@ -1,4 +1,4 @@
-"""Tables of bell curves."""
+"""Gaussian log densities: tables that are quadratic in each column."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

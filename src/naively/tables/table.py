@@ -1,4 +1,4 @@
-"""What every table can do."""
+"""`Table`, the interface of every shape of weighted log likelihoods."""
 
 from abc import ABC, abstractmethod
 from typing import TypeAlias
@@ -7,7 +7,7 @@ from naively.arrays import Flags, Floats
 from naively.data.rows import Row, Rows
 
 TermColumns: TypeAlias = tuple[int, ...]
-"""The schema position of one column, or of a pair. Several tables may add to the same term."""
+"""The schema position of one column, or those of an interaction. Several tables may add to the same term."""
 
 
 class Table(ABC):

@@ -16,7 +16,7 @@ from naively.kernels.spans import PADDING, pointers
 from naively.kernels.threads import each
 from naively.kernels.tokeniser import Document, View, short_line
 from naively.tables.table import Table, TermColumns
-from naively.tables.token_table import Found, TokenTable
+from naively.tables.token_table import TokenTable, Vectorised
 
 _Leads = TypeVar("_Leads", float, Floats)
 
@@ -78,7 +78,7 @@ class TextTable(Table):
         """Filled once every reading has one."""
         return []
 
-    def find(self, documents: Sequence[Document]) -> list[Found]:
+    def find(self, documents: Sequence[Document]) -> list[Vectorised]:
         """The documents in the terms of each reading, with the tempering in their scales."""
         readings = list(self._untempered(documents))
         if self.tempering is None:
@@ -86,7 +86,7 @@ class TextTable(Table):
         factors = self.tempering.of_scores(_summed(readings, np.zeros((len(documents), self.classes))))
         return [found._replace(scales=found.scales * factors) for found in readings]
 
-    def _untempered(self, documents: Sequence[Document]) -> Iterator[Found]:
+    def _untempered(self, documents: Sequence[Document]) -> Iterator[Vectorised]:
         by_view = cut(documents, self._views)
         words = next(by_view)
         found, repetitive = self.readings[0].find(words), None
@@ -167,7 +167,7 @@ class TextTable(Table):
         return known
 
 
-def _summed(readings: Iterable[Found], scores: Floats) -> Floats:
+def _summed(readings: Iterable[Vectorised], scores: Floats) -> Floats:
     for found in readings:
         found.weights.add_to(scores, found.bags, found.scales)
     return scores

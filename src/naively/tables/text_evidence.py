@@ -13,7 +13,7 @@ from naively.kernels.spans import owners
 from naively.kernels.tokeniser import Document, located_tokens, origins
 from naively.stats.vocabulary import Vocabulary
 from naively.tables.text import TextTable
-from naively.tables.token_table import Found, TokenTable
+from naively.tables.token_table import TokenTable, Vectorised
 
 _TOKEN = 2**32 - 1
 
@@ -129,7 +129,7 @@ def _add_again(
     strengths[np.searchsorted(keys, wanted[shared])] += more[shared]
 
 
-def _leads(found: Found, toward: Ints, against: Ints) -> tuple[Ints, Floats]:
+def _leads(found: Vectorised, toward: Ints, against: Ints) -> tuple[Ints, Floats]:
     """For each distinct known token of each document, the sorted key `row << 32 | position`, and its lead."""
     known = found.bags.tokens >= 0
     keys, times = np.unique((owners(found.bags.rows) << 32 | found.bags.tokens)[known], return_counts=True)

@@ -1,4 +1,4 @@
-"""A reading: one view of a text column with a weight for each of its tokens and classes."""
+"""One view of a text column (words, character n-grams) with a weight for each of its tokens and classes."""
 
 import threading
 from collections.abc import Callable
@@ -22,8 +22,8 @@ _CELLS_PER_CALL = 5000
 """Working out a few tokens' weights takes as long as this many cells of the whole table would."""
 
 
-class Found(NamedTuple):
-    """Documents in a reading's terms. A token adds its row of `weights`, times its document's scale."""
+class Vectorised(NamedTuple):
+    """Documents as bags of a `TokenTable`'s tokens. A token adds its row of `weights`, times its document's scale."""
 
     bags: Bags
     scales: Floats
@@ -61,7 +61,7 @@ class TokenTable:
         dense = self._whole
         return self.lexicon.line_adder(self.view, dense.table) if isinstance(dense, DenseWeights) else None
 
-    def find(self, tokens: Spans, repetitive: Flags | None = None) -> Found:
+    def find(self, tokens: Spans, repetitive: Flags | None = None) -> Vectorised:
         """In the documents that are `repetitive`, an unknown token adds to the length only once."""
         bags = Bags(tokens.rows, self.lexicon.find(tokens))
         if repetitive is not None:
@@ -70,11 +70,11 @@ class TokenTable:
         scales = bags.shrinking if self.view.rich else np.ones(len(bags.rows) - 1)
         self._credit -= _CELLS_PER_CALL + 4 * len(bags.tokens)
         if self._whole is not None or self._credit < 0:
-            return Found(bags, scales, self.prepare(), None)
+            return Vectorised(bags, scales, self.prepare(), None)
         positions, places = np.unique(np.append(bags.tokens, -1), return_inverse=True)
         positions, bags = positions[1:], Bags(bags.rows, places[:-1].astype(np.int32) - 1)
         weights = self._weigh(self.vocabulary.cells_of(positions), self.lexicon.spans().take(positions))
-        return Found(bags, scales, weights, positions)
+        return Vectorised(bags, scales, weights, positions)
 
 
 def _without_unknown_repeats(bags: Bags, tokens: Spans, chosen: Flags) -> Bags:

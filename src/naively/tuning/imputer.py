@@ -43,7 +43,7 @@ class Components(NamedTuple):
     means: Floats
 
 
-class Given(NamedTuple):
+class Observed(NamedTuple):
     """What some rows say. The first two are of shape (rows, axes)."""
 
     slots: Ints
@@ -123,7 +123,7 @@ class Imputer:
         noise = noise @ np.linalg.cholesky(self.precision).T
         return np.asarray(noise * np.sqrt(self.precision.diagonal() / np.maximum((noise**2).mean(0), 1e-12)))
 
-    def read(self, rows: Rows) -> Given:
+    def read(self, rows: Rows) -> Observed:
         numbers, slots = self.mixture.numbers, np.empty((len(rows), len(self.axes)), np.intp, order="F")
         values = dense(rows.numbers(self.columns[numbers])).astype(np.float64, copy=False)
         slots[:, numbers] = np.isnan(values)
@@ -132,9 +132,9 @@ class Imputer:
         unknown = slots == self._blank_slots
         for place in np.flatnonzero(self.blank_is_evidence).tolist():
             unknown[:, place] &= rows.left_out(self.axes[place].column) & ~self.mixture.omitted[place]
-        return Given(slots, unknown, values)
+        return Observed(slots, unknown, values)
 
-    def complete(self, rows: Rows, given: Given, evidence: Floats) -> tuple[Rows, Floats]:
+    def complete(self, rows: Rows, given: Observed, evidence: Floats) -> tuple[Rows, Floats]:
         """Each row `DRAWS` times with its unknown cells drawn, and the mixture's own posterior of its class.
 
         `evidence` is each row's score for each class from columns that the mixture lacks.

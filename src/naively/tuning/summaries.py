@@ -1,4 +1,4 @@
-"""What a tuning tells people about each of its terms."""
+"""Each tuned term's weight and importance, and a flag for a column that may leak the target."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from naively.tuning.splitter import Split
 from naively.tuning.term import Effect
 
 GIVES_AWAY = 0.9
-"""The share of the doubt about the class that one column must remove to be suspect."""
+"""The share of the class's entropy that one column must remove to be suspect."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What the trainer asks of tuning: from a sample of rows to a `Tuning`.
+"""The entry point of tuning: from a sample of rows to a `Tuning`.
 
 `sample.py` draws the rows, each kind in `terms/` offers candidates, and `search.py` weighs them.
 """

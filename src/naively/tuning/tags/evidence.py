@@ -40,7 +40,7 @@ def blocks(rows: int, tags: int) -> list[slice]:
     return list(spans(rows, max(1, SCORES_AT_ONCE // tags)))
 
 
-class TextEvidence:
+class OutOfFoldText:
     """One text column of the sample, tokenised once for every fold and tag."""
 
     def __init__(self, rows: Rows, column: int, tagged: Tagged, corrected: Ints, settings: Settings) -> None:

@@ -14,7 +14,7 @@ from naively.data.tags import EVERY_ROW, Tagged
 from naively.settings import Settings
 from naively.tuning.solver import Penalty, solve
 from naively.tuning.splitter import Split, deal_folds
-from naively.tuning.tags.evidence import ColumnEvidence, TextEvidence, blocks
+from naively.tuning.tags.evidence import ColumnEvidence, OutOfFoldText, blocks
 from naively.tuning.tags.text import TRANSFORMS
 from naively.tuning.tags.tuning import BIAS, COLUMNS, PRIOR, TagTuning
 from naively.tuning.text.corrections import MOST_CLASSES
@@ -52,7 +52,7 @@ def tune_tags(rows: Rows, tagged: Tagged, settings: Settings, first: bool) -> tu
         np.sort(commonest[:most][sizes[commonest[:most]] >= fewest])
         for most, fewest in ((MOST_CLASSES, FEWEST_CORRECTED), (MOST_OWN, FEWEST_OWN))
     )
-    texts = [TextEvidence(rows, column, tagged, corrected, settings) for column in columns]
+    texts = [OutOfFoldText(rows, column, tagged, corrected, settings) for column in columns]
     for text in texts if first else ():
         text.drop_characters()
     table = (
@@ -82,7 +82,7 @@ def tune_tags(rows: Rows, tagged: Tagged, settings: Settings, first: bool) -> tu
     return tuning, {key: statistic for text in texts for key, statistic in text.counted.items()}
 
 
-def _held_out(tagged: Tagged, texts: list[TextEvidence], has_table: bool, seed: int) -> list[Ints] | None:
+def _held_out(tagged: Tagged, texts: list[OutOfFoldText], has_table: bool, seed: int) -> list[Ints] | None:
     """Folds that are stratified by each row's rarest tag, and keep groups and copies of a text together."""
     groups, (starts, tags) = tagged.groups, tagged.members
     for text in texts:
@@ -108,7 +108,7 @@ class _Stack:
         self,
         tagged: Tagged,
         folds: list[Ints],
-        texts: list[TextEvidence],
+        texts: list[OutOfFoldText],
         table: ColumnEvidence | None,
         corrected: Ints,
         own: Ints,

@@ -35,7 +35,7 @@ MOST_CORRECTED_VALUES = 1000
 MOST_CELLS = 100_000
 
 
-class Working(NamedTuple):
+class Decomposition(NamedTuple):
     """How a table comes about: `weights * evidence + correction`. Arrays are of shape (classes, *slots)."""
 
     axes: tuple[Axis, ...]
@@ -154,7 +154,9 @@ class LookupTerm(Term):
         """Each class's rows in each slot of the bins and interactions."""
         return self._grids.tables(context.counts.get(Grids.key, LenientTally)) if self._grids else {}
 
-    def workings(self, context: Context, lookups: Sequence[TunedLookup] | None = None) -> Iterator[Working]:
+    def workings(
+        self, context: Context, lookups: Sequence[TunedLookup] | None = None
+    ) -> Iterator[Decomposition]:
         grids, is_new = self.grid_counts(context), context.places < 0
         # A column's weight was learned for other classes, and a new one may differ where those were alike.
         untried = UNTRIED_WEIGHT * min(
@@ -174,7 +176,7 @@ class LookupTerm(Term):
             correction = np.zeros(evidence.shape)
             if lookup.correction is not None:
                 correction = context.by_class(lookup.correction[:, slots])
-            yield Working(axes, counts, evidence, weights.reshape(by_class), correction)
+            yield Decomposition(axes, counts, evidence, weights.reshape(by_class), correction)
 
     def late_scores(self, context: Context) -> Floats | float:
         late = context.places < 0

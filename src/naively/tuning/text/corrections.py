@@ -13,7 +13,7 @@ import numpy as np
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.linear_svm import Features, descend
+from naively.kernels.linear_svm import TokenFeatures, descend
 from naively.kernels.spans import pointers, ranges
 from naively.kernels.token_weights import DenseWeights
 from naively.stats.base import Classes
@@ -51,7 +51,7 @@ class SvmTrainer:
     chosen: Sequence[Ints]
     shares: Floats
     """Each view's part of the one unit of variance in a typical document's score."""
-    features: Features
+    features: TokenFeatures
     classes: Classes
     seed: int
     tags: Flags | None = None
@@ -70,7 +70,11 @@ class SvmTrainer:
             first += len(tokens)
         shares = np.array([OPENING_SHARE if view.opening else 1 for view in views])
         return cls(
-            chosen, shares / shares.sum(), Features.of([view.bags for view in views], numbers), classes, seed
+            chosen,
+            shares / shares.sum(),
+            TokenFeatures.of([view.bags for view in views], numbers),
+            classes,
+            seed,
         )
 
     def train(self, cells: Sequence[TokenCells], rows: Ints) -> SvmFit:

@@ -101,7 +101,8 @@ def _clumps(ranked: Ranked, classes: Ints, probes: Ints) -> Floats:
     edges: Floats = distances[each[:, None], last[:, None] + [0, 1]]
     usual = (distances[:, -1] - edges[:, 1]) / np.log(most / (last + 2))
     pure = np.cumprod(classes[nearest] == classes[probes][:, None], 1).sum(1) > last
-    return edges[pure & (gaps.max(1) > np.maximum(LEAST_GAP, BEYOND_CHANCE * usual))]
+    found: Floats = edges[pure & (gaps.max(1) > np.maximum(LEAST_GAP, BEYOND_CHANCE * usual))]
+    return found
 
 
 def likeness(rows: Rows, classes: Ints, groups: Ints, generator: np.random.Generator) -> float:

@@ -78,6 +78,7 @@ class Sample:
         binned = sum(map(len, binnable_columns(rows)))
         width = binned + min(len(rows.schema.used) - binned, MOST_UNBINNED_TERMS)
         most_classes = int(np.clip(MOST_TERMS_BY_CLASSES // width, 10, MOST_CLASSES))
+        kept: Ints
         if all_classes > most_classes:
             # The classes of randomly drawn rows: mostly large ones, but not so much so as to mislead.
             turns = generator.exponential(size=all_classes) / labelled.tally.weight

@@ -66,8 +66,10 @@ class Tuning:
         context = Context(schema, counts, places, np.append(self.units, least)[places])
         if not self.lends or (tuned := places >= 0).all() or not tuned.any():
             return context
-        base = np.tile(self.bias[places[tuned]], (np.count_nonzero(~tuned), 1))
-        return replace(context, kin=kinship(sum((term.late_scores(context) for term in self.terms), base)))
+        scores = np.tile(self.bias[places[tuned]], (len(places[~tuned]), 1))
+        for term in self.terms:
+            scores += term.late_scores(context)
+        return replace(context, kin=kinship(scores))
 
     def tables(self, schema: Schema, counts: Counts, controls: Controls) -> tuple[Floats, list[Table]]:
         """A bias for each class, which is added to the log prior, and the weighted tables."""

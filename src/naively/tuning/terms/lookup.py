@@ -169,7 +169,7 @@ class LookupTerm(Term):
         ]
         evidences = _evidence(lookups, [counts for _, counts, _ in counted], context.units)
         for lookup, (axes, counts, slots), evidence in zip(lookups, counted, evidences, strict=True):
-            by_class, raised = (-1, *[1] * len(axes)), is_new & (len(axes) == 1)
+            by_class, raised = (-1, *[1] * len(axes)), is_new * float(len(axes) == 1)
             if context.kin is not None and len(axes) == 1:
                 raised = surprise(counts / context.units[:, None], evidence, is_new)
             weights = lookup.weight + raised * max(0.0, untried - lookup.weight)

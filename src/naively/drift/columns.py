@@ -253,7 +253,7 @@ class Averages(ColumnMonitor):
         by_class = (self._by_class - self._mean) / self._deviation / np.sqrt(error)
         telling = np.argsort(-np.ptp(by_class, axis=0) * (self._powers[0] > 0))[:MOST_DESCRIBED]
         for place in telling[self._powers[0, telling] > 0]:
-            yield Means(by_class[:, [place]], (shift / np.sqrt(error))[[place]])
+            yield Means(by_class[:, [place]], shift[[place]] / np.sqrt(error[place]))
 
 
 def table_followers(model: Model) -> Iterator[ColumnMonitor]:

@@ -95,7 +95,9 @@ def cells_of(names: list[str], old: Floats, new: Floats) -> list[Cell]:
 
 
 def greatest_change(names: list[str], old: Floats, new: Floats) -> str:
-    """In words, the cell that gained the most PSI. Those that lost rows mostly lost them to it."""
-    place = int((psi_terms(old, new) * (shares(new) > shares(old))).argmax())
-    cell = Cell(names[place], float(shares(old)[place]), float(shares(new)[place]))
-    return cell.change() if cell.now > cell.before else "no change"
+    """In words, the cell with the most PSI. One that gained rows is preferred, since it shows where they went."""
+    terms, before, now = psi_terms(old, new), shares(old), shares(new)
+    place = int((terms * np.where(now > before, 4, 1)).argmax())
+    return (
+        Cell(names[place], float(before[place]), float(now[place])).change() if terms.any() else "no change"
+    )

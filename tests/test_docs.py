@@ -20,6 +20,8 @@ import naively
 import naively.distributed
 import naively.plots
 from naively.families import family
+from naively.io import table
+from naively.tuning import term
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,7 +40,9 @@ def beside_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    # An example may define a family, which must not outlive it.
+    # An example may define a family, a kind of term or a format, which must not outlive it.
+    monkeypatch.setattr(term, "_KINDS", term.known_kinds())
+    monkeypatch.setattr(table, "_FORMATS", table.known_formats())
     monkeypatch.setattr(family, "_FAMILIES", dict(family.known_families()))
 
 

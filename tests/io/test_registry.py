@@ -1,45 +1,52 @@
 """The choice of a format, and adding one."""
 
+from functools import partial
+
 import pandas as pd
 import pytest
 
-from naively.errors import DataError
-from naively.io import options, registry
+from naively.errors import DataError, SettingError
+from naively.io import table
 from naively.io.frames import read
 from naively.io.table import FileTable, record_chunk, text_cells
 
 
-class Ltsv(FileTable):
-    """Labelled tab-separated values: `name:value` pairs, one row a line."""
+def test_a_new_binary_format_is_one_class_even_if_its_files_were_refused(save, monkeypatch, cli):
+    monkeypatch.setattr(table, "_FORMATS", table.known_formats())
+    path = save(b"%PDF-1.7 red")
+    with pytest.raises(DataError, match="a PDF document"):
+        read(path)
 
-    format, title = "ltsv", "LTSV"
+    class Pdf(FileTable):
+        format, magic = "pdf", (b"%PDF-",)
 
-    @classmethod
-    def recognises(cls, start, suffix):
-        return suffix == ".ltsv"
+        def open(self):
+            self.names = ["colour"]
 
-    def open(self):
-        self.names = list(self._pairs(self.text.start(65536).partition("\n")[0]))
+        def chunks(self):
+            yield record_chunk([(1, [self.source.peek(99)[9:].decode()])], 3, partial(text_cells, self.names))
 
-    def chunks(self):
-        for run in self.text.lines():
-            yield record_chunk(run, sum(len(text) for _, text in run), self._parse)
-
-    def _parse(self, records):
-        return text_cells(self.names, [(n, [*map(self._pairs(text).get, self.names)]) for n, text in records])
-
-    def _pairs(self, text):
-        return dict(pair.split(":", 1) for pair in text.split("\t"))
+    assert read(path).to_dicts() == read(path, format="pdf").to_dicts() == [{"colour": "red"}]
+    assert "parquet, pdf, xlsx" in " ".join(cli("train", "--help").out.split())
 
 
-def test_a_new_format_is_one_class(save, monkeypatch):
-    monkeypatch.setattr(registry, "READERS", [Ltsv, *registry.READERS])
-    frame = read(save("host:a\tbytes:10\nbytes:2.5\thost:b\n", "log.ltsv"))
-    assert frame.to_dicts() == [{"host": "a", "bytes": 10}, {"host": "b", "bytes": 2.5}]
+@pytest.mark.parametrize(
+    ("alias", "name"), [("tsv", "csv"), ("jsonl", "json"), ("feather", "arrow"), ("libsvm", "svmlight")]
+)
+def test_a_format_answers_to_its_aliases(alias, name):
+    assert table.format_named(alias).format == name
 
 
-def test_every_format_can_be_named():
-    assert sorted(reader.format for reader in registry.READERS) == sorted(options.FORMATS)
+def test_an_unknown_format_is_refused_with_the_known_ones(golf, cli):
+    with pytest.raises(
+        SettingError, match="one of arff, arrow, csv, json, parquet, xlsx, fasttext, svmlight"
+    ):
+        read(golf, format="folder")
+    assert cli("evaluate", golf, "--format", "pdf").status == 2
+
+
+def test_json_that_mentions_a_label_is_not_fasttext(save):
+    assert read(save('{"note": "see __label__a here", "n": 1}\n')).columns == ["note", "n"]
 
 
 @pytest.mark.parametrize("version", [114, 117, 118, 119])

@@ -20,6 +20,11 @@ class Command(TyperCommand):
                     title, record = "Arguments", (parameter.display_name_raw, parameter.help or "")
                 else:
                     title = getattr(parameter, "rich_help_panel", None) or "Options"
+                if parameter.name == "format":
+                    # Only the help pays for importing every format.
+                    from naively.io.table import known_formats
+
+                    record = record[0], record[1].format(formats=", ".join(known_formats()))
                 sections.setdefault(title, []).append(record)
         for title, records in sections.items():
             with formatter.section(title):

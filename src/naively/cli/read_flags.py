@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from naively.cli.options import bundling
-from naively.io.options import FORMATS, SEPARATORS, ReadOptions
+from naively.io.options import SEPARATORS, ReadOptions
 
 
 def _flag(kind: Any, names: str, metavar: str | None, text: str) -> Any:
@@ -20,7 +20,7 @@ def _flag(kind: Any, names: str, metavar: str | None, text: str) -> Any:
 
 
 _FLAGS = {
-    "format": _flag(str | None, "--format", "NAME", f"One of {', '.join(FORMATS)}."),
+    "format": _flag(str | None, "--format", "NAME", "One of {formats}."),
     "separator": _flag(str | None, "--separator", "CHAR", f"A character, or one of {', '.join(SEPARATORS)}."),
     "quote": _flag(str | None, "--quote", "CHAR", "The character that wraps cells, or none."),
     "encoding": _flag(str | None, "--encoding", "NAME", "Such as utf-8, cp1251 or shift_jis."),
@@ -43,6 +43,11 @@ _FLAGS = {
 
 def _options(given: dict[str, Any]) -> ReadOptions:
     given["missing"] = given["missing"] or None
+    if given["format"] is not None:
+        from naively.io.table import format_named
+
+        # Bare documents open no table, so a wrong name would go unnoticed there.
+        format_named(given["format"])
     return ReadOptions(**given)
 
 

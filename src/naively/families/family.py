@@ -1,10 +1,7 @@
 """What a family is, and how the families in this folder are found."""
 
-import importlib
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +9,7 @@ import numpy as np
 from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Rows
 from naively.data.schema import Kind, Schema
+from naively.discovery import import_folder
 from naively.errors import ModelError, quoted
 from naively.families.distributions import Distribution, distribution_in
 from naively.families.worksheet import WorkedStep, Worksheet
@@ -131,15 +129,8 @@ class Family(Accumulator[Counted]):
 
 
 def known_families() -> dict[str, type[Family[Any]]]:
-    _import_families()
+    import_folder("naively.families")
     return _FAMILIES
-
-
-@cache
-def _import_families() -> None:
-    package = importlib.import_module(__name__.rpartition(".")[0])
-    for module in pkgutil.iter_modules(package.__path__):
-        importlib.import_module(f"{package.__name__}.{module.name}")
 
 
 def families_of(schema: Schema) -> list[Family[Any]]:

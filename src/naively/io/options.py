@@ -7,11 +7,9 @@ from typing import Any
 
 from naively.errors import ModelError, SettingError, quoted
 
-FORMATS = ("csv", "parquet", "arrow", "json", "xlsx", "arff", "svmlight", "fasttext")
 # The start of a note that may mean wrong values.
 WARNING = "Warning: "
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
-_FORMAT_ALIASES = {"tsv": "csv", "jsonl": "json", "feather": "arrow", "libsvm": "svmlight"}
 
 
 @dataclass(frozen=True)
@@ -31,13 +29,11 @@ class ReadOptions:
     skip_bad_rows: bool = False
 
     def __post_init__(self) -> None:
-        self._respell("format", _FORMAT_ALIASES)
         self._respell("separator", {**SEPARATORS, "\\t": "\t"})
         self._respell("quote", {"none": ""})
         self._respell("decimal", {"point": ".", "comma": ","})
         if isinstance(self.missing, str):
             object.__setattr__(self, "missing", [self.missing])
-        self._require("format", self.format in FORMATS, f"one of {', '.join(FORMATS)}")
         self._require(
             "separator",
             is_separator(self.separator or ""),

@@ -1,4 +1,4 @@
-"""The list of file formats, and the choice among them by a file's content."""
+"""Choose among the file formats by a file's content."""
 
 import re
 from collections.abc import Sequence
@@ -6,19 +6,11 @@ from dataclasses import replace
 
 from naively.errors import DataError
 from naively.io.charsets import DecodedText
-from naively.io.formats.arff import Arff
-from naively.io.formats.columnar import ArrowIpc, Parquet, parquet_files
+from naively.io.formats.columnar import Parquet, parquet_files
 from naively.io.formats.delimited import Delimited
-from naively.io.formats.excel import Excel
-from naively.io.formats.fasttext import FastText
 from naively.io.formats.folder import Folder
-from naively.io.formats.json_rows import JsonRows
-from naively.io.formats.svmlight import Svmlight
 from naively.io.inputs import Input
-from naively.io.table import FileTable, Hints
-
-READERS: list[type[FileTable]] = [Parquet, ArrowIpc, Excel, Arff, JsonRows, FastText, Svmlight, Delimited]
-"""Tried in this order. Text that none recognises is delimited."""
+from naively.io.table import FileTable, Hints, format_named, known_formats
 
 # Formats that are not read, by a pattern of their first bytes.
 _FOREIGN = {
@@ -52,7 +44,8 @@ def open_tables(inputs: Sequence[Input], hints: Hints) -> list[FileTable]:
 
 
 def _open(source: Input, hints: Hints) -> FileTable:
-    table = _folder_table(source, hints) if source.is_folder else _file_table(source, hints)
+    named = format_named(hints.options.format)
+    table = _folder_table(source, hints) if source.is_folder else _file_table(source, hints, named)
     table.open()
     return table
 
@@ -61,11 +54,10 @@ def _folder_table(source: Input, hints: Hints) -> FileTable:
     return Parquet(source, hints) if any(parquet_files(source)) else Folder(source, hints)
 
 
-def _file_table(source: Input, hints: Hints) -> FileTable:
+def _file_table(source: Input, hints: Hints, named: type[FileTable] | None) -> FileTable:
     start, notes = source.peek(512), list[str]()
     if not start:
         raise DataError(f"{source.name} is empty.\nCheck the export that made it.")
-    named = next((reader for reader in READERS if reader.format == hints.options.format), None)
     reader = named or _binary_reader(source, start)
     if reader is not None and reader.magic:
         return reader(source, hints)
@@ -78,18 +70,24 @@ def _file_table(source: Input, hints: Hints) -> FileTable:
 
 
 def _binary_reader(source: Input, start: bytes) -> type[FileTable] | None:
+    for reader in known_formats().values():
+        if start.startswith(reader.magic):
+            return reader
     for pattern, what in _FOREIGN.items():
         if re.match(pattern, start, re.DOTALL):
             raise _foreign(source, what)
-    return next((reader for reader in READERS if start.startswith(reader.magic)), None)
+    return None
 
 
 def _text_reader(source: Input, start: str) -> type[FileTable]:
     if len(re.findall("[\1-\7\16-\31]", start[:4096])) > len(start[:4096]) / 30 + 1 or not start.strip("\0"):
         raise _foreign(source, "not text, nor in a format that can be read")
+    for reader in known_formats().values():
+        if reader.recognises(start, source.suffix):
+            return reader
     if re.match(r"(?i)\s*<(?:!doctype|html|\?xml)", start):
         raise _foreign(source, "a web page or XML document, not a table")
-    return next((reader for reader in READERS if reader.recognises(start, source.suffix)), Delimited)
+    return Delimited
 
 
 def _foreign(source: Input, what: str) -> DataError:

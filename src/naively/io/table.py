@@ -13,6 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from naively.data.keys import folded
+from naively.discovery import import_folder
+from naively.errors import SettingError, quoted
 from naively.io.charsets import DecodedText
 from naively.io.inputs import Input
 from naively.io.options import Expected, ReadOptions
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 Rows: TypeAlias = NDArray[np.int64]
 Record = TypeVar("Record")
+
+_FORMATS: dict[str, type[FileTable]] = {}
 
 
 @dataclass(frozen=True)
@@ -106,13 +110,16 @@ class Chunk:
 class FileTable(ABC):
     """One file in one format.
 
-    A format sets `format`, says how it is recognised (`magic` if it is binary, or else `recognises`),
-    and implements `open` and `chunks`. The other fields are facts that `open` may fill in.
+    A subclass with a `format` is a format. It says how it is recognised (`magic` if it is binary, or else
+    `recognises`), and implements `open` and `chunks`. The other fields are facts that `open` may fill in.
     """
 
     # The name for --format, and the name in the list of guesses.
     format: ClassVar[str]
     title: ClassVar[str] = ""
+    aliases: ClassVar[tuple[str, ...]] = ()
+    # Whether `recognises` goes by a loose pattern, and so is asked after the others.
+    heuristic: ClassVar[bool] = False
     # The bytes that a binary format's files may start with.
     magic: ClassVar[tuple[bytes, ...]] = ()
 
@@ -149,6 +156,11 @@ class FileTable(ABC):
     # Whether the caller would rather have repeated strings as enums.
     may_code: bool = False
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "format" in vars(cls):
+            _FORMATS[cls.format] = cls
+
     @classmethod
     def recognises(cls, start: str, suffix: str) -> bool:
         """Whether a text file with this start and this suffix is in the format."""
@@ -174,6 +186,20 @@ class FileTable(ABC):
 
     def where(self, line: int) -> str:
         return f"{self.source.name}, {self.unit} {line:,}"
+
+
+def known_formats() -> dict[str, type[FileTable]]:
+    """By name, in the order in which they are tried."""
+    import_folder("naively.io.formats")
+    return dict(sorted(_FORMATS.items(), key=lambda item: (item[1].heuristic, item[0])))
+
+
+def format_named(name: str | None) -> type[FileTable] | None:
+    formats = known_formats()
+    found = next((each for each in formats.values() if name in (each.format, *each.aliases)), None)
+    if found is None and name is not None:
+        raise SettingError(f"--format cannot be {quoted(name)}.\nGive one of {', '.join(formats)}.")
+    return found
 
 
 def record_chunk(

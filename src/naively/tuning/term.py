@@ -1,21 +1,20 @@
 """What a kind of term is, and how the kinds in `terms/` are found.
 
 A model's score is a bias plus its terms. A `Term` is plain data that turns the current counts into
-tables. A `Candidate` is a term that tuning has yet to weigh.
+tables. A `Candidate` is a term that tuning has yet to weigh. `column_term.py` is the short way
+to write a kind.
 """
 
-import importlib
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.data.schema import Schema
+from naively.discovery import import_folder
 from naively.families.family import Accumulator
 from naively.stats.base import take_classes
 from naively.stats.counts import Counts
@@ -210,12 +209,5 @@ def cross_fitted(
 
 
 def known_kinds() -> dict[str, type[Term]]:
-    _import_kinds()
+    import_folder("naively.tuning.terms")
     return dict(sorted(_KINDS.items()))
-
-
-@cache
-def _import_kinds() -> None:
-    package = importlib.import_module(f"{__package__}.terms")
-    for module in pkgutil.iter_modules(package.__path__):
-        importlib.import_module(f"{package.__name__}.{module.name}")

@@ -1,1 +1,1 @@
-"""One file a format."""
+"""One file a format. A file put here is found, and tried on every input."""

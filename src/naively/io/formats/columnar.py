@@ -115,7 +115,7 @@ class Columnar(FileTable):
 
 
 class ArrowIpc(Columnar):
-    format, magic = "arrow", (b"ARROW1\0", b"\xff\xff\xff\xff")
+    format, aliases, magic = "arrow", ("feather",), (b"ARROW1\0", b"\xff\xff\xff\xff")
 
     def _reader(self, file: Any) -> Any:
         from pyarrow import ipc

@@ -26,7 +26,7 @@ _CELLS_AT_ONCE = 1 << 19
 
 
 class Delimited(FileTable):
-    format = "csv"
+    format, aliases = "csv", ("tsv",)
     _dialect: CsvDialect
 
     def open(self) -> None:

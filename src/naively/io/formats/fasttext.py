@@ -12,7 +12,7 @@ _LABEL = re.compile(r"(?<!\S)__label__(\S+?)(?:\s*,)?(?:\s+|$)")
 class FastText(FileTable):
     """Several labels of a line become one cell, joined by ";"."""
 
-    format, title = "fasttext", "fastText"
+    format, title, heuristic = "fasttext", "fastText", True
 
     @classmethod
     def recognises(cls, start: str, suffix: str) -> bool:

@@ -13,8 +13,6 @@ _DESKTOP_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 class Folder(FileTable):
-    format = "folder"
-
     def open(self) -> None:
         self.typed, self.unit, self._root = True, "document", self.source.seekable_path()
         files = list(files_in(self.source))

@@ -29,7 +29,7 @@ Run = list[tuple[int, Any]]
 
 
 class JsonRows(FileTable):
-    format, title = "json", "JSON"
+    format, title, aliases = "json", "JSON", ("jsonl",)
 
     @classmethod
     def recognises(cls, start: str, suffix: str) -> bool:

@@ -26,6 +26,7 @@ _LONG_START = 1 << 16
 
 class Svmlight(FileTable):
     format = title = "svmlight"
+    aliases, heuristic = ("libsvm",), True
 
     @classmethod
     def recognises(cls, start: str, suffix: str) -> bool:

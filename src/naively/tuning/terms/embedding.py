@@ -1,12 +1,9 @@
 """A text's sentence embedding, as a Gaussian with a mean for each class and one shrunken covariance."""
 
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from typing import Any
 
 import numpy as np
 
-from naively.arrays import Floats
 from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.data.texts import documents_of
@@ -14,13 +11,12 @@ from naively.data.tokens import TextOptions
 from naively.families.family import Accumulator
 from naively.kernels.threads import spans
 from naively.stats.base import Classes
-from naively.stats.records import Record, amount_in, require, value_in
+from naively.stats.records import Record
 from naively.stats.scatter import Scatter
 from naively.tables.table import Table
 from naively.tables.whole_text import EmbeddingTable
-from naively.tuning.sample import Sample
-from naively.tuning.splitter import Split
-from naively.tuning.term import Candidate, Context, OutOfFoldScores, Term, cross_fitted
+from naively.tuning.column_term import ColumnTerm
+from naively.tuning.term import Context
 
 SPHERICAL_ROWS = 2
 """The covariance is shrunk to a sphere, as if by so many rows for each dimension."""
@@ -54,16 +50,15 @@ def encoded_columns(schema: Schema) -> list[int]:
     return [j for j in schema.columns_of("text").tolist() if TextOptions.of(schema.spec(j).text).encoder]
 
 
-@dataclass(frozen=True, eq=False)
-class EmbeddingTerm(Term):
+class EmbeddingTerm(ColumnTerm):
     kind = "embedding"
 
-    column: int
-    weight: float = 1.0
-
     @classmethod
-    def candidates(cls, sample: Sample, split: Split) -> list[Candidate]:
-        return sample.once(_embeddings)
+    def columns_in(cls, schema: Schema) -> list[int]:
+        return encoded_columns(schema)
+
+    def reads(self, schema: Schema) -> list[Accumulator[Any]]:
+        return [Embeddings(schema, self.column)]
 
     def tables(self, context: Context) -> list[Table]:
         source = Embeddings(context.schema, self.column)
@@ -80,27 +75,3 @@ class EmbeddingTerm(Term):
         covariance = (within + added * variance * np.eye(width)) / (free + added)
         slope = self.weight * np.linalg.solve(covariance, gaps.T)
         return [EmbeddingTable(self.column, source.options, slope, -((centre + gaps / 2) * slope.T).sum(1))]
-
-    def to_record(self) -> Record:
-        return dict(vars(self))
-
-    @classmethod
-    def from_record(cls, record: Record, schema: Schema, n_classes: int) -> Self:
-        column = value_in(record, "column", int)
-        require(column in encoded_columns(schema), "an embedding's column has no encoder")
-        return cls(column, amount_in(record, "weight"))
-
-
-def _embeddings(sample: Sample) -> list[Candidate]:
-    found: list[Candidate] = []
-    for column in encoded_columns(schema := sample.rows.schema):
-        scores = cross_fitted(sample, [EmbeddingTerm(column)], [Embeddings(schema, column)])
-        # Few rows in many dimensions overstate the evidence, far more than a weight's prior expects.
-        scale = 1 / max(1.0, float(scores.std(1).mean()) / 2)
-        weighted = partial(_weighted, EmbeddingTerm(column, scale))
-        found.append(OutOfFoldScores(scale * scores, [(column,)], "text", weighted, sample.split))
-    return found
-
-
-def _weighted(term: EmbeddingTerm, weights: Floats) -> Term:
-    return replace(term, weight=term.weight * float(weights[0]))

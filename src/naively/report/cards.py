@@ -72,7 +72,7 @@ def scorecard(model: Model) -> dict[str, Any] | None:
         blocks = Scorecard(model)._blocks()
     except ModelError:
         return None
-    tables = [block for block in blocks if isinstance(block, document.ShadedTable)]
+    tables = [block for block in blocks if isinstance(block, document.DisplayTable)]
     fitting = int(np.searchsorted(np.cumsum([len(table.rows) for table in tables]), MOST_SCORECARD_LINES))
     words = [block for block in blocks if isinstance(block, str)]
     return (

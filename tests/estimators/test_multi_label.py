@@ -89,6 +89,7 @@ def test_every_form_of_tags_gives_one_model_and_comes_back_in_its_form():
             sparse.csc_array(Y),
         ),
         *(pd.DataFrame(Y, columns=NAMES), pl.DataFrame(Y, schema=NAMES)),
+        *(pd.DataFrame({"tags": lists(Y)}), pl.DataFrame({"tags": cells})),
     ]
     models = [MultiLabelNB("plain").fit(TEXTS, y) for y in forms]
     for model in models:

@@ -68,7 +68,10 @@ class TagSets:
             raise DataError(f"Learning requires y to be passed, but the target y is {quoted(y)}.\n{_HOW}")
         shape, name = getattr(y, "shape", ()), getattr(y, "name", None)
         if len(shape) == 2 and not _holds_lists(y):
-            return cls._of_matrix(y, known)
+            cells = as_data(y).cells(0).values() if hasattr(y, "columns") and shape[1] == 1 else []
+            if not any(isinstance(cell, str | list | tuple | set | np.ndarray) for cell in cells):
+                return cls._of_matrix(y, known)
+            y = cells
         cells = next(
             (getattr(y, way)() for way in ("tolist", "to_list", "to_pylist") if hasattr(y, way)), None
         ) or list(y)
@@ -101,7 +104,9 @@ class TagSets:
             x.check_indices()
             rows, places, entries = x.entry_rows(), x.indices, x.data
         else:
-            found = [np.array(data.cells(j).values()) for j in range(data.width)] if x is None else x.T
+            found = (
+                [np.fromiter(data.cells(j).values(), object) for j in range(data.width)] if x is None else x.T
+            )
             chosen = [np.flatnonzero(column != 0) for column in found]
             rows, places = np.concatenate(chosen), np.repeat(np.arange(data.width), [*map(len, chosen)])
             entries = np.concatenate([c[at].astype(object) for c, at in zip(found, chosen, strict=True)])

@@ -86,7 +86,7 @@ def _rows_equal_to(cells: RawCells, texts: Sequence[str]) -> list[int]:
     return [] if rows is None else rows.to_list()
 
 
-def _ragged(cells: list[str], names: list[str]) -> str:
+def _ragged(cells: list[str], names: Sequence[str]) -> str:
     count = f"the row has {len(cells)} cell{'s' * (len(cells) != 1)} where the table has {len(names)}"
     if len(cells) < len(names):
         return f"{count}: it ends before column {quoted(names[len(cells)])}."

@@ -56,7 +56,7 @@ class CellIndex:
     def __init__(self, tables: Sequence[tuple[Axis, ...]]) -> None:
         axes = dict.fromkeys(axis for axes in tables for axis in axes)
         self._binned = [axis for axis in axes if isinstance(axis, BinAxis)]
-        self.axes = [*self._binned, *(axis for axis in axes if not isinstance(axis, BinAxis))]
+        self.axes: list[Axis] = [*self._binned, *(axis for axis in axes if not isinstance(axis, BinAxis))]
         self._numbers = np.unique(np.array([axis.column for axis in self._binned], int), return_inverse=True)
         number = {axis: place for place, axis in enumerate(self.axes)}
         self.sizes = np.array([math.prod(shape_of(axes)) for axes in tables], np.int64)
@@ -71,7 +71,8 @@ class CellIndex:
 
     def cells(self, rows: Rows) -> Ints:
         """Int32, of shape (tables, rows)."""
-        (columns, places), slots = self._numbers, np.zeros((0, len(rows)), np.int32)
+        columns, places = self._numbers
+        slots: Ints = np.zeros((0, len(rows)), np.int32)
         if self._binned:
             slots, infinite = find_bins(dense(rows.numbers(columns)), places, [x.edges for x in self._binned])
             if infinite:

@@ -108,7 +108,8 @@ def step_edges(values: Floats, classes: Ints, count: int) -> Floats:
     first = np.maximum(np.searchsorted(ends, ends[1:-1] - window, "right") - 1, 0)
     last = np.minimum(np.searchsorted(ends, ends[1:-1] + window), len(ends) - 1)
     left, right = below[1:-1] - below[first], below[last] - below[1:-1]
-    gains, found = log_likelihoods(left) + log_likelihoods(right) - log_likelihoods(left + right), []
+    gains = log_likelihoods(left) + log_likelihoods(right) - log_likelihoods(left + right)
+    found: list[float] = []
     while len(found) < MOST_STEPS and gains.max() > STEP_GAIN + count / 2:
         found.append(end := ends[1 + gains.argmax()])
         gains[np.abs(ends[1:-1] - end) <= window] = 0

@@ -61,7 +61,7 @@ def _number(sample: Sample, column: int, bins: int) -> Binned:
     finest = _binned(sample, axis, axis.slots(sample.rows))
     finest.steps = steps
     gain = _gains(split.tally(finest.codes[None], len(finest)).T[: axis.size])
-    return finest.view(max(FEWEST_BINS, int(BINS_A_GAIN * np.sqrt(max(gain, 0)))))
+    return finest.view(max(FEWEST_BINS, int(BINS_A_GAIN * np.sqrt(np.maximum(gain, 0)))))
 
 
 def _gains(counts: Array) -> Array:

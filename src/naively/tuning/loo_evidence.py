@@ -177,7 +177,8 @@ class CountTables:
         if len(places) == len(self.gains):
             return self
         grid = Grid([self.grid.tables[place] for place in places.tolist()])
-        counts = self.counts[:, places][..., *map(slice, grid.shape[1:])]
+        corner = (slice(None),) * (self.counts.ndim - len(grid.shape) + 1) + tuple(map(slice, grid.shape[1:]))
+        counts = self.counts[:, places][corner]
         return type(self)(
             grid, self.split, counts, self.bandwidths[places], self.shrinks[places], self.gains[places]
         )

@@ -63,7 +63,8 @@ def search(sample: Sample) -> Outcome:
     }
     folds = int(np.clip(len(whole.classes) // ROWS_A_FOLD, FEWEST_FOLDS, MOST_FOLDS))
     splits = whole.folds(folds)[: -(-ENOUGH_HELD * folds // len(whole.classes))]
-    fits, orders = [FoldFit.of(sample, split, most) for split in splits if split.weights.any()], []
+    fits = [FoldFit.of(sample, split, most) for split in splits if split.weights.any()]
+    orders: list[int] = []
 
     def grown(fit: FoldFit, order: int, favoured: Sequence[int] = ()) -> FoldFit:
         left = most if asked == "auto" else most - len(fit.interactions)

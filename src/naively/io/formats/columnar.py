@@ -40,7 +40,7 @@ class Columnar(FileTable):
         self._scan: pl.LazyFrame | None = None
         with self.source.explained():
             try:
-                schema, wide = self._read_schema(), {}
+                schema, wide = self._read_schema(), dict[str, pl.DataType]()
             except NotImplementedError as error:
                 schema, wide = self._open_with_polars(error)
             limits.check_columns(len(schema), self.source.name)

@@ -53,8 +53,10 @@ class CountedTerm(Term):
     def tables(self, context: Context) -> list[Table]:
         family, statistic = self.family, context.counts.statistics[self.family.key]
         if isinstance(family, Text) and self.weights is not None:
-            return _weighted_text(family, statistic, self.alpha, float(self.weights[0]))
-        reader = Complement(family.schema, family.columns) if self.complement else family
+            return _weighted_text(
+                family, context.counts.get(family.key, TokenCounts), self.alpha, float(self.weights[0])
+            )
+        reader: Family[Any] = Complement(family.schema, family.columns) if self.complement else family
         tables = reader.tables(statistic, context.counts.weight, self.alpha)
         if self.weights is None:
             return tables

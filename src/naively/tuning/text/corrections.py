@@ -81,7 +81,8 @@ class SvmTrainer:
         """On these rows, whose counts are `cells`."""
         # Of two classes' scores, one is the other's negative.
         width = 1 if self.classes.count == 2 else self.classes.count
-        wanted, passes, give = self.classes.codes, PASSES, SLACK
+        wanted: Ints | Flags = self.classes.codes
+        passes, give = PASSES, SLACK
         if self.tags is not None:
             width, wanted, passes, give = self.tags.shape[1], self.tags, TAG_PASSES, TAG_SLACK
         weights = np.array(self.classes.weights)

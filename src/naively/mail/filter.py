@@ -39,6 +39,8 @@ class SpamFilter:
     def __init__(self, model: Model, labels: dict[bytes, str], rules: int = RULES_VERSION) -> None:
         """`labels` gives the class of each digest, and `rules` the version by which mail is read."""
         self._model, self._labels, self.rules = model, labels, rules
+        # Unsealed, but still known to the trainer as a filter, which needs no calibration of novelty.
+        model.metadata = self._unsealed = Metadata(mail={"rules": rules})
 
     @classmethod
     def empty(cls) -> Self:
@@ -60,7 +62,6 @@ class SpamFilter:
         labels = {digest: label for label in LABELS for digest in _digests(record.get(label))}
         if Counter(labels.values()) != dict(zip(model.counts.keys, model.counts.weight, strict=True)):
             raise ModelError(f"The counts in {name} are not those of the messages that it lists.\n{_AGAIN}")
-        model.metadata = Metadata()
         return cls(model, labels, record["rules"])
 
     def save(self, path: PathLike) -> None:
@@ -80,7 +81,7 @@ class SpamFilter:
         try:
             save_model(self._model, path)
         finally:
-            self._model.metadata = Metadata()
+            self._model.metadata = self._unsealed
 
     @property
     def sizes(self) -> list[int]:

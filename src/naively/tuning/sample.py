@@ -82,7 +82,7 @@ class Sample:
         if all_classes > most_classes:
             # The classes of randomly drawn rows: mostly large ones, but not so much so as to mislead.
             turns = generator.exponential(size=all_classes) / labelled.tally.weight
-            kept: Ints = np.flatnonzero(np.isin(labelled.classes.codes, np.argsort(turns)[:most_classes]))
+            kept = np.flatnonzero(np.isin(labelled.classes.codes, np.argsort(turns)[:most_classes]))
             rows, labelled = rows.take(kept), labelled.take(kept)
         count = len(labelled.keys)
         most = max(

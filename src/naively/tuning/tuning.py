@@ -79,7 +79,7 @@ class Tuning:
             family = next(family for family in families_of(schema) if family.key == "gaussian")
             weight = np.array([UNTRIED_WEIGHT / np.sqrt(len(columns))])
             terms = [*terms, CountedTerm(family, columns, LEAST_ALPHA, weight)]
-        bias = sum((term.bias(context) for term in terms), context.by_class(self.bias))
+        bias = context.by_class(self.bias) + sum(term.bias(context) for term in terms)
         tables = [table for term in terms for table in term.tables(context)]
         if signs := controls.signs(counts.keys):
             lookups = [term.grid_counts(context) for term in terms if isinstance(term, LookupTerm)]

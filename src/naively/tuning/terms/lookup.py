@@ -250,8 +250,8 @@ class LookupCandidate(Candidate):
         for place, (binned, weight) in enumerate(zip(grid.tables, weights.tolist(), strict=True)):
             correction = None
             if corrections is not None:
-                correction = corrections.reshape(-1, *grid.shape)[:, place, *(slice(len(x)) for x in binned)]
-                correction = correction.astype(np.float32)
+                corner: tuple[slice, ...] = (slice(None), *(slice(len(x)) for x in binned))
+                correction = corrections.reshape(-1, *grid.shape)[:, place][corner].astype(np.float32)
             smoothing = tuple(tables.bandwidths[place].tolist()), float(tables.shrinks[place])
             imposed = all(x.imposed for x in binned)
             lookup = TunedLookup(

@@ -66,15 +66,15 @@ class TagSets:
             or not (hasattr(y, "shape") or hasattr(y, "__iter__"))
         ):
             raise DataError(f"Learning requires y to be passed, but the target y is {quoted(y)}.\n{_HOW}")
-        shape, name = getattr(y, "shape", ()), getattr(y, "name", None)
+        shape: tuple[int, ...] = getattr(y, "shape", ())
+        name = getattr(y, "name", None)
         if len(shape) == 2 and not _holds_lists(y):
             cells = as_data(y).cells(0).values() if hasattr(y, "columns") and shape[1] == 1 else []
             if not any(isinstance(cell, str | list | tuple | set | np.ndarray) for cell in cells):
                 return cls._of_matrix(y, known)
             y = cells
-        cells = next(
-            (getattr(y, way)() for way in ("tolist", "to_list", "to_pylist") if hasattr(y, way)), None
-        ) or list(y)
+        ways = [way for way in ("tolist", "to_list", "to_pylist") if hasattr(y, way)]
+        cells = getattr(y, ways[0])() if ways else list(y)
         if form not in ("lists", "cells") and _is_indicator(cells):
             return cls._of_matrix(np.array(cells), known)
         whole = {tag for tag in known if isinstance(tag, str) and tag}
@@ -135,7 +135,7 @@ def _holds_lists(y: Any) -> bool:
     return isinstance(y, np.ndarray) and y.size > 0 and isinstance(y.flat[0], str)
 
 
-def _is_indicator(cells: list[Any]) -> bool:
+def _is_indicator(cells: Sequence[Any]) -> bool:
     if not cells or not all(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
         return False
     width = len(cells[0])

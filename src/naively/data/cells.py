@@ -275,9 +275,11 @@ def cells_of(column: Any) -> Cells:
             "A column or the labels are a dict, whose keys could be rows or columns.\n"
             'Pass a list; from pandas, the frame itself or to_dict("list").'
         )
+    library = type(column).__module__.partition(".")[0]
+    if library == "pandas" and type(column).__name__ == "Series":
+        return _of_series(column)
     import narwhals as nw
 
-    library = type(column).__module__.partition(".")[0]
     if library == "pyarrow" and not hasattr(column, "chunks"):
         import pyarrow
 
@@ -296,6 +298,8 @@ def _of_series(native: Any) -> Cells:
 
     if isinstance(getattr(native, "dtype", None), np.dtype):
         return cells_of(native.to_numpy())
+    if hasattr(getattr(native, "array", None), "codes"):
+        return CategoricalCells(native.array.codes, native.array.categories.tolist())
     if type(native).__module__.startswith("polars") and (cells := _common_polars_cells(native)) is not None:
         return cells
     series = nw.from_native(native, series_only=True).alias("")
@@ -346,9 +350,6 @@ def _arrow_or_native(series: "nw.Series[Any]") -> Any:
 def _of_categorical(series: "nw.Series[Any]") -> Cells:
     import narwhals as nw
 
-    native = series.to_native()
-    if hasattr(getattr(native, "array", None), "codes"):
-        return CategoricalCells(native.array.codes, native.array.categories.tolist())
     if series.implementation.is_polars():
         return CategoricalCells(*StringCells(series.cast(nw.String).to_native()).factorize())
     return CategoricalCells(*_arrow_codes(series.to_arrow()))

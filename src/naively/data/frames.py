@@ -212,6 +212,8 @@ def _of_frame(x: Any) -> Data | None:
             return _of_matrix(Sparse.of(x.sparse.to_coo()), names)
     if library == "polars":
         return Data(len(x), len(keys), lambda column: cells_of(x.to_series(column)), names)
+    if library == "pandas" and x.columns.nlevels == 1:
+        return Data(len(x), len(keys), lambda column: cells_of(x[keys[column]]), names)
     frame = nw.from_native(x, eager_only=True)
     return Data(
         len(frame), len(keys), lambda column: cells_of(frame.get_column(keys[column]).to_native()), names

@@ -20,6 +20,7 @@ from naively.tuning.term import Candidate
 FEWEST_FOLDS, MOST_FOLDS, ROWS_A_FOLD = 4, 10, 2000
 ENOUGH_HELD = 1000
 """Only so many folds are fitted as hold out this many rows."""
+TRIPLE_ROWS = 0
 FEW_COLUMNS = 10
 """With more columns than this, triples are sought only if pairs paid."""
 ROWS_TO_SPARE, MORE_STEPS = 8000, 0.35
@@ -70,8 +71,11 @@ def search(sample: Sample) -> Outcome:
         left = most if asked == "auto" else most - len(fit.interactions)
         return fit.with_interactions(order, min(left, room[order]), favoured)
 
+    few = len(sample.rows.schema.used) <= FEW_COLUMNS
     balance = _validate(fits, [fit.parts for fit in fits], len(PARTS))
     for order in 2, 3:
+        if order == 3 and len(whole.classes) < TRIPLE_ROWS and not few:
+            break
         if order == 3 and not orders and len(sample.rows.schema.used) > FEW_COLUMNS:
             break
         larger = [grown(fit, order) for fit in fits]

@@ -13,7 +13,7 @@ SPIKE = 5
 """A value that fills a bin is a spike beside one that is this many times rarer."""
 STEP_WINDOWS, LEAST_WINDOW, STEP_PLACES = 32, 15, 1024
 """A step is sought between two windows of a 32nd of the rows each, in at most so many places."""
-STEP_GAIN, MOST_STEPS = 20.0, 3
+STEP_GAIN, MOST_STEPS = 16.0, 3
 
 
 @dataclass(eq=False)

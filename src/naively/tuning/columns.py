@@ -59,7 +59,9 @@ def _number(sample: Sample, column: int, bins: int) -> Binned:
         edges = np.union1d(quantile_edges(*weighed), steps)
     axis = BinAxis(column, edges)
     finest = _binned(sample, axis, axis.slots(sample.rows))
-    finest.steps = steps
+    # Among many distinct values, one that fills a coarse bin is a case apart, such as a sensor's limit.
+    heavy = finest.mass[: axis.size] * FEWEST_BINS * (axis.size > 0.75 * USUAL_BINS) > finest.mass.sum()
+    finest.steps = np.union1d(steps, edges[heavy[:-1] | heavy[1:]]) if heavy.any() else steps
     gain = _gains(split.tally(finest.codes[None], len(finest)).T[: axis.size])
     return finest.view(max(FEWEST_BINS, int(BINS_A_GAIN * np.sqrt(np.maximum(gain, 0)))))
 

@@ -20,14 +20,13 @@ from naively.tuning.term import Candidate
 FEWEST_FOLDS, MOST_FOLDS, ROWS_A_FOLD = 4, 10, 2000
 ENOUGH_HELD = 1000
 """Only so many folds are fitted as hold out this many rows."""
-TRIPLE_ROWS = 0
-FEW_COLUMNS = 10
-"""With more columns than this, triples are sought only if pairs paid."""
+FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
+"""With more columns than this, triples are sought only in so many rows, and only if pairs paid."""
 ROWS_TO_SPARE, MORE_STEPS = 8000, 0.35
 """With so many rows a fold's terms are kept, and its descent goes on over all rows for this share of its steps."""
 AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
 INTERACTION_CELLS = {2: 8_000_000, 3: 1_500_000}
-LEAST_GAIN, LEAST_SHARE = 2.0, 0.001
+LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
 MOST_STEPS = 80
 PATIENCE = 8
@@ -71,18 +70,16 @@ def search(sample: Sample) -> Outcome:
         left = most if asked == "auto" else most - len(fit.interactions)
         return fit.with_interactions(order, min(left, room[order]), favoured)
 
-    few = len(sample.rows.schema.used) <= FEW_COLUMNS
     balance = _validate(fits, [fit.parts for fit in fits], len(PARTS))
+    plenty = len(whole.classes) >= ROWS_FOR_TRIPLES
     for order in 2, 3:
-        if order == 3 and len(whole.classes) < TRIPLE_ROWS and not few:
-            break
-        if order == 3 and not orders and len(sample.rows.schema.used) > FEW_COLUMNS:
+        if order == 3 and not (len(sample.rows.schema.used) <= FEW_COLUMNS or (orders and plenty)):
             break
         larger = [grown(fit, order) for fit in fits]
         if all(map(operator.is_, larger, fits)):
             continue
         better = _validate(larger, [fit.parts for fit in larger], len(PARTS))
-        if balance.cost - better.cost > max(LEAST_GAIN, LEAST_SHARE * better.cost):
+        if balance.cost - better.cost > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
             fits, balance, orders = larger, better, [*orders, order]
 
     descents = [_descent(fit, balance) for fit in fits]

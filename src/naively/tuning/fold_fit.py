@@ -24,9 +24,9 @@ ROWS_TO_PRUNE = 4000
 INTERACTIONS_A_ROUND = 16
 LEAST_PROGRESS = 0.04
 """The share of the loss that a round of interactions must remove to earn another."""
-PULL_TOGETHER = 3.0
+PULL_TOGETHER = 5.0
 PULL_TO_ZERO = 0.3
-INTERACTION_COST = 2.0
+INTERACTION_COST = 1.0
 PARTS = ("columns", "pairs", "triples")
 
 

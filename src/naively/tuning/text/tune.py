@@ -23,7 +23,7 @@ from naively.stats.tokens import TokenCounts
 from naively.tuning.splitter import connected, deal_folds
 from naively.tuning.text.corrections import MOST_CLASSES, SampleView, SvmFit, SvmTrainer
 from naively.tuning.text.near_copies import near_copies
-from naively.tuning.text.out_of_fold import MANY_CLASSES, TextFold, TextSample
+from naively.tuning.text.out_of_fold import TextFold, TextSample
 from naively.tuning.text.stacking import (
     SMOOTHINGS,
     CandidateScores,
@@ -38,7 +38,7 @@ FEWEST_DOCUMENTS = 30
 FEWEST_CLUMPS = 100
 """Near copies that leave fewer clumps are more likely short texts from a small stock of words."""
 ENOUGH_VALIDATION = 3000
-"""No more folds are scored once they hold this many documents, or half as many past `MANY_CLASSES`."""
+"""No more folds are scored once they hold this many documents."""
 DISPUTED = 0.15
 """Copies keep their label. Where this share of the documents has a twin with another, repeats are real."""
 TRAINING_ROWS, TRAINING_WEIGHT = 60, 30.0
@@ -102,8 +102,7 @@ def tune_text(
             else linked(groups, np.where(filled, copies, -1 - np.arange(len(copies))))
         )
     dealt = deal_folds(classes.codes, FOLDS, seed, groups)
-    enough = ENOUGH_VALIDATION // 2 if classes.count > MANY_CLASSES else ENOUGH_VALIDATION
-    scored = min(FOLDS, -(-enough * FOLDS // distinct))
+    scored = min(FOLDS, -(-ENOUGH_VALIDATION * FOLDS // distinct))
     if dealt.min() == dealt.max():
         return None
     jobs = [(np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(filled))[:TRAINING_ROWS]), False)]

@@ -5,6 +5,7 @@ import os
 import threading
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from naively.kernels import threads
 
@@ -82,3 +83,13 @@ with limited(2):
     os.wait()
 """
     assert python(code) == "[0, 1]"
+
+
+def test_blas_keeps_to_one_thread_while_ours_work():
+    def blas_threads(_):
+        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2), threads.limited(2):
+        before = blas_threads(None)
+        assert threads.each(blas_threads, [0, 1]) == [1, 1]
+        assert blas_threads(None) == before

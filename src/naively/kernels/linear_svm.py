@@ -14,7 +14,7 @@ from naively.kernels.bags import Bags
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.spans import owners, pointers
-from naively.kernels.threads import each, shares
+from naively.kernels.threads import compiling, each, shares
 
 
 class TokenFeatures(NamedTuple):
@@ -75,7 +75,9 @@ def descend(
 
         (linear_svm.descend_narrow if narrow else linear_svm.descend_wide)(*features, *rows, *state)
     else:
-        _descend_in_numpy(features, *rows, *state)
+        # Two threads of short NumPy calls would spend their time handing the interpreter lock over.
+        with compiling:
+            _descend_in_numpy(features, *rows, *state)
     return weights[:, :width], intercepts
 
 

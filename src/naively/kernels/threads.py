@@ -5,10 +5,10 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,7 +17,9 @@ _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 _pool: ThreadPoolExecutor | None = None
 _pool_lock = threading.Lock()
 compiling = threading.RLock()
-"""Held while Numba compiles. A fork waits for it, or the child would inherit Numba's locks for ever."""
+"""Held while Numba compiles, or long work holds the interpreter lock.
+
+A fork waits for it, or the child would inherit Numba's locks for ever."""
 
 
 @contextmanager
@@ -83,16 +85,32 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
                     errors[turn] = error
         done.set()
 
-    # The pool refuses work once the main thread has ended. This thread then does it all.
-    with suppress(RuntimeError):
-        for _ in range(count - 1):
-            _shared_pool().submit(drain)
-    drain()
-    for done in busy:
-        done.wait()
+    with _serial_blas():
+        # The pool refuses work once the main thread has ended. This thread then does it all.
+        with suppress(RuntimeError):
+            for _ in range(count - 1):
+                _shared_pool().submit(drain)
+        drain()
+        for done in busy:
+            done.wait()
     if errors:
         raise errors[min(errors)]
     return [results[turn] for turn in range(len(items))]
+
+
+def _serial_blas() -> AbstractContextManager[object]:
+    """BLAS's own threads would spin on the cores that ours need.
+
+    The limit is the whole process's, so only one thread may set it and put it back.
+    """
+    return _blas().limit(limits=1) if threading.current_thread() is threading.main_thread() else nullcontext()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _shared_pool() -> ThreadPoolExecutor:

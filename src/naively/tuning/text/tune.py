@@ -13,7 +13,7 @@ from naively.errors import warn
 from naively.families.text import TextViews
 from naively.kernels.bags import Bags, index_documents
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.threads import each
+from naively.kernels.threads import each, thread_count
 from naively.kernels.token_weights import DenseWeights
 from naively.settings import Settings
 from naively.stats.base import Classes, Statistic
@@ -109,9 +109,12 @@ def tune_text(
     jobs += [
         (np.flatnonzero(dealt == fold), True) for fold in np.unique(dealt)[: FOLDS if every_row else scored]
     ]
+    # Whole rounds of training come first. What is left over trains beside the others' scoring.
+    left_over = len(jobs) % thread_count()
+    trained = each(lambda job: TextFold(sample, *job), jobs[left_over:])
 
     def validate(job: int) -> tuple[TextFold, list[CandidateScores]]:
-        fold = TextFold(sample, *jobs[job])
+        fold = TextFold(sample, *jobs[job]) if job < left_over else trained[job - left_over]
         return fold, fold.candidate_scores(filled, seed) if job <= scored else []
 
     (whole, (in_sample, *_)), *others = each(validate, range(len(jobs)))

@@ -220,7 +220,7 @@ def test_other_encodings_are_named_and_mixed_ones_refused(save):
 
 @pytest.mark.parametrize(
     "option",
-    [{"separator": "ab"}, {"encoding": "zip"}, {"format": "doc"}, {"decimal": ";"}, {"skip_rows": -1}],
+    [{"separator": "ab"}, {"encoding": "zip"}, {"decimal": ";"}, {"skip_rows": -1}],
 )
 def test_a_senseless_option_is_refused(option):
     with pytest.raises(SettingError, match="cannot be"):

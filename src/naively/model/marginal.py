@@ -63,6 +63,10 @@ class MarginalScorer(Scorer):
                     if axes.pop(axis.column, None):
                         values.swapaxes(0, number)[axis.size] = np.nan
                 tables[place] = replace(table, values=values)
+        for place, table in enumerate(tables):
+            if isinstance(table, Linear) and table.centre is not None and axes:
+                marked = [axes.pop(column, None) is not None for column in table.columns.tolist()]
+                tables[place] = replace(table, blank=np.where(marked, np.nan, 0))
         for axis in axes.values():
             tables.append(probe := Lookup("blank", (axis,), np.zeros((axis.size + 2, len(self.base)))))
             probe.values[axis.size] = np.nan

@@ -45,6 +45,8 @@ class Linear(Table):
     log_factorial: bool = False
     """Whether log(x!) is subtracted too, from every class alike."""
     veto: "Linear | None" = None
+    blank: Floats | None = None
+    """What x is taken to be in each column's missing cells, if not 0."""
 
     @classmethod
     def of_counts(cls, family: str, columns: Ints, slope: Floats, only_counts: bool = True) -> "Linear":
@@ -153,7 +155,7 @@ class Linear(Table):
         if odd:
             self._vet(source)
             holes = np.isnan(x)
-            inputs = np.where(holes, 0, inputs)
+            inputs = np.where(holes, 0 if self.blank is None else self.blank, inputs)
             if self.intercept is not None:
                 out -= holes @ self.intercept
         with np.errstate(over="ignore", invalid="ignore"):

@@ -16,14 +16,18 @@ def _addend(value: float, threshold: float) -> float:
 def count_codes(codes: Ints, classes: Ints, weights: Floats, starts: Ints, sizes: Ints, out: Floats) -> int:
     outside, columns = 0, codes.shape[1]
     cells, step = out.reshape(-1), codes.strides[0] // codes.itemsize
-    if columns == 1:
-        # The usual call for a frame, where setting up the inner loops would take most of the time.
-        for i in range(len(codes)):
-            code = np.uint64(np.int64(codes[i, 0]))
-            if code < np.uint64(sizes[0]):
-                cells[np.uint64(classes[i] * out.shape[1]) + code] += weights[i] if len(weights) else 1.0
-            else:
-                outside += 1
+    if columns == 1 or step == 1:
+        # A column at a time, where that is how they lie. Setting up a row's loop would take most of the time.
+        for j in range(columns):
+            column, start, size = codes[:, j], np.uint64(starts[j]), np.uint64(sizes[j])
+            for i in range(len(column)):
+                code = np.uint64(np.int64(column[i]))
+                if code < size:
+                    cells[np.uint64(classes[i] * out.shape[1]) + start + code] += (
+                        weights[i] if len(weights) else 1.0
+                    )
+                else:
+                    outside += 1
         return outside
     for i in range(len(codes)):
         weight = weights[i] if len(weights) else 1.0

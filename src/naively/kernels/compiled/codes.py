@@ -6,6 +6,7 @@ from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
 from naively.kernels.compiled.lanes import WIDTH, load, ones_where_reached, prefetch, splat, store
 
+TILE = 16 * WIDTH
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -48,29 +49,26 @@ def number_rows(words: Array, bits: int, codes: Ints, firsts: Ints) -> int:
 @kernel("const T[:, :], const i8[::1], const f8[::1], const i8[::1], i4[:, ::1]")
 def find_bins(x: Array, columns: Ints, edges: Floats, ends: Ints, out: Ints) -> int:
     """Compares a tile of values with every edge: for a few dozen edges that is quicker than a search."""
-    tile, counts = np.zeros(4 * WIDTH), np.empty(4 * WIDTH)
+    tile, counts = np.zeros(TILE), np.empty(TILE)
     infinite = 0
-    for top in range(0, len(x), len(tile)):
-        size = min(len(tile), len(x) - top)
+    for top in range(0, len(x), TILE):
+        size, first = min(TILE, len(x) - top), np.uint64(top)
         for axis in range(len(columns)):
-            values, bins = x[top:, columns[axis]], out[axis, top:]
-            for i in range(size):
-                tile[i] = values[i]
-            for i in range(4 * (x.strides[0] > x.strides[1])):
+            column, start, stop = np.uint64(columns[axis]), np.uint64(ends[axis]), np.uint64(ends[axis + 1])
+            for i in range(np.uint64(size)):
+                tile[i] = x[first + i, column]
+            for i in range(0, size, 2 * WIDTH):
                 # The next rows arrive from memory while these are worked on.
-                prefetch(x, (top + size) * x.shape[1] + (4 * axis + i) * WIDTH)
-            a, b, c, d = load(tile, 0), load(tile, WIDTH), load(tile, 2 * WIDTH), load(tile, 3 * WIDTH)
-            m = n = o = p = splat(0.0)
-            for j in range(np.uint64(ends[axis]), np.uint64(ends[axis + 1])):
-                edge = splat(edges[j])
-                m, n = m + ones_where_reached(a, edge), n + ones_where_reached(b, edge)
-                o, p = o + ones_where_reached(c, edge), p + ones_where_reached(d, edge)
-            store(counts, 0, m)
-            store(counts, WIDTH, n)
-            store(counts, 2 * WIDTH, o)
-            store(counts, 3 * WIDTH, p)
-            blank = np.int32(ends[axis + 1] - ends[axis] + 1)
-            for i in range(size):
-                bins[i] = blank if np.isnan(tile[i]) else np.int32(counts[i])
+                prefetch(x, (top + size) * x.shape[1] + axis * TILE + i)
+                prefetch(x, (top + size) * x.shape[1] + axis * TILE + i + WIDTH)
+                a, b, m, n = load(tile, i), load(tile, i + WIDTH), splat(0.0), splat(0.0)
+                for j in range(start, stop):
+                    edge = splat(edges[j])
+                    m, n = m + ones_where_reached(a, edge), n + ones_where_reached(b, edge)
+                store(counts, i, m)
+                store(counts, i + WIDTH, n)
+            blank = np.float64(stop - start) + 1
+            for i in range(np.uint64(size)):
+                out[axis, first + i] = np.int32(blank if np.isnan(tile[i]) else counts[i])
                 infinite += abs(tile[i]) == np.inf
     return infinite

@@ -33,6 +33,8 @@ ROWS_A_WEIGHT = 12
 UNTRIED_COLUMNS = 64
 MOST_CORRECTED_VALUES = 1000
 MOST_CELLS = 100_000
+IDLE_BINS = 8
+"""A table that scores nothing is still counted, coarsely, for drift and for classes that come later."""
 
 
 class Decomposition(NamedTuple):
@@ -241,6 +243,7 @@ class LookupCandidate(Candidate):
     def freeze(self, weights: Floats, corrections: Floats | None, length: int) -> tuple[Term, list[Effect]]:
         tables, grid, lookups, effects = self.tables, self.tables.grid, [], []
         weights = np.broadcast_to(weights, tables.gains.shape)
+        idle = corrections is None and not weights.any() and len(grid.axes) == 1
         values = tables.table * np.repeat(weights, grid.size // len(weights))
         scores = (
             (values if corrections is None else values + corrections)
@@ -249,7 +252,9 @@ class LookupCandidate(Candidate):
         )
         for place, (binned, weight) in enumerate(zip(grid.tables, weights.tolist(), strict=True)):
             correction = None
-            if corrections is not None:
+            if idle and isinstance(binned[0].axis, BinAxis) and not binned[0].imposed:
+                binned = (binned[0].view(IDLE_BINS),)
+            elif corrections is not None:
                 corner: tuple[slice, ...] = (slice(None), *(slice(len(x)) for x in binned))
                 correction = corrections.reshape(-1, *grid.shape)[:, place][corner].astype(np.float32)
             smoothing = tuple(tables.bandwidths[place].tolist()), float(tables.shrinks[place])

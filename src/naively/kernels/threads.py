@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 _pool: ThreadPoolExecutor | None = None
 _pool_lock = threading.Lock()
+_blas_limit: Any = None
+_blas_users = 0
 compiling = threading.RLock()
 """Held while Numba compiles, or long work holds the interpreter lock.
 
@@ -30,6 +32,33 @@ def limited(n_jobs: int | None) -> Iterator[None]:
         yield
     finally:
         _n_jobs.reset(token)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep matrix products on their caller's thread. Ours are small, and BLAS's idle threads spin beside them.
+
+    The limit holds for the whole process, so the first caller sets it and the last lifts it.
+    """
+    global _blas_limit, _blas_users
+    with _pool_lock:
+        if not _blas_users:
+            _blas_limit = _blas().limit(limits=1)
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _pool_lock:
+            if _blas_users == 1:
+                _blas_limit.restore_original_limits()
+            _blas_users = max(0, _blas_users - 1)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def thread_count() -> int:
@@ -123,8 +152,10 @@ def _shared_pool() -> ThreadPoolExecutor:
 
 def _drop_pool() -> None:
     """A forked child inherits the pool but not its threads, and may be pinned to other cores."""
-    global _pool, _pool_lock
-    _pool, _pool_lock = None, threading.Lock()
+    global _pool, _pool_lock, _blas_users
+    if _blas_users:
+        _blas_limit.restore_original_limits()
+    _pool, _pool_lock, _blas_users = None, threading.Lock(), 0
     _usable_cores.cache_clear()
 
 

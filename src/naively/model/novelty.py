@@ -15,7 +15,7 @@ import numpy as np
 from naively.arrays import Floats, Ints
 from naively.data.rows import Rows
 from naively.errors import DataError, ModelError, NaivelyWarning, SettingError, quoted, warn
-from naively.kernels.threads import spans
+from naively.kernels.threads import serial_blas, spans
 from naively.model.answers import UNSURE, Answers, Predictor
 from naively.model.batch_counts import count_rows
 from naively.model.calibration import (
@@ -129,6 +129,7 @@ def novelty_of(model: Model) -> Novelty:
         return found
 
 
+@serial_blas()
 def calibrated(model: Model) -> NoveltyCalibration | None:
     """The model's calibration, which is made now if that is still to do."""
     with model.lock:

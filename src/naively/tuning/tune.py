@@ -13,6 +13,7 @@ from naively.arrays import Floats
 from naively.data.labels import Labelled
 from naively.data.rows import Rows
 from naively.errors import warn
+from naively.kernels.threads import serial_blas
 from naively.settings import Settings
 from naively.stats.base import Statistic
 from naively.tuning.mixture import Mixture
@@ -36,6 +37,7 @@ THIN_ROWS = 200
 SUMMARY_ROWS, SUMMARY_SCORES = 4000, 2_000_000
 
 
+@serial_blas()
 def tune(rows: Rows, labelled: Labelled, settings: Settings, totals: Floats) -> tuple[Tuning | None, Counted]:
     """A tuning, or None if the rows are too few; and any statistics of these rows, by accumulator key.
 

@@ -11,6 +11,7 @@ import numpy as np
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.data.rows import Rows
 from naively.data.tags import EVERY_ROW, Tagged
+from naively.kernels.threads import serial_blas
 from naively.settings import Settings
 from naively.tuning.solver import Penalty, solve
 from naively.tuning.splitter import Split, deal_folds
@@ -37,6 +38,7 @@ SCALE_PULL, BIAS_PULL = 20.0, 3.0
 OWN_THRESHOLD_ROWS = 3.0
 
 
+@serial_blas()
 def tune_tags(rows: Rows, tagged: Tagged, settings: Settings, first: bool) -> tuple[Tuning | None, Counted]:
     """A tuning, or None if the rows are too few; and any statistics of these rows, by accumulator key.
 

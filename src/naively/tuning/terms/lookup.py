@@ -252,7 +252,12 @@ class LookupCandidate(Candidate):
         )
         for place, (binned, weight) in enumerate(zip(grid.tables, weights.tolist(), strict=True)):
             correction = None
-            if idle and isinstance(binned[0].axis, BinAxis) and not binned[0].imposed:
+            if (
+                idle
+                and isinstance(binned[0].axis, BinAxis)
+                and len(binned[0]) > 3 * IDLE_BINS
+                and not binned[0].imposed
+            ):
                 binned = (binned[0].view(IDLE_BINS),)
             elif corrections is not None:
                 corner: tuple[slice, ...] = (slice(None), *(slice(len(x)) for x in binned))

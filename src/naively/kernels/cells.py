@@ -16,7 +16,6 @@ from naively.kernels.threads import each, shares, spans
 
 CELLS_PER_THREAD = 400_000
 BLOCK_CELLS = 1 << 22
-VECTOR = 8
 
 
 def gather(cells: Ints, table: Array) -> Array:
@@ -25,10 +24,10 @@ def gather(cells: Ints, table: Array) -> Array:
     if compiled_pays("cells", cells.size * (2 + classes) * 2e-9):
         from naively.kernels.compiled import cells as compiled
 
-        out, flat = np.zeros((cells.shape[1], _whole_vectors(classes))), table.ravel()
-        parts = shares(len(out), 1 + CELLS_PER_THREAD // max(1, len(cells) * classes))
-        each(lambda rows: compiled.gather(cells, rows.start, rows.stop, flat, classes, out), parts)
-        return out[:, :classes].astype(np.float32)
+        sums, flat = np.empty((cells.shape[1], classes), np.float32), table.ravel()
+        parts = shares(len(sums), 1 + CELLS_PER_THREAD // max(1, len(cells) * classes))
+        each(lambda rows: compiled.gather(cells, rows.start, rows.stop, flat, sums), parts)
+        return sums
     out = np.zeros((cells.shape[1], classes))
     for line in cells:
         out += table.take(line, 0)
@@ -41,18 +40,13 @@ def scatter(cells: Ints, values: Array, size: int) -> Array:
     if compiled_pays("cells", cells.size * classes * 4e-9):
         from naively.kernels.compiled import cells as compiled
 
-        padded, out = np.zeros((len(values), _whole_vectors(classes))), np.empty((size, classes), np.float32)
-        padded[:, :classes] = values
+        values, out = np.ascontiguousarray(values, np.float32), np.empty((size, classes), np.float32)
         parts = shares(len(cells), 1 + CELLS_PER_THREAD // max(1, values.size))
-        each(lambda tables: compiled.scatter(cells, tables.start, tables.stop, padded, out), parts)
+        each(lambda tables: compiled.scatter(cells, tables.start, tables.stop, values, out), parts)
         return out
     places = cells.ravel().astype(np.intp)
     sums = [np.bincount(places, np.tile(column.astype(np.float64), len(cells)), size) for column in values.T]
     return np.stack(sums, 1, dtype=np.float32)
-
-
-def _whole_vectors(count: int) -> int:
-    return count if count == 1 else -(-count // VECTOR) * VECTOR
 
 
 def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array, damping: float) -> Array:
@@ -67,11 +61,10 @@ def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array,
     if compiled_pays("cells", int(sizes[0].sum() * sizes[1].sum()) * (errors.size + 200) * 1.5e-10):
         from naively.kernels.compiled import cells as compiled
 
-        out, both = np.zeros((2, len(left), len(right))), 2 * len(errors)
-        by_row = np.zeros((left.shape[1], both if both == 2 else _whole_vectors(both)))
-        by_row[:, :both] = np.concatenate([errors, variances]).T
+        out = np.zeros((2, len(left), len(right)))
+        by_row = np.ascontiguousarray(np.concatenate([errors, variances]).T, np.float32)
         turns = len(shares(len(left), 1 + 4 * CELLS_PER_THREAD // (right.size * len(errors))))
-        work = partial(compiled.joint_gains, left, right, *sizes, by_row, len(errors), damping, +alone, out)
+        work = partial(compiled.joint_gains, left, right, *sizes, by_row, damping, +alone, out)
         each(lambda turn: work(turn, turns), range(turns))
         return out.astype(np.float32)
     starts = [np.cumsum(part) - part for part in sizes]

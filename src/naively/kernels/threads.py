@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -114,7 +114,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
                     errors[turn] = error
         done.set()
 
-    with _serial_blas():
+    with serial_blas():
         # The pool refuses work once the main thread has ended. This thread then does it all.
         with suppress(RuntimeError):
             for _ in range(count - 1):
@@ -125,21 +125,6 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     if errors:
         raise errors[min(errors)]
     return [results[turn] for turn in range(len(items))]
-
-
-def _serial_blas() -> AbstractContextManager[object]:
-    """BLAS's own threads would spin on the cores that ours need.
-
-    The limit is the whole process's, so only one thread may set it and put it back.
-    """
-    return _blas().limit(limits=1) if threading.current_thread() is threading.main_thread() else nullcontext()
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
 
 
 def _shared_pool() -> ThreadPoolExecutor:

@@ -10,7 +10,7 @@ from naively.data.rows import Row, Rows
 from naively.data.schema import Schema
 from naively.kernels import posterior
 from naively.kernels.sparse import Sparse
-from naively.kernels.threads import each, serial_blas, spans
+from naively.kernels.threads import each, spans
 from naively.tables.lookup import Lookup, LookupStack
 from naively.tables.table import Table
 
@@ -112,8 +112,7 @@ class Scorer:
                 size = min(SCORES_PER_ARRAY_BLOCK // len(self.base), CELLS_PER_ARRAY_BLOCK // width)
             if length > max(size, 64):
                 rows.fetch_columns()
-                with serial_blas():
-                    each(lambda part: work(rows.take(part), part), spans(length, max(size, 64)))
+                each(lambda part: work(rows.take(part), part), spans(length, max(size, 64)))
                 return
         if length:
             work(rows, slice(None))

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from operator import iadd
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -51,7 +52,8 @@ class SlopeFeatures:
         self.work = matrix.size // (1 if is_sparse(matrix) else 8)
 
     def scores(self, corrections: Array) -> Array:
-        return np.asarray(self._matrix.T @ corrections)
+        # A product over one feature misses BLAS.
+        return np.asarray(self._matrix.T.dot(corrections), np.float32)
 
     def gradient(self, errors: Array) -> Array:
         return np.asarray(self._matrix @ errors)
@@ -151,11 +153,12 @@ class Descent:
             for direction, downhill in (heading, smooth), (dual_heading, gradient):
                 direction *= momentum
                 direction -= downhill
-            change = _by_class(reduce(np.add, (features.scores(heading[part]) for features, part in parts)))
-            centred = change - (probabilities * change).sum(0)
+            change = _by_class(reduce(iadd, (features.scores(heading[part]) for features, part in parts)))
+            expected = probabilities * change
+            variances = np.einsum("cr,cr->r", expected, change) - expected.sum(0) ** 2
             # The penalty along the heading is `rise * length + curve * length² / 2`.
             rise, curve = PENALTY * inner(heading, dual), PENALTY * inner(heading, dual_heading)
-            bend = float((probabilities * centred**2).sum(0) @ split.weights) + curve
+            bend = float(np.maximum(variances, 0) @ split.weights) + curve
             if not (size > 1e-12 and bend > 0):
                 return
             length = -inner(gradient, heading) / bend

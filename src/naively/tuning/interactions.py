@@ -83,8 +83,8 @@ def best_interactions(
     sigmas = net[0] / np.sqrt(chance + 1e-3)
     strong = sigmas > LEAST_SIGMAS[order]
     if residuals[1].sum() > POWERFUL:
-        # The greatest of n normal deviates is about sqrt(2 log n). If none beats that, all may be chance.
-        strong &= sigmas.max() > np.sqrt(2 * np.log(len(sigmas)))
+        # The greatest of n normal deviates is about sqrt(2 log n). If none clearly beats that, all may be chance.
+        strong &= sigmas.max() > 1 + np.sqrt(2 * np.log(len(sigmas)))
     return _diverse(found[strong], net[0, strong], set(taken), most)
 
 

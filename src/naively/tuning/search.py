@@ -4,11 +4,13 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from naively.arrays import Array, Floats
+from naively.kernels.threads import each, limited
 from naively.tuning.corrections import Descent, Step
 from naively.tuning.fold_fit import PARTS, FoldFit
 from naively.tuning.interactions import bins_of
@@ -25,9 +27,10 @@ FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
 ROWS_TO_SPARE, MORE_STEPS = 8000, 0.35
 """With so many rows a fold's terms are kept, and its descent goes on over all rows for this share of its steps."""
 AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
-INTERACTION_CELLS = {2: 8_000_000, 3: 1_500_000}
+PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 40
 LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
+SCORES_WORTH_THREADS = 30_000
 MOST_STEPS = 80
 PATIENCE = 8
 HASTY_PATIENCE, HASTY_SCORES = 3, 50_000
@@ -57,10 +60,8 @@ def search(sample: Sample) -> Outcome:
     whole, asked = sample.split, sample.settings.interactions
     asked = 0 if isinstance(asked, list) else asked
     most = AUTO_INTERACTIONS if asked == "auto" else min(asked, MOST_INTERACTIONS)
-    room = {
-        n: min(most, cells // (sample.all_classes * (bins_of(n, whole) + 2) ** n))
-        for n, cells in INTERACTION_CELLS.items()
-    }
+    cells = {2: PAIR_CELLS, 3: min(TRIPLE_CELLS, CELLS_A_ROW * max(len(whole.classes), ROWS_FOR_TRIPLES))}
+    room = {n: min(most, cells[n] // (sample.all_classes * (bins_of(n, whole) + 2) ** n)) for n in cells}
     folds = int(np.clip(len(whole.classes) // ROWS_A_FOLD, FEWEST_FOLDS, MOST_FOLDS))
     splits = whole.folds(folds)[: -(-ENOUGH_HELD * folds // len(whole.classes))]
     fits = [FoldFit.of(sample, split, most) for split in splits if split.weights.any()]
@@ -75,7 +76,8 @@ def search(sample: Sample) -> Outcome:
     for order in 2, 3:
         if order == 3 and not (len(sample.rows.schema.used) <= FEW_COLUMNS or (orders and plenty)):
             break
-        larger = [grown(fit, order) for fit in fits]
+        with limited(None if fits[0].evidence.size > SCORES_WORTH_THREADS else 1):
+            larger = each(partial(grown, order=order), fits)
         if all(map(operator.is_, larger, fits)):
             continue
         better = _validate(larger, [fit.parts for fit in larger], len(PARTS))

@@ -10,7 +10,7 @@ from naively.tuning.splitter import Split
 
 MOST_STEPS = 12
 BIAS_PULL = 1.0
-CURVATURE_CELLS = 1_000_000
+CURVATURE_CELLS = 400_000
 CURVATURE_ROWS = 4000
 
 
@@ -99,7 +99,7 @@ def solve(
 def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
     """The Hessian of the log loss. On a large sample, rows are drawn as often as they bend it."""
     terms, free, length = evidence.shape
-    most = min(CURVATURE_ROWS, max(terms + free, CURVATURE_CELLS // max(1, terms * free)))
+    most = min(CURVATURE_ROWS, max(3 * terms + free, CURVATURE_CELLS // max(1, terms * free)))
     if length > most:
         bend = weights * (1.001 - probabilities.max(0))
         ends = np.cumsum(bend, dtype=np.float64)

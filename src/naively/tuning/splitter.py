@@ -183,10 +183,10 @@ class Split:
         """Probabilities, and each row's log loss."""
         shifted = scores - scores.max(0)
         # Smaller powers would be subnormal numbers, on which arithmetic crawls.
-        odds = np.exp(np.maximum(shifted, -30))
+        own, odds = shifted.ravel().take(self.own), np.exp(np.maximum(shifted, -30, out=shifted), out=shifted)
         total = odds.sum(0)
         odds /= total
-        return odds, np.log(total) - shifted.ravel().take(self.own)
+        return odds, np.log(total) - own
 
     def gain(self, scores: Array) -> float:
         """The log likelihood of the training rows under these scores and the prior, less that under the prior."""

@@ -1,4 +1,4 @@
-"""Move values between rows and table cells. See `kernels.cells`. A row's classes are padded to whole vectors."""
+"""Move values between rows and table cells. See `kernels.cells`. Sums are kept in double precision."""
 
 import numpy as np
 
@@ -6,39 +6,49 @@ from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
 from naively.kernels.compiled.lanes import WIDTH, load, load_first, store
 
-TABLES_AT_ONCE = 8
-
-
-@kernel("const i4[:, ::1], i8, i8, const f4[::1], i8, f8[:, ::1]")
-def gather(cells: Ints, start: int, stop: int, table: Array, classes: int, out: Floats) -> None:
-    width = out.shape[1]
-    if width == 1:
-        sums = out.reshape(-1)[start:stop]
-        for t in range(len(cells)):
-            places = cells[t, start:stop]
-            for i in range(len(places)):
-                sums[i] += table[np.uint32(places[i])]
-        return
-    for first in range(0, len(cells), TABLES_AT_ONCE):
-        some = cells[first : first + TABLES_AT_ONCE]
-        for i in range(start, stop):
-            for c in range(0, classes, WIDTH):
-                total = load(out, i * width + c)
-                for t in range(len(some)):
-                    total += load_first(table, some[t, np.uint64(i)] * classes + c, classes - c)
-                store(out, i * width + c, total)
+TABLES_AT_ONCE, ROWS_AT_ONCE = 8, 1024
 
 
 @inline
-def _add_row(values: Floats, row: int, sums: Floats, cell: int) -> None:
-    width = values.shape[1]
-    for c in range(0, width, WIDTH):
-        store(sums, cell * width + c, load(sums, cell * width + c) + load(values, row * width + c))
+def _padded(count: int) -> int:
+    return count if count == 1 else (count + WIDTH - 1) // WIDTH * WIDTH
 
 
-@kernel("const i4[:, ::1], i8, i8, const f8[:, ::1], f4[:, ::1]")
-def scatter(cells: Ints, start: int, stop: int, values: Floats, out: Array) -> None:
-    size, width = len(out) // len(cells), values.shape[1]
+@kernel("const i4[:, ::1], i8, i8, const f4[::1], f4[:, ::1]")
+def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
+    classes = out.shape[1]
+    width = _padded(classes)
+    sums = np.empty(ROWS_AT_ONCE * width)
+    for top in range(start, stop, ROWS_AT_ONCE):
+        height = min(ROWS_AT_ONCE, stop - top)
+        sums[: height * width] = 0
+        for t in range(len(cells) * (width == 1)):
+            places = cells[t, top : top + height]
+            for i in range(height):
+                sums[i] += table[np.uint32(places[i])]
+        for first in range(0, len(cells) * (width > 1), TABLES_AT_ONCE):
+            some = cells[first : first + TABLES_AT_ONCE, top:]
+            for i in range(height):
+                for c in range(0, classes, WIDTH):
+                    total = load(sums, i * width + c)
+                    for t in range(len(some)):
+                        total += load_first(table, some[t, i] * classes + c, classes - c)
+                    store(sums, i * width + c, total)
+        for i in range(height):
+            for c in range(classes):
+                out[np.uint64(top + i), c] = sums[np.uint64(i * width + c)]
+
+
+@inline
+def _add_row(values: Array, row: int, sums: Floats, place: int) -> None:
+    count = values.shape[1]
+    for c in range(0, count, WIDTH):
+        store(sums, place + c, load(sums, place + c) + load_first(values, row * count + c, count - c))
+
+
+@kernel("const i4[:, ::1], i8, i8, const f4[:, ::1], f4[:, ::1]")
+def scatter(cells: Ints, start: int, stop: int, values: Array, out: Array) -> None:
+    size, width = len(out) // len(cells), _padded(values.shape[1])
     # Several tables at once, so that one's crowded cell does not keep each addition waiting for the last.
     step = TABLES_AT_ONCE if width == 1 else 2
     sums = np.empty(step * size * width)
@@ -52,14 +62,14 @@ def scatter(cells: Ints, start: int, stop: int, values: Floats, out: Array) -> N
         else:
             for i in range(len(values)):
                 for t in range(len(some)):
-                    _add_row(values, i, sums, some[t, i] - first * size)
+                    _add_row(values, i, sums, (some[t, i] - first * size) * width)
         for cell in range(len(some) * size):
             for c in range(out.shape[1]):
                 part[cell, c] = sums[np.uint64(cell * width + c)]
 
 
 @kernel(
-    "const i4[:, ::1], const i4[:, ::1], const i8[::1], const i8[::1], const f8[:, ::1], i8, f8, i8, "
+    "const i4[:, ::1], const i4[:, ::1], const i8[::1], const i8[::1], const f4[:, ::1], f8, i8, "
     "f8[:, :, ::1], i8, i8",
     reorder=True,
 )
@@ -68,15 +78,14 @@ def joint_gains(
     right: Ints,
     left_sizes: Ints,
     right_sizes: Ints,
-    values: Floats,
-    classes: int,
+    values: Array,
     damping: float,
     alone: int,
     out: Floats,
     turn: int,
     turns: int,
 ) -> None:
-    width = values.shape[1]
+    classes, width = values.shape[1] // 2, _padded(values.shape[1]) if values.shape[1] > 2 else 2
     sums = np.empty(left_sizes.max() * right_sizes.max() * width)
     for first in range(turn, len(left), turns):
         for second in range(first * alone, len(right)):
@@ -89,7 +98,7 @@ def joint_gains(
                     sums[place + np.uint64(1)] += values[i, 1]
             else:
                 for i in range(len(values)):
-                    _add_row(values, i, sums, b[i] * size + a[i])
+                    _add_row(values, i, sums, (b[i] * size + a[i]) * width)
             gain = chance = 0.0
             for cell in range(size * right_sizes[second]):
                 for c in range(np.uint64(cell * width), np.uint64(cell * width + classes)):

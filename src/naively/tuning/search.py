@@ -31,6 +31,8 @@ PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 40
 LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
 SCORES_WORTH_THREADS = 30_000
+FEWEST_STEPS, CORRECTION_SHARE = 3, 0.5
+"""Few rows cannot tell whether corrections pay. A short descent, of which half is kept, usually does."""
 MOST_STEPS = 80
 PATIENCE = 8
 HASTY_PATIENCE, HASTY_SCORES = 3, 50_000
@@ -71,7 +73,7 @@ def search(sample: Sample) -> Outcome:
         left = most if asked == "auto" else most - len(fit.interactions)
         return fit.with_interactions(order, min(left, room[order]), favoured)
 
-    balance = _validate(fits, [fit.parts for fit in fits], len(PARTS))
+    balance = _validate(fits, [fit.parts for fit in fits], [1.0] * len(PARTS))
     plenty = len(whole.classes) >= ROWS_FOR_TRIPLES
     for order in 2, 3:
         if order == 3 and not (len(sample.rows.schema.used) <= FEW_COLUMNS or (orders and plenty)):
@@ -80,7 +82,7 @@ def search(sample: Sample) -> Outcome:
             larger = each(partial(grown, order=order), fits)
         if all(map(operator.is_, larger, fits)):
             continue
-        better = _validate(larger, [fit.parts for fit in larger], len(PARTS))
+        better = _validate(larger, [fit.parts for fit in larger], [1.0] * len(PARTS))
         if balance.cost - better.cost > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
             fits, balance, orders = larger, better, [*orders, order]
 
@@ -91,7 +93,7 @@ def search(sample: Sample) -> Outcome:
         contrasts(np.array([descent.base - descent.split.log_prior, step.scores]))
         for descent, step in zip(descents, steps, strict=True)
     ]
-    temperature, credit = _validate(fits, parts, 2), _credit(descents)
+    temperature, credit = _validate(fits, parts, [1.0, CORRECTION_SHARE]), _credit(descents)
     temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
     favoured = [column for fit in fits for columns in fit.interactions[:8] for column in columns]
     fit, start = fits[0], steps[0] if len(whole.classes) >= ROWS_TO_SPARE else None
@@ -108,19 +110,19 @@ def search(sample: Sample) -> Outcome:
     return _outcome(fit, balance, descent.corrections(step), temperature)
 
 
-def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], trusted: int) -> Solution:
-    """Weigh the folds' parts on their validation rows. The first `trusted` parts are expected to count once."""
+def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], prior: list[float]) -> Solution:
+    """Weigh the folds' parts on their validation rows. `prior` is the expected weight of the first ones."""
     held = [(fit.split, np.flatnonzero(fit.split.held)) for fit in fits]
     classes = np.concatenate([split.classes[rows] for split, rows in held])
     validation = Split.of(
         classes, fits[0].split.count, np.concatenate([split.held[rows] for split, rows in held])
     )
     evidence = np.concatenate([part.take(rows, 2) for part, (_, rows) in zip(parts, held, strict=True)], 2)
-    expected = (np.arange(len(evidence)) < trusted).astype(np.float64)
+    expected = np.pad(prior, (0, len(evidence) - len(prior)))
     solution = solve(
         evidence, validation, Penalty.ridge(TRUST, expected), expected, offset=fits[0].split.log_prior
     )
-    return replace(solution, cost=solution.cost + TRUST * trusted / 2)
+    return replace(solution, cost=solution.cost + TRUST * float(expected @ expected) / 2)
 
 
 def _descent(fit: FoldFit, balance: Solution) -> Descent:
@@ -146,7 +148,7 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
     patience = PATIENCE if descents[0].base.size < HASTY_SCORES else HASTY_PATIENCE
     for count in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
-        if (now := loss(latest)) < 0.999 * least - 0.1:
+        if (now := loss(latest)) < 0.999 * least - 0.1 or (count <= FEWEST_STEPS and len(descents) > 1):
             best, kept, least = count, latest, now
         elif count >= best + patience + best // 4:
             break

@@ -14,6 +14,7 @@ from naively.tuning.constraints import controlled, controls_of
 from naively.tuning.sample import Sample, binnable_columns
 
 FEWEST_BINS, USUAL_BINS, MOST_BINS = 16, 64, 256
+"""A column of many distinct values has twice the fewest."""
 ROWS_A_BIN = 1000
 """Beyond `USUAL_BINS`, each bin needs this many rows."""
 BINS_A_GAIN = 2.0
@@ -59,11 +60,12 @@ def _number(sample: Sample, column: int, bins: int) -> Binned:
         edges = np.union1d(quantile_edges(*weighed), steps)
     axis = BinAxis(column, edges)
     finest = _binned(sample, axis, axis.slots(sample.rows))
+    continuous = axis.size > 0.75 * USUAL_BINS
     # Among many distinct values, one that fills a coarse bin is a case apart, such as a sensor's limit.
-    heavy = finest.mass[: axis.size] * FEWEST_BINS * (axis.size > 0.75 * USUAL_BINS) > finest.mass.sum()
+    heavy = finest.mass[: axis.size] * FEWEST_BINS * continuous > finest.mass.sum()
     finest.steps = np.union1d(steps, edges[heavy[:-1] | heavy[1:]]) if heavy.any() else steps
     gain = _gains(split.tally(finest.codes[None], len(finest)).T[: axis.size])
-    return finest.view(max(FEWEST_BINS, int(BINS_A_GAIN * np.sqrt(np.maximum(gain, 0)))))
+    return finest.view(max(FEWEST_BINS * (1 + continuous), int(BINS_A_GAIN * np.sqrt(np.maximum(gain, 0)))))
 
 
 def _gains(counts: Array) -> Array:

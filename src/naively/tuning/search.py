@@ -27,7 +27,7 @@ FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
 ROWS_TO_SPARE, MORE_STEPS = 8000, 0.35
 """With so many rows a fold's terms are kept, and its descent goes on over all rows for this share of its steps."""
 AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
-PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 40
+PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 100
 LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
 SCORES_WORTH_THREADS = 30_000

@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 
 from naively.errors import DataError
 from naively.kernels import posterior
-from naively.kernels.class_counts import class_sums, clipped_sums, count_codes
+from naively.kernels.class_counts import class_sums, clipped_sums, count_cells, count_codes
 from naively.kernels.codes import factorize, find_bins
 from naively.kernels.delimited import count_bytes, places_of
 from naively.kernels.moments import class_moments
@@ -244,3 +244,16 @@ def test_clipped_sums_match_the_direct_formula(layout, rng):
 def test_finding_a_byte(data):
     expected = [place for place, byte in enumerate(data) if byte == 10]
     assert (places_of(data, b"\n").tolist(), count_bytes(data, b"\n")) == (expected, len(expected))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_cells_of_many_tables_are_counted_by_class(weighted, rng):
+    slots, classes = rng.integers(0, 3, (5, 901), np.int32), rng.integers(0, 4, 901, np.int32)
+    places, weights = rng.integers(0, 5, (11, 3)), rng.random(901) if weighted else None
+    strides = np.array([[1, 3 * (table % 3 > 0), 9 * (table % 3 > 1)] for table in range(11)])
+    out, expected = np.ones((2, 4, 11 * 27))
+    count_cells(slots, places, strides, 27 * np.arange(11), classes, weights, out)
+    for table, row in np.ndindex(11, 901):
+        cell = 27 * table + slots[places[table], row] @ strides[table]
+        expected[classes[row], cell] += weights[row] if weighted else 1
+    assert_allclose(out, expected)

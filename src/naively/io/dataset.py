@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from naively.arrays import Flags, Floats
+from naively.arrays import Flags, Floats, Ints
 from naively.data.inference import SAMPLE_ROWS
 from naively.data.keys import listed, nearest
 from naively.data.rows import Rows, match
@@ -19,10 +19,10 @@ from naively.errors import CellError, DataError, quoted
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import Expected, ExpectedColumn, Layout, ReadOptions
 from naively.io.row import refuse_mail_filter
-from naively.io.source import LAST, Batch, Source, joined, open_data
+from naively.io.source import LAST, Batch, Source, open_data
 from naively.io.spelling import Spelling
 from naively.io.tags import TagReader
-from naively.model.dataset import Dataset, Examples, count_all, drawn_rows
+from naively.model.dataset import Dataset, Examples, count_all
 from naively.model.labels import typed_labels
 from naively.model.model import Model
 from naively.render.numbers import counted
@@ -98,10 +98,20 @@ class FileDataset(Dataset):
             return sample
         # Rows without a label or a weight are among the file's, but not among those to draw from.
         rates = ClassRates.of(labelled, rows * len(labelled) // SAMPLE_ROWS, most, seed)
-        parts = [
-            part.batch.take(chosen).compact() for part, chosen in drawn_rows(self.batches("Sampling"), rates)
-        ]
-        drawn = FileExamples(joined(parts), self.weight is not None, sample.typed, self.group, self.tags)
+        start = 0
+
+        def choose(batch: Batch) -> Ints:
+            nonlocal start
+            if not len(part := self._examples(batch)):
+                return part.batch.lines
+            with part.locating():
+                classes, kept = part.classes()
+            chosen, start = rates.draws(classes, start), start + len(classes)
+            return (part.batch.lines if kept is None else part.batch.lines[kept])[chosen]
+
+        with self.feedback.progress("Sampling", self.source.size) as advance:
+            batch = self._respelt(self.source.select(choose, advance))
+        drawn = FileExamples(batch, self.weight is not None, sample.typed, self.group, self.tags)
         drawn.rates = rates
         return drawn
 
@@ -127,8 +137,10 @@ class FileDataset(Dataset):
         return counts
 
     def _examples(self, batch: Batch, group: str | None = None) -> FileExamples:
-        batch = self._spelling.checked(batch) if self._spelling and not self.tags else batch
-        return FileExamples(batch, self.weight is not None, group=group, tags=self.tags)
+        return FileExamples(self._respelt(batch), self.weight is not None, group=group, tags=self.tags)
+
+    def _respelt(self, batch: Batch) -> Batch:
+        return self._spelling.checked(batch) if self._spelling and not self.tags else batch
 
 
 @contextmanager

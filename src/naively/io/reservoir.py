@@ -88,7 +88,9 @@ class _Reservoir:
 
 def compacted(frame: pl.DataFrame) -> pl.DataFrame:
     """Copy the strings, which would otherwise keep alive all the text that they were cut from."""
-    columns = [c.cast(pl.String) + "" if c.dtype in (pl.String, pl.Enum) else c for c in frame]
+    columns = [
+        c + "" if c.dtype == pl.String else c.cast(pl.String) if c.dtype == pl.Enum else c for c in frame
+    ]
     return frame_of(columns, frame.height)
 
 

@@ -226,6 +226,27 @@ class Source:
                 if progress is not None:
                     progress(position)
 
+    def select(self, choose: Callable[[Batch], Ints], progress: Callable[[int], object] | None) -> Batch:
+        """The rows on the lines that `choose` names in each batch, of which it may read only labels and weights.
+
+        Where a format can give the labels alone, the other cells are parsed only in the chosen rows.
+        """
+        chosen, behind = [], 0
+        for index, part in enumerate(self._plan.parts):
+            part.table.may_code, source = isinstance(part.table, Delimited), part.table.source
+            numbers = self._plain_numbers(index)
+            with closing(prefetched(self._chunks(index))) as chunks:
+                for chunk in chunks:
+                    if (batch := self._labels_alone(index, chunk)) is None:
+                        batch = self._typed(index, chunk.load(None, numbers))[0]
+                        chosen.append(batch.take(np.searchsorted(batch.lines, choose(batch))).compact())
+                    elif len(rows := np.searchsorted(chunk.lines, choose(batch))):
+                        chosen.append(self._typed(index, chunk.load(rows, numbers))[0].compact())
+                    if progress is not None:
+                        progress(behind + source.position)
+            behind += source.size or source.position
+        return joined(chosen)
+
     def warnings(self) -> list[str]:
         """After a pass, the notes that may mean wrong values. Python has no other notes, and warns of these."""
         assumed = [table.source.name for table in self._tables if NOT_UNICODE in table.notes]
@@ -299,14 +320,26 @@ class Source:
         """For each chunk: its batch, its faults by file, the blank rows left out, and the bytes read so far."""
         behind = 0
         for index, part in enumerate(self._plan.parts):
-            source = part.table.source
-            numbers = {name for name, parsing in part.parsings.items() if parsing.plain} - set(
-                part.kept.values()
-            )
+            source, numbers = part.table.source, self._plain_numbers(index)
             for cells in _without_blank_end(chunk.load(None, numbers) for chunk in self._chunks(index)):
                 batch, faults = self._typed(index, cells)
                 yield batch, [(index, fault) for fault in faults], cells.blank_rows, behind + source.position
             behind += source.size or source.position
+
+    def _plain_numbers(self, index: int) -> set[str]:
+        part = self._plan.parts[index]
+        return {name for name, parsing in part.parsings.items() if parsing.plain} - set(part.kept.values())
+
+    def _labels_alone(self, index: int, chunk: Chunk) -> Batch | None:
+        """The labels stand in for the features too. None if the rows must be read whole."""
+        part = self._plan.parts[index]
+        own = part.columns[str(self.target)]
+        if part.weight is not None or (cells := chunk.peek(own)) is None:
+            return None
+        labels, height = convert(cells.column(own), part.parsings[own], coded=True)[0], len(cells.lines)
+        return Batch(
+            cells.frame, labels, frame_of([], height), cells.lines, np.full(height, index), self._places
+        )
 
     def _typed(self, index: int, cells: RawCells) -> tuple[Batch, list[Fault]]:
         """The rows as values, without the bad ones, which are an error unless they may be skipped."""

@@ -98,12 +98,13 @@ class Chunk:
     """A run of rows, not yet parsed.
 
     `load(rows, numbers)` parses the chosen rows, or all. It may, to save time, return the columns
-    named in `numbers` as floats.
+    named in `numbers` as floats. `peek(name)` gives one column alone, or None if that would save no time.
     """
 
     lines: Rows
     size: int
     load: Callable[[Rows | None, Collection[str]], RawCells]
+    peek: Callable[[str], RawCells | None] = lambda _: None
 
 
 @dataclass

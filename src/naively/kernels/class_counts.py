@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints, Matrix
+from naively.kernels.codes import cells_of_slots
 from naively.kernels.dispatch import compiled_pays
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, shares, spans
@@ -47,6 +48,23 @@ def count_codes(
         out[:, start : start + size] = counts.reshape(n_classes, size)
         outside |= not inside.all()
     return out, outside
+
+
+def count_cells(
+    slots: Ints, places: Ints, strides: Ints, starts: Ints, classes: Ints, weights: Floats | None, out: Floats
+) -> None:
+    """Add each row's weight to `out[class, starts[table] + cell]`, for the cells that `cells_of_slots` gives."""
+    if compiled_pays("count cells", len(starts) * len(classes) * 1e-8):
+        from naively.kernels.compiled import class_counts
+
+        slots = np.ascontiguousarray(slots, np.int32)
+        class_counts.count_cells(
+            slots, places, strides, starts, classes, weights_of(weights, slice(None)), out
+        )
+        return
+    cells = cells_of_slots(slots, places, strides) + starts[:, None] + classes * np.int64(out.shape[1])
+    each_weight = None if weights is None else np.tile(weights, len(starts))
+    out += np.bincount(cells.ravel(), each_weight, out.size).reshape(out.shape)
 
 
 def class_sums(

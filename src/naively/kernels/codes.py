@@ -58,3 +58,14 @@ def find_bins(x: Array, columns: Ints, edges: Sequence[Floats]) -> tuple[Ints, b
         values = x[:, column].astype(np.float64)
         line[:] = np.where(np.isnan(values), len(own) + 1, np.searchsorted(own, values, "right"))
     return out, bool(np.any(np.isinf(x), 0)[columns].any())
+
+
+def cells_of_slots(slots: Ints, places: Ints, strides: Ints) -> Ints:
+    """For each table and row, the sum over k of `slots[places[table, k], row] * strides[table, k]`.
+
+    A table's first stride is 1.
+    """
+    cells = slots.take(places[:, 0], 0)
+    for table, axis in np.argwhere(strides[:, 1:]).tolist():
+        cells[table] += slots[places[table, axis + 1]] * strides.item(table, axis + 1)
+    return cells

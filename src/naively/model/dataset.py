@@ -2,10 +2,10 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from naively.model.model import Model
 from naively.settings import Settings
 from naively.stats.counts import Counts
 from naively.tuning.tuning import Tuning
-
-Batch = TypeVar("Batch", bound="Examples")
 
 
 class Dataset(ABC):
@@ -149,16 +147,6 @@ class Examples(Dataset):
                 labelled = replace(labelled, groups=groups if kept is None else groups[kept])
             self._labelled = labelled, kept
         return self._labelled
-
-
-def drawn_rows(batches: Iterable[Batch], rates: ClassRates, start: int = 0) -> Iterator[tuple[Batch, Ints]]:
-    """Each batch with the positions of its rows that are drawn, when `start` rows came before the first."""
-    for batch in batches:
-        with batch.locating():
-            labelled, kept = batch.classes()
-        chosen = np.flatnonzero(rates.draws(labelled, start))
-        start += len(labelled)
-        yield batch, chosen if kept is None else kept[chosen]
 
 
 def count_all(batches: Iterable[Examples], model: Model, tuning: Tuning | None = None) -> Counts:

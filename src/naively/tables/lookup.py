@@ -10,7 +10,8 @@ import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
 from naively.data.rows import Row, Rows
-from naively.kernels.codes import find_bins
+from naively.kernels.class_counts import count_cells
+from naively.kernels.codes import cells_of_slots, find_bins
 from naively.kernels.scores import SLACK, add_lookups, pack
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.linear import dense
@@ -71,6 +72,14 @@ class CellIndex:
 
     def cells(self, rows: Rows) -> Ints:
         """Int32, of shape (tables, rows)."""
+        slots = self._slots(rows)
+        return slots if self._are_axes else cells_of_slots(slots, self._places, self._strides)
+
+    def count(self, rows: Rows, classes: Ints, weights: Floats | None, out: Floats) -> None:
+        """Add each row's weight to `out[class, cell]`, where the tables' cells lie side by side."""
+        count_cells(self._slots(rows), self._places, self._strides, self.starts, classes, weights, out)
+
+    def _slots(self, rows: Rows) -> Ints:
         columns, places = self._numbers
         slots: Ints = np.zeros((0, len(rows)), np.int32)
         if self._binned:
@@ -79,10 +88,7 @@ class CellIndex:
                 rows.vet(columns)
         if others := [axis.slots(rows) for axis in self.axes[len(slots) :]]:
             slots = np.vstack([slots, *others])
-        cells = slots if self._are_axes else slots.take(self._places[:, 0], 0)
-        for table, axis in np.argwhere(self._strides[:, 1:]).tolist():
-            cells[table] += slots[self._places[table, axis + 1]] * self._strides.item(table, axis + 1)
-        return cells
+        return slots
 
     @cached_property
     def _plain(self) -> tuple[list[int], list[list[float]], list[int], list[dict[str | None, int]]]:

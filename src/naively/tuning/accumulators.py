@@ -13,7 +13,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.data.rows import Rows
 from naively.families.family import Accumulator
-from naively.kernels.class_counts import clipped_sums, count_codes
+from naively.kernels.class_counts import clipped_sums
 from naively.kernels.threads import each, shares, spans
 from naively.stats.base import Classes
 from naively.stats.records import Record
@@ -22,7 +22,7 @@ from naively.tables.axes import Axis
 from naively.tables.linear import BLOCK_CELLS, dense
 from naively.tables.lookup import CellIndex, shape_of
 
-CELLS_AT_ONCE = 1 << 18
+CELLS_AT_ONCE, CELLS_PER_THREAD = 1 << 20, 1 << 18
 
 
 class Grids(Accumulator[LenientTally]):
@@ -43,13 +43,15 @@ class Grids(Accumulator[LenientTally]):
             for part in spans(share.stop - share.start, length):
                 part = slice(share.start + part.start, share.start + part.stop)
                 some = classes.take(part)
-                block = self._index.cells(rows if len(some) == len(rows) else rows.take(part)).T, sizes
-                both[0] += count_codes(*block, some.codes, some.count, some.weights)[0]
+                block = rows if len(some) == len(rows) else rows.take(part)
+                self._index.count(block, some.codes, some.weights, both[0])
                 if some.units is not None:
-                    both[1] += count_codes(*block, some.codes, some.count, some.units)[0]
+                    self._index.count(block, some.codes, some.units, both[1])
             return both
 
-        weight, units = reduce(np.add, each(count_share, shares(len(rows), 1 + CELLS_AT_ONCE // len(sizes))))
+        weight, units = reduce(
+            np.add, each(count_share, shares(len(rows), 1 + CELLS_PER_THREAD // len(sizes)))
+        )
         return LenientTally(weight, None if classes.units is None else units)
 
     def restore(self, record: Record, n_classes: int) -> LenientTally:

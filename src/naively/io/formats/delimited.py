@@ -1,7 +1,7 @@
 """CSV and its dialects. The kernels split well-formed blocks, and the `csv` module reads the odd ones."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -74,17 +74,14 @@ class Delimited(FileTable):
     def chunks(self) -> Iterator[Chunk]:
         for run in cut(self.text.pieces(self._skip), self._dialect, self._skip + 1, self.source.name):
             if isinstance(run, Block):
-                yield Chunk(run.lines, len(run.data), partial(self._load, run))
+                yield Chunk(run.lines, len(run.data), partial(self._load, run), partial(self._peek, run))
             else:
                 size = sum(len(cell) + 1 for _, cells in run for cell in cells or ())
                 yield record_chunk(run, size, partial(self._heading.fit, self))
 
     def _load(self, block: Block, rows: Rows | None, numbers: Collection[str]) -> RawCells:
-        block = block if rows is None else block.take(rows)
-        block = block.single_spaced() if self.separator == " " else block
-        # In a table of one column an empty line is a row.
-        block = block.without_empty_lines() if len(self.names) > 1 else block
-        columns = self._read_directly(block, numbers) if rows is None else {}
+        block = self._tidied(block if rows is None else block.take(rows))
+        columns = self._read_directly(block, self.names, numbers) if rows is None or numbers else {}
         if rest := [place for place, name in enumerate(self.names) if name not in columns]:
             dialect = self._dialect
             ends = cell_ends(block.data, block.ends, dialect.separator, dialect.quote, dialect.width)
@@ -95,11 +92,22 @@ class Delimited(FileTable):
         frame = frame_of([columns[name].alias(name) for name in self.names], len(block.lines))
         return self._heading.without_filler(RawCells(frame, block.lines))
 
-    def _read_directly(self, block: Block, numbers: Collection[str]) -> dict[str, pl.Series]:
-        """The columns of a large block that are plain numbers or, if enums will do, have few values."""
+    def _peek(self, block: Block, name: str) -> RawCells | None:
+        column = self._read_directly(block := self._tidied(block), [name], ()).get(name)
+        return None if column is None else RawCells(frame_of([column.alias(name)], len(column)), block.lines)
+
+    def _tidied(self, block: Block) -> Block:
+        block = block.single_spaced() if self.separator == " " else block
+        # In a table of one column an empty line is a row.
+        return block.without_empty_lines() if len(self.names) > 1 else block
+
+    def _read_directly(
+        self, block: Block, names: Sequence[str], numbers: Collection[str]
+    ) -> dict[str, pl.Series]:
+        """Those columns of a large block that are plain numbers or, if enums will do, have few values."""
         as_number = {
             name: name in numbers
-            for name in self.names
+            for name in names
             if name not in self._sliced and (self.may_code or name in numbers)
         }
         large = len(block.lines) >= _FEWEST_ROWS_TO_CODE

@@ -6,6 +6,8 @@ from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
 from naively.kernels.compiled.lanes import CELLS_AHEAD, prefetch
 
+TABLES_AT_ONCE, TILE = 8, 400
+
 
 @inline
 def _addend(value: float, threshold: float) -> float:
@@ -41,6 +43,34 @@ def count_codes(codes: Ints, classes: Ints, weights: Floats, starts: Ints, sizes
             else:
                 outside += 1
     return outside
+
+
+@kernel(
+    "const i4[:, ::1], const i8[:, ::1], const i8[:, ::1], const i8[::1], const i4[::1], const f8[::1], f8[:, ::1]"
+)
+def count_cells(
+    slots: Ints, places: Ints, strides: Ints, starts: Ints, classes: Ints, weights: Floats, out: Floats
+) -> None:
+    """Cells are found a table at a time, but counted across tables, so that no sum waits for the one before."""
+    cells, tile = out.reshape(-1), np.empty((TABLES_AT_ONCE, TILE), np.int32)
+    for first in range(0, len(starts), TABLES_AT_ONCE):
+        tables = min(TABLES_AT_ONCE, len(starts) - first)
+        for top in range(0, len(classes), TILE):
+            size = min(TILE, len(classes) - top)
+            for j in range(tables):
+                own = tile[j]
+                own[:] = starts[first + j]
+                for k in range(places.shape[1]):
+                    stride = np.int32(strides[first + j, k])
+                    if stride != 0:
+                        line = slots[places[first + j, k], top:]
+                        for i in range(np.uint64(size)):
+                            own[i] += line[i] * stride
+            for i in range(np.uint64(size)):
+                weight = weights[np.uint64(top) + i] if len(weights) else 1.0
+                start = np.uint64(classes[np.uint64(top) + i] * out.shape[1])
+                for table in range(np.uint64(tables)):
+                    cells[start + np.uint64(tile[table, i])] += weight
 
 
 @kernel("const T[:, ::1], const i4[::1], const f8[::1], f8, f8, f8[:, ::1]")

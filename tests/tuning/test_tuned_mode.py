@@ -55,12 +55,16 @@ def terms_of(model):
 
 
 class TestRepairs:
-    def test_probabilities_come_near_the_true_ones(self, rng):
-        X, y, truth = mixed(rng, 5000)
-        tuned, plain = (NaiveBayes(mode=mode).fit(X[:3000], y[:3000]) for mode in ("tuned", "plain"))
-        errors = [np.abs(m.predict_proba(X[3000:])[:, 1] - truth[3000:]).mean() for m in (tuned, plain)]
+    def test_probabilities_come_near_the_true_ones(self):
+        errors = np.zeros(2)
+        for seed in range(6):
+            X, y, truth = mixed(np.random.default_rng(seed), 5000)
+            tuned, plain = (NaiveBayes(mode=mode).fit(X[:3000], y[:3000]) for mode in ("tuned", "plain"))
+            errors += [
+                np.abs(m.predict_proba(X[3000:])[:, 1] - truth[3000:]).mean() / 6 for m in (tuned, plain)
+            ]
+            assert terms_of(tuned)[4,].importance < terms_of(tuned)[3,].importance / 4
         assert errors[0] < 0.06 < 0.15 < errors[1]
-        assert terms_of(tuned)[4,].importance < terms_of(tuned)[3,].importance / 4
 
     def test_copies_of_a_column_count_once(self):
         X, y = pd.DataFrame({f"c{i}": list("aabbba") * 300 for i in range(12)}), [0, 0, 0, 1, 1, 1] * 300

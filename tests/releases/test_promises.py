@@ -149,7 +149,7 @@ def test_shell_completion(cli, monkeypatch):
 
 
 def test_every_format_has_its_models():
-    assert {path.parent.name for path in SAVED} >= {f"format-{n}" for n in range(1, FORMAT)}
+    assert {path.parent.name for path in SAVED} >= {f"format-{n}" for n in range(1, FORMAT + 1)}
 
 
 def check_saved(path):

@@ -16,6 +16,7 @@ from naively.stats.categories import Categories, count_cells
 from naively.stats.histogram import MOST_CELLS, Histogram
 from naively.stats.moments import Moments
 from naively.stats.records import same_record
+from naively.stats.scatter import Scatter
 from naively.stats.sums import Sums
 from naively.stats.tally import LenientTally, Tally
 from naively.stats.tokens import TokenCounts
@@ -50,6 +51,9 @@ COUNT = {
     "sums": lambda values, classes: Sums.of(numbers(values), classes)[0],
     "sparse sums": lambda values, classes: Sums.of(wide(values), classes)[0],
     "histogram": lambda values, classes: Histogram.of(numbers(values)[:, 0] - 2, classes),
+    "scatter": lambda values, classes: Scatter.of(
+        np.c_[np.cos(0.2 + values / 4), np.sin(0.2 + values / 4)], classes
+    ),
     "tokens": tokens,
 }
 
@@ -144,6 +148,9 @@ class TestLaws:
 
     def test_what_was_never_added_is_refused(self, kind):
         held, other = whole(kind, [(1, 0, 1), (2, 1, 1)]), counted(kind, [(3, 0, 1)])
+        if kind == "scatter":
+            # Sums of vectors can miss only a class's rows. The words beside them tell the texts apart.
+            other = counted(kind, [(3, 2, 1)])
         if kind == "lenient tally":
             assert_same(held.minus(other, CLASSES), held)
         else:

@@ -7,7 +7,9 @@ in this run or earlier ones. A ledger beside Numba's cache carries that figure f
 """
 
 import atexit
+import importlib
 import os
+import pkgutil
 import sys
 import zlib
 from collections import defaultdict
@@ -16,6 +18,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Literal
 
+from naively.kernels.threads import compiling
 from naively.version import __version__
 
 SECONDS_TO_IMPORT = 0.15
@@ -52,8 +55,19 @@ def compiled_pays(group: str, numpy_seconds: float, forecast: bool = False) -> b
         return False
     _spent[group] += ahead
     _write_ledger()
+    _import_kernels()
     _paid.add(group)
     return True
+
+
+@cache
+def _import_kernels() -> None:
+    """Under the lock that a fork waits for, since a child would wait for ever on a module half imported."""
+    from naively.kernels import compiled
+
+    with compiling:
+        for module in pkgutil.iter_modules(compiled.__path__):
+            importlib.import_module(f"{compiled.__name__}.{module.name}")
 
 
 @contextmanager

@@ -36,7 +36,8 @@ class Scatter(Statistic):
     def minus(self, other: Self, classes: Ints) -> Self:
         tally, sums = self.tally.minus(other.tally, classes), self.sums.copy()
         sums[classes] -= other.sums
-        return type(self)(tally, sums * (tally.weight > 0)[:, None], self.products - other.products)
+        held = tally.weight > 0
+        return type(self)(tally, sums * held[:, None], (self.products - other.products) * held.any())
 
     def with_classes(self, order: Ints) -> Self:
         """A class that is left out must be empty, since its products cannot be told from the others'."""

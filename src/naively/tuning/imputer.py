@@ -19,10 +19,10 @@ from naively.tables.linear import dense
 from naively.tuning.mixture import DRAWS, Mixture
 from naively.tuning.term import Context
 
-FEWEST_BLANKS, OFTEN = 5, 0.02
+FEWEST_BLANKS, OFTEN = 5, 0.01
 """A blank is evidence if training saw it in at least this many rows, and in this share of them."""
-MANY_BLANKS = 300
-"""With so many, half that share is enough."""
+FEWEST_CATEGORY_BLANKS, OFTEN_IN_CATEGORIES = 2, 0.005
+"""A category needs fewer, since no slope leans on it and a rare blank's evidence is drawn to nothing."""
 TELLING = 10.0
 """A rarer blank is evidence too, if its rows' classes gain this much log likelihood beyond chance."""
 PRIOR_ROWS = 3.0
@@ -61,7 +61,8 @@ class Imputer:
         self.unheeded: Flags = np.isin(self.columns, list(shaped))
         """Draws that followed a monotonic column could turn the answer against it, and move it inside a bin."""
         blanks = _blank_counts(self.columns, context)
-        self.blank_is_evidence = _are_evidence(blanks, context.counts.weight)
+        named = np.array([isinstance(axis, CategoryAxis) for axis in self.axes], bool)
+        self.blank_is_evidence = _are_evidence(blanks, context.counts.weight, named)
         self._blank_slots = np.array([axis.size for axis in self.axes], np.intp)
         self._discrete = np.delete(np.arange(len(self.axes)), mixture.numbers).tolist()
         parts = zip(_tuned(mixture, context), *_borrowed(mixture, context, blanks), strict=True)
@@ -228,12 +229,14 @@ def _blank_counts(columns: Ints, context: Context) -> Floats:
     return np.maximum(blanks[:, columns], 0)
 
 
-def _are_evidence(blanks: Floats, weight: Floats) -> Flags:
+def _are_evidence(blanks: Floats, weight: Floats, named: Flags) -> Flags:
     total = blanks.sum(0) * (1 + 1e-9)
     expected = np.outer(weight / weight.sum(), total)
     gain = (blanks * np.log((blanks + 1e-300) / (expected + 1e-300))).sum(0) - (len(weight) - 1) / 2
-    often = total >= np.where(total >= MANY_BLANKS, OFTEN / 2, OFTEN) * weight.sum()
-    return np.asarray((total >= FEWEST_BLANKS) & (often | (gain > TELLING)))
+    often = (total >= FEWEST_BLANKS) & ((total >= OFTEN * weight.sum()) | (gain > TELLING))
+    return np.asarray(
+        often | (named & (total >= max(FEWEST_CATEGORY_BLANKS, OFTEN_IN_CATEGORIES * weight.sum())))
+    )
 
 
 def _tuned(mixture: Mixture, context: Context) -> Components:

@@ -20,8 +20,8 @@ from naively.tuning.splitter import Split, contrasts
 from naively.tuning.term import Candidate
 
 FEWEST_FOLDS, MOST_FOLDS, ROWS_A_FOLD = 4, 10, 2000
-ENOUGH_HELD = 1000
-"""Only so many folds are fitted as hold out this many rows."""
+ENOUGH_HELD, LIGHT_SCORES = 1000, 100_000
+"""Only so many folds are fitted as hold out this many rows, unless several are needed and all are cheap."""
 FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
 """With more columns than this, triples are sought only in so many rows, and only if pairs paid."""
 ROWS_TO_SPARE, MORE_STEPS = 8000, 0.35
@@ -65,7 +65,9 @@ def search(sample: Sample) -> Outcome:
     cells = {2: PAIR_CELLS, 3: min(TRIPLE_CELLS, CELLS_A_ROW * max(len(whole.classes), ROWS_FOR_TRIPLES))}
     room = {n: min(most, cells[n] // (sample.all_classes * (bins_of(n, whole) + 2) ** n)) for n in cells}
     folds = int(np.clip(len(whole.classes) // ROWS_A_FOLD, FEWEST_FOLDS, MOST_FOLDS))
-    splits = whole.folds(folds)[: -(-ENOUGH_HELD * folds // len(whole.classes))]
+    light = len(whole.classes) * len(sample.rows.schema.used) * whole.count <= LIGHT_SCORES
+    wanted = -(-ENOUGH_HELD * folds // len(whole.classes))
+    splits = whole.folds(folds)[: folds if light and wanted > 1 else wanted]
     fits = [FoldFit.of(sample, split, most) for split in splits if split.weights.any()]
     orders: list[int] = []
 

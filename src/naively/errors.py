@@ -1,5 +1,6 @@
 """The errors and the warning that naively raises. Each message says what, where and what to do."""
 
+import contextlib
 import importlib
 import os
 import warnings
@@ -49,7 +50,7 @@ def warn(message: str) -> None:
     """Warn at the first line outside this package, which is the one that the user can change."""
     import inspect
 
-    level, frame, home = 1, inspect.currentframe(), os.path.dirname(__file__)
+    level, frame, home = 1, inspect.currentframe(), (os.path.dirname(__file__), contextlib.__file__)
     while frame is not None and frame.f_code.co_filename.startswith(home):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, NaivelyWarning, stacklevel=level)

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import getitem
 
 import numpy as np
 
@@ -103,9 +104,10 @@ class CellIndex:
         slots = [*map(bisect_right, edges, values)]
         if not math.isfinite(sum(values)):
             slots = [axis.slot(row) for axis in self._binned]
-        for column, known in zip(categories, keys, strict=True):
-            slot = known.get(value) if type(value := row.values[column]) is str else None
-            slots.append(self.axes[len(slots)].slot(row) if slot is None else slot)
+        try:
+            slots += map(getitem, keys, map(row.values.__getitem__, categories))
+        except (KeyError, TypeError):
+            slots += [axis.slot(row) for axis in self.axes[len(slots) :]]
         cells: Ints = np.vecdot(np.fromiter(slots, np.intp, len(slots)).take(self._places), self._strides)
         return cells
 

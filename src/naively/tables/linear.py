@@ -97,7 +97,8 @@ class Linear(Table):
             inputs = [
                 (a if x < a else b if x > b else x) - c for x, (a, b, c) in zip(values, bounds, strict=True)
             ]
-            out += np.dot([[*inputs, 1.0]], slope)
+            inputs.append(1.0)
+            out += np.fromiter(inputs, np.float64, len(inputs)).dot(slope)
         else:
             self._add_dense(np.array([values]), row, out)
 

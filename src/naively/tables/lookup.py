@@ -18,6 +18,8 @@ from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.linear import dense
 from naively.tables.table import Table, TermColumns
 
+FEW_STRIDES = 4000
+
 
 @dataclass(frozen=True, eq=False)
 class Lookup(Table):
@@ -98,17 +100,33 @@ class CellIndex:
         bins = [axis.column for axis in self._binned], [axis.edge_list for axis in self._binned]
         return *bins, [axis.column for axis in named], [axis.slot_by_key for axis in named]
 
+    @cached_property
+    def _matrix(self) -> Ints | None:
+        """What the slots and a last 1 are multiplied by, if the tables are few enough for that to be quicker."""
+        if len(self.sizes) * len(self.axes) > FEW_STRIDES:
+            return None
+        matrix = np.zeros((len(self.sizes), len(self.axes)), np.intp)
+        np.add.at(matrix, (np.arange(len(matrix))[:, None], self._places), self._strides)
+        return np.column_stack([matrix, self.starts]).astype(np.intp)
+
     def cells_of_one(self, row: Row) -> Ints:
+        """Counted from the first table's first cell."""
         numbers, edges, categories, keys = self._plain
         values = row.floats(numbers)
         slots = [*map(bisect_right, edges, values)]
         if not math.isfinite(sum(values)):
             slots = [axis.slot(row) for axis in self._binned]
-        try:
-            slots += map(getitem, keys, map(row.values.__getitem__, categories))
-        except (KeyError, TypeError):
-            slots += [axis.slot(row) for axis in self.axes[len(slots) :]]
-        cells: Ints = np.vecdot(np.fromiter(slots, np.intp, len(slots)).take(self._places), self._strides)
+        known = map(getitem, keys, map(row.values.__getitem__, categories))
+        while len(slots) < len(self.axes):
+            try:
+                slots += known
+            except (KeyError, TypeError):
+                slots.append(self.axes[len(slots)].slot(row))
+        slots.append(1)
+        found = np.fromiter(slots, np.intp, len(slots))
+        if self._matrix is None:
+            return np.asarray(self.starts + np.vecdot(found.take(self._places), self._strides))
+        cells: Ints = self._matrix.dot(found)
         return cells
 
 
@@ -130,4 +148,4 @@ class LookupStack:
         return add_lookups(slots, self._index.starts, self._lasts, self._packed, out)
 
     def add_one(self, row: Row, out: Floats) -> None:
-        out += self._ones.dot(self._table.take(self._index.starts + self._index.cells_of_one(row), 0))
+        out += self._ones.dot(self._table.take(self._index.cells_of_one(row), 0))

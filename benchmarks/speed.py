@@ -1,6 +1,6 @@
 """Speed beside the peers, in one run and on the same input. Prints Markdown tables.
 
-Usage: python benchmarks/speed.py [GROUP ...] [--data FOLDER] [--chart FILE]
+Usage: python benchmarks/speed.py [GROUP ...] [--data FOLDER]
 
 The groups are tables, headline, shapes, ceiling, single, text, mail, commands, cold and memory. Some read
 tables/*.csv.gz, texts/{imdb,banking77,trec}.*.jsonl.gz and mail/spamassassin.tar.xz from the
@@ -33,7 +33,6 @@ def main():
     )
     parser.add_argument("groups", nargs="*", metavar="GROUP")
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--chart", type=Path)
     options = parser.parse_args()
     if unknown := set(options.groups) - GROUPS.keys():
         parser.error(f"no such group: {', '.join(unknown)}")

@@ -123,7 +123,6 @@ def contests(data, folder):
 
 def run(options):
     header("Job", "Peer", "Fit", "Faster", "Predict", "Faster", "Same answers")
-    results = []
     with tempfile.TemporaryDirectory() as folder:
         for job, name, theirs, ours, x, y, new in contests(options.data, folder):
             fits = [best_time(fitting(model, x, y), 3)[0] for model in (theirs, ours)]
@@ -133,31 +132,6 @@ def run(options):
             gains = fits[0] / fits[1], slow / quick
             same = f"{agreement(found, expected):.2%}"
             row(job, name, duration(fits[1]), ratio(gains[0]), duration(quick), ratio(gains[1]), same)
-            results.append((f"{job}\nagainst {name}", *gains))
-    if options.chart:
-        draw(results, options.chart)
-
-
-def draw(results, path):
-    from matplotlib.figure import Figure
-
-    names, fit, predict = zip(*results, strict=True)
-    axes = Figure((7.5, 0.45 * len(names) + 1), layout="constrained").subplots()
-    places = np.arange(len(names))
-    for label, gains, shift, colour in ("fit", fit, -0.19, "#0072b2"), ("predict", predict, 0.19, "#e69f00"):
-        bars = axes.barh(places + shift, np.array(gains) - 1, 0.38, left=1, label=label, color=colour)
-        axes.bar_label(bars, [ratio(gain) for gain in gains], padding=3, fontsize=8)
-    axes.set(
-        xscale="log",
-        xlabel="Times faster than the peer",
-        xlim=(min(1, *fit, *predict), 1.8 * max(*fit, *predict)),
-    )
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.set_yticks(places, names, fontsize=8)
-    axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
-    axes.figure.savefig(path, dpi=110)
 
 
 def single(options):

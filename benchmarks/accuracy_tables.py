@@ -23,6 +23,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
@@ -68,6 +69,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "logistic": lambda: encoded(LogisticRegression(max_iter=1000)),
     "forest": lambda: encoded(RandomForestClassifier(random_state=0)),
     "boosting": lambda: encoded(HistGradientBoostingClassifier(early_stopping=False, random_state=0)),
+    "sklearn-nb": lambda: encoded(GaussianNB()),
     "catboost": catboost,
     "ebm": explainable_boosting,
 }

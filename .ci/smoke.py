@@ -19,7 +19,7 @@ def run(*arguments, status=0):
     return done.stdout + done.stderr
 
 
-assert not any(map(importlib.util.find_spec, ["pandas", "pyarrow", "pytest", "onnx"]))
+assert not any(map(importlib.util.find_spec, ["pandas", "fastapi", "pytest", "onnx"]))
 assert importlib.resources.files("naively").joinpath("py.typed").is_file()
 assert subprocess.check_output([sys.executable, "-m", "naively", "--version"], text=True) == run("--version")
 

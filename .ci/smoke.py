@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import naively
+from naively.kernels.dispatch import forcing
 
 COMMAND = Path(sys.executable).with_name("naively")
 
@@ -39,6 +40,7 @@ assert (
 
 y = np.arange(400_000) % 2
 x = np.random.default_rng(0).normal(size=(len(y), 20)) + y[:, None]
-assert naively.GaussianNB().fit(x, y).score(x, y) > 0.98
+with forcing("compiled"):
+    assert naively.GaussianNB().fit(x, y).score(x, y) > 0.98
 assert "numba" in sys.modules
 print("The installed package works.")

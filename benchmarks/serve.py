@@ -53,6 +53,9 @@ class PipelineService(Service):
             ]
         }
 
+    def explain(self, question):
+        raise NotImplementedError
+
     def openapi(self):
         raise NotImplementedError
 

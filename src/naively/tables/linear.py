@@ -122,11 +122,9 @@ class Linear(Table):
         """Set for a table that only clips and centres, as a discriminant's does."""
         if self.low is None or self.high is None or self.centre is None:
             return None
-        return (
-            None
-            if self.only_counts or self.veto or self.threshold is not None
-            else (self.low, self.high, self.centre)
-        )
+        if self.only_counts or self.veto or self.threshold is not None:
+            return None
+        return self.low, self.high, self.centre
 
     def _vet(self, source: Rows | Row) -> None:
         source.vet(self.columns, 0 if self.only_counts else -np.inf, ONLY_COUNTS)

@@ -78,9 +78,11 @@ class CellIndex:
         slots = self._slots(rows)
         return slots if self._are_axes else cells_of_slots(slots, self._places, self._strides)
 
-    def count(self, rows: Rows, classes: Ints, weights: Floats | None, out: Floats) -> None:
-        """Add each row's weight to `out[class, cell]`, where the tables' cells lie side by side."""
-        count_cells(self._slots(rows), self._places, self._strides, self.starts, classes, weights, out)
+    def count(self, rows: Rows, classes: Ints, weighings: Sequence[Floats | None], outs: Floats) -> None:
+        """Add each row's i-th weight to `outs[i, class, cell]`, where the tables' cells lie side by side."""
+        slots = self._slots(rows)
+        for weights, out in zip(weighings, outs, strict=False):
+            count_cells(slots, self._places, self._strides, self.starts, classes, weights, out)
 
     def _slots(self, rows: Rows) -> Ints:
         columns, places = self._numbers
@@ -116,6 +118,7 @@ class CellIndex:
         slots = [*map(bisect_right, edges, values)]
         if not math.isfinite(sum(values)):
             slots = [axis.slot(row) for axis in self._binned]
+        # A value that is no key stops the extension, which resumes after its axis has read it.
         known = map(getitem, keys, map(row.values.__getitem__, categories))
         while len(slots) < len(self.axes):
             try:

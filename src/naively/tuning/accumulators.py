@@ -44,9 +44,8 @@ class Grids(Accumulator[LenientTally]):
                 part = slice(share.start + part.start, share.start + part.stop)
                 some = classes.take(part)
                 block = rows if len(some) == len(rows) else rows.take(part)
-                self._index.count(block, some.codes, some.weights, both[0])
-                if some.units is not None:
-                    self._index.count(block, some.codes, some.units, both[1])
+                weighings = [some.weights] if some.units is None else [some.weights, some.units]
+                self._index.count(block, some.codes, weighings, both)
             return both
 
         weight, units = reduce(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from operator import length_hint
 from typing import cast
 
@@ -153,7 +153,7 @@ def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     raw = np.frombuffer(b" ".join([*pieces, _BLANKS]), np.uint8)
     if len(raw) > LONGEST_DOCUMENT:
         raise DataError("A document is longer than 1 GB.\nCut it into parts, or keep only its beginning.")
-    edges = np.array([0, *accumulate(len(piece) + 1 for piece in pieces)])
+    edges = pointers(np.fromiter(map(len, pieces), np.int64, len(pieces)) + 1)
     data, flags, kinds = np.empty_like(raw), np.empty_like(raw), _kinds()
     while (outcome := batch_tokenise.classify(raw, kinds, rich, data, flags)) > 0:
         _classify(kinds, outcome)

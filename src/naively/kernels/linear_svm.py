@@ -4,7 +4,7 @@ The method is that of Hsieh et al. (2008). Each weight has a prior variance of i
 token moves as freely as its counts suggest that it should.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from naively.kernels.bags import Bags
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.spans import owners, pointers
-from naively.kernels.threads import compiling, each, shares
+from naively.kernels.threads import compiling, each, shares, spans
 
 
 class TokenFeatures(NamedTuple):
@@ -61,24 +61,31 @@ def descend(
     Score c is trained to pass 1 on the rows whose code is c, and -1 on the others; or `codes` has a
     flag for each row and score. A row with more `slack` may fall further short.
     """
-    width = variances.shape[1]
-    narrow = width < 3
-    padded = width if narrow else -(-width // VECTOR) * VECTOR
-    padded_variances, weights = _aligned_zeros(len(variances), padded), _aligned_zeros(len(variances), padded)
-    padded_variances[:, :width] = variances
-    intercepts, duals = np.zeros(width, np.float32), np.zeros((len(codes), width), np.float32)
+    width, slack = variances.shape[1], slack.astype(np.float32)
     wanted = codes if codes.ndim == 2 else codes[:, None] == np.arange(width)
-    rows = np.ascontiguousarray(wanted), slack.astype(np.float32), visits
-    state = padded_variances, weights, intercepts, duals
-    if compiled_pays(TEXT, len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-9)):
-        from naively.kernels.compiled import linear_svm
+    weights, intercepts = np.empty_like(variances), np.zeros(width, np.float32)
 
-        (linear_svm.descend_narrow if narrow else linear_svm.descend_wide)(*features, *rows, *state)
-    else:
+    def train(kernel: Callable[..., None], scores: slice, padded: int) -> None:
+        signs, size = np.ascontiguousarray(wanted[:, scores]), scores.stop - scores.start
+        own_variances, own_weights = (_aligned_zeros(len(variances), padded) for _ in range(2))
+        own_variances[:, :size], duals = variances[:, scores], np.zeros(signs.shape, np.float32)
+        own_intercepts = np.zeros(size, np.float32)
+        kernel(*features, signs, slack, visits, own_variances, own_weights, own_intercepts, duals)
+        weights[:, scores], intercepts[scores] = own_weights[:, :size], own_intercepts
+
+    if not compiled_pays(TEXT, len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-9)):
         # Two threads of short NumPy calls would spend their time handing the interpreter lock over.
         with compiling:
-            _descend_in_numpy(features, *rows, *state)
-    return weights[:, :width], intercepts
+            train(_descend_in_numpy, slice(0, width), width)
+        return weights, intercepts
+    from naively.kernels.compiled import linear_svm
+
+    if width < 3:
+        train(linear_svm.descend_narrow, slice(0, width), width)
+    else:
+        # Scores are independent, and the weights of one vector of them stay in the cache.
+        each(lambda scores: train(linear_svm.descend_wide, scores, VECTOR), spans(width, VECTOR))
+    return weights, intercepts
 
 
 def _aligned_zeros(rows: int, width: int) -> Array:
@@ -89,7 +96,9 @@ def _aligned_zeros(rows: int, width: int) -> Array:
 
 
 def _descend_in_numpy(
-    features: TokenFeatures,
+    edges: Array,
+    every_token: Array,
+    scales: Array,
     wanted: Array,
     slack: Array,
     visits: Ints,
@@ -98,18 +107,18 @@ def _descend_in_numpy(
     intercepts: Array,
     duals: Array,
 ) -> None:
-    width, lengths = len(intercepts), np.diff(features.edges)
+    lengths = np.diff(edges)
     signs = np.where(wanted, np.float32(1), np.float32(-1))
     rows: dict[int, tuple[Array, Array, Array]] = {}
     for row in visits.tolist():
         if row not in rows:
-            tokens = features.tokens[features.edges[row, 0] : features.edges[row, -1]]
-            values = features.scales[row].repeat(lengths[row])
-            reach = (values * values @ variances.take(tokens, 0))[:width]
+            tokens = every_token[edges[row, 0] : edges[row, -1]]
+            values = scales[row].repeat(lengths[row])
+            reach = values * values @ variances.take(tokens, 0)
             rows[row] = tokens, values, reach + (INTERCEPT_VARIANCE + slack[row])
         (tokens, values, reach), sign, dual = rows[row], signs[row], duals[row]
         present = weights.take(tokens, 0)
-        shortfall = 1 - sign * ((values @ present)[:width] + intercepts) - slack[row] * dual
+        shortfall = 1 - sign * (values @ present + intercepts) - slack[row] * dual
         step = np.maximum(shortfall / reach, -dual)
         dual += step
         step *= sign

@@ -1,4 +1,4 @@
-"""SIMD intrinsics: eight doubles as one value, for the loops that LLVM does not vectorise by itself.
+"""SIMD intrinsics: eight doubles or sixteen singles as one value, for the loops that LLVM does not vectorise by itself.
 
 A sum over a row's terms has a short inner loop over classes, whose length is known only at run
 time. Written with `Lanes` it stays in registers. LLVM maps each operation to whatever vectors the
@@ -22,17 +22,21 @@ _INDEX = ir.IntType(32)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name)
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.FloatType(), 2 * WIDTH) if self.name == "Singles" else _VECTOR
 
 
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
 register_model(_LanesType)(_LanesModel)
-_LANES = _LanesType()
+_LANES, _SINGLES = _LanesType("Lanes"), _LanesType("Singles")
 
 
 def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,10 +44,10 @@ def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
     return operation
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, held: Any = _VECTOR) -> Any:
     """The place of element `arguments[1]`, counted through the contiguous array `arguments[0]`."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), held.as_pointer())
 
 
 def _repeated(builder: Any, value: Any, width: int = WIDTH) -> Any:
@@ -60,15 +64,20 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
 @_operation
 def splat(typing: Any, value: Any) -> Any:
     """`value` in every lane."""
-    return _LANES(types.float64), lambda context, builder, signature, args: _repeated(builder, args[0])
+    lanes, scalar = (_SINGLES, value) if value == types.float32 else (_LANES, types.float64)
+    return lanes(scalar), lambda context, builder, _, args: _repeated(builder, args[0], lanes.vector.count)
 
 
 @_operation
 def load(typing: Any, array: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8, typ=_VECTOR)
+    lanes = _SINGLES if array.dtype == types.float32 else _LANES
 
-    return _LANES(array, types.int64), generate
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(
+            _address(context, builder, signature, args, lanes.vector), align=4, typ=lanes.vector
+        )
+
+    return lanes(array, types.int64), generate
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
@@ -97,9 +106,9 @@ def load_first(typing: Any, array: Any, start: Any, count: Any) -> Any:
 @_operation
 def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=8)
+        builder.store(args[2], _address(context, builder, signature, args, lanes.vector), align=4)
 
-    return types.void(array, types.int64, _LANES), generate
+    return types.void(array, types.int64, lanes), generate
 
 
 @_operation
@@ -178,10 +187,12 @@ def _define(operators: list[Any], instruction: str) -> None:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return getattr(builder, instruction)(*args, flags=["contract"])
 
-        return _LANES(_LANES, _LANES), generate
+        return left(left, left), generate
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares it with the lambda.
-        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+        return (
+            (lambda left, right: apply(left, right)) if left == right and left in (_LANES, _SINGLES) else None
+        )
 
     for python_operator in operators:
         overload(python_operator)(choose)

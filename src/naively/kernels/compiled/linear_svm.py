@@ -3,13 +3,10 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import prefetch
+from naively.kernels.compiled.lanes import load, splat, store
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 
 u8 = np.uint64
@@ -17,25 +14,6 @@ _DESCEND = (
     "const i8[:, ::1], const i4[::1], const f4[:, ::1], const b1[:, ::1], const f4[::1], const i8[::1], "
     "const f4[:, ::1], f4[:, ::1], f4[::1], f4[:, ::1]"
 )
-
-
-def _define_add_product(_: Any, out: Any, i: Any, a: Any, j: Any, b: Any, k: Any) -> Any:
-    """`out[i:] += a[j:] * b[k:]` for one vector of float32, with the arrays taken as flat."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), VECTOR)
-        arrays = (context.make_array(signature.args[n])(context, builder, arguments[n]) for n in (0, 2, 4))
-        places = [
-            builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
-            for array, start in zip(arrays, arguments[1::2], strict=True)
-        ]
-        total, left, right = (builder.load(place, align=4, typ=vector) for place in places)
-        builder.store(builder.fadd(total, builder.fmul(left, right)), places[0], align=4)
-
-    return types.void(out, types.int64, a, types.int64, b, types.int64), generate
-
-
-_add_product = intrinsic(_define_add_product)
 
 
 @kernel("const i8[::1], const i4[::1], const i4[::1], const i8[:], i8[:], i4[::1]")
@@ -88,6 +66,18 @@ def descend_narrow(
                     weights[np.uint32(tokens[i]), c] += move * variances[np.uint32(tokens[i]), c]
 
 
+@inline
+def _summed(table: Array, edges: Array, tokens: Array, scales: Array, row: int, power: int) -> Any:
+    """The sum of a row's lines of `table`, each times this power of its feature."""
+    total = splat(np.float32(0))
+    for view in range(scales.shape[1]):
+        part = splat(np.float32(0))
+        for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
+            part += load(table, VECTOR * tokens[i])
+        total += part * splat(np.float32(scales[row, view] ** power))
+    return total
+
+
 @kernel(_DESCEND)
 def descend_wide(
     edges: Array,
@@ -101,36 +91,22 @@ def descend_wide(
     intercepts: Array,
     duals: Array,
 ) -> None:
-    """Rows of `variances` and `weights` are whole vectors. A row's reach is summed at its first visit."""
-    padded, last = weights.shape[1], u8(len(tokens) - 1)
-    reaches, visited = np.zeros((len(wanted), padded), np.float32), np.zeros(len(wanted), np.bool_)
-    scores, steps = np.zeros(padded, np.float32), np.zeros(padded, np.float32)
-    factor, moving = np.zeros(2 * VECTOR, np.float32), np.zeros(padded, np.bool_)
+    """For at most `VECTOR` scores. Each row of `variances` and `weights` is one whole vector."""
+    sums, steps = np.empty(VECTOR, np.float32), np.zeros(VECTOR, np.float32)
+    reaches, visited = np.empty((len(wanted), VECTOR), np.float32), np.zeros(len(wanted), np.bool_)
     for row in visits:
-        for c in range(padded):
-            scores[c], moving[c] = 0, False
-        for view in range(scales.shape[1]):
-            for lane in range(VECTOR):
-                factor[lane], factor[VECTOR + lane] = scales[row, view], scales[row, view] ** 2
-            for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-                at, ahead = padded * tokens[i], padded * tokens[min(i + u8(8), last)]
-                for first in range(0, padded, VECTOR):
-                    prefetch(weights, ahead + first)
-                    _add_product(scores, first, weights, at + first, factor, 0)
-                    if not visited[row]:
-                        prefetch(variances, ahead + first)
-                        _add_product(reaches, padded * row + first, variances, at + first, factor, VECTOR)
-        visited[row] = True
+        store(sums, 0, _summed(weights, edges, tokens, scales, row, 1))
+        if not visited[row]:
+            store(reaches, VECTOR * row, _summed(variances, edges, tokens, scales, row, 2))
+        visited[row], moving = True, False
         for c in range(len(intercepts)):
-            step = _step(wanted[row, c], scores[c], reaches[row, c], slack[row], intercepts[c], duals[row, c])
+            step = _step(wanted[row, c], sums[c], reaches[row, c], slack[row], intercepts[c], duals[row, c])
             intercepts[c] += INTERCEPT_VARIANCE * step
             duals[row, c] += step if wanted[row, c] else -step
             steps[c] = step
-            moving[c // VECTOR] |= step != 0
-        for first in range(0, padded, VECTOR):
-            for view in range(scales.shape[1] if moving[first // VECTOR] else 0):
-                for lane in range(VECTOR):
-                    factor[lane] = steps[first + lane] * scales[row, view]
-                for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-                    at = padded * tokens[i] + first
-                    _add_product(weights, at, variances, at, factor, 0)
+            moving |= step != 0
+        for view in range(scales.shape[1] if moving else 0):
+            move = load(steps, 0) * splat(scales[row, view])
+            for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
+                at = VECTOR * tokens[i]
+                store(weights, at, load(weights, at) + move * load(variances, at))

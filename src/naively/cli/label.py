@@ -73,7 +73,7 @@ def _converse(session: LabellingSession) -> None:
 def _ask(model: Model, row: dict[str, Any]) -> str:
     """A label, `UNDO`, or nothing."""
     keys, chances = model.counts.keys, model.scorer.probabilities_of_one(Row(row, model.schema))
-    likeliest = np.argsort(-chances, kind="stable")[:CHOICES].tolist()
+    likeliest = np.argsort(np.negative(chances), kind="stable")[:CHOICES].tolist()
     # Where the labels are numbers themselves, a number means that label.
     numbers = {} if any(map(is_numeral, keys)) else {place: str(n) for n, place in enumerate(likeliest, 1)}
     say("", *(f"{name}: {shortened(key_of(value) or '', MOST_CHARACTERS)}" for name, value in row.items()))

@@ -21,7 +21,6 @@ from naively.kernels.sparse import Sparse
 from naively.kernels.threads import spans
 
 ABSENT = -1
-_PLAIN = {float, int}
 BLOCK_CELLS = 1 << 20
 
 
@@ -202,7 +201,9 @@ class Row:
         self.values: list[Any]
         if isinstance(row, str) and schema.is_text:
             self.values = [row]
-        elif (type(row) is dict or isinstance(row, Mapping)) and _needs_no_matching(row, schema):
+        elif type(row) is dict and [*row] == schema.names:
+            self.values = [*row.values()]
+        elif isinstance(row, Mapping) and _needs_no_matching(row, schema):
             self.values = list(map(row.get, schema.names, repeat(NOT_GIVEN)))
         else:
             if len(getattr(row, "shape", ())) > 1 or (row is None and not schema.is_text):
@@ -226,13 +227,16 @@ class Row:
 
     def floats(self, columns: list[int]) -> list[float]:
         """`number` of each column, at once where all are plain numbers."""
-        values = [*map(self.values.__getitem__, columns)]
-        if not self.schema.has_dates and _PLAIN.issuperset(map(type, values)):
-            try:
-                return [*map(float, values)]
-            except OverflowError:
-                pass
-        return [*map(self.number, columns)]
+        cells = self.values
+        try:
+            plain = [cell * 1.0 for j in columns if type(cell := cells[j]) is int or type(cell) is float]
+        except OverflowError:
+            plain = []
+        return (
+            plain
+            if len(plain) == len(columns) and not self.schema.has_dates
+            else [*map(self.number, columns)]
+        )
 
     def key(self, column: int) -> str | None:
         try:

@@ -204,8 +204,7 @@ class NaiveBayes(Estimator, ExplainMixin, LabelMixin, ExportMixin, ProductionMix
         0.82
         """
         now = self._fitted.predictor
-        probabilities = now.classes.widened(now.scorer.probabilities_of_one(Row(row, now.scorer.schema)))
-        return dict(zip(now.classes.given.tolist(), probabilities.tolist(), strict=True))
+        return now.classes.by_label(now.scorer.probabilities_of_one(Row(row, now.scorer.schema)))
 
     def decide(
         self, X: Any, costs: Any = None, min_confidence: float | None = None, max_novelty: float | None = None

@@ -41,16 +41,18 @@ def to_probabilities(scores: Floats, base: Floats) -> None:
         scores /= scores.sum(1, keepdims=True)
 
 
-def probabilities_of_one(scores: Floats, base: Floats) -> Floats:
+def probabilities_of_one(scores: Floats, base: Floats) -> list[float]:
     """For scores of shape (1, classes). With a few classes, plain Python is quicker than either form."""
     if len(base) <= FEW_CLASSES and math.isfinite(
         sum(joint := [*map(add, scores.tolist()[0], base.tolist())])
     ):
-        top = max(joint)
-        total = sum(odds := [math.exp(score - top) for score in joint])
-        return np.array([each / total for each in odds])
+        top, total = max(joint), 0.0
+        for place, score in enumerate(joint):
+            joint[place] = odds = math.exp(score - top)
+            total += odds
+        return [odds / total for odds in joint]
     to_probabilities(scores, base)
-    return scores.ravel()
+    return list(scores[0].tolist())
 
 
 def to_log_probabilities(scores: Floats, base: Floats) -> None:

@@ -66,6 +66,15 @@ class ClassList:
         wide[..., self._learned] = values
         return wide
 
+    def by_label(self, values: list[float]) -> dict[Label, float]:
+        """One row's values for the learned classes, under the `given` labels of all."""
+        wide = values if self._learned is None else self.widened(np.array(values)).tolist()
+        return dict(zip(self._given_list, wide, strict=True))
+
+    @cached_property
+    def _given_list(self) -> list[Label]:
+        return list(self.given.tolist())
+
     def narrowed(self, classes: Ints) -> Ints:
         """From positions among all classes to positions among the learned ones, or -1."""
         if self._learned is None:

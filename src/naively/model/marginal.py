@@ -72,13 +72,14 @@ class MarginalScorer(Scorer):
             probe.values[axis.size] = np.nan
         return self._of(tables)
 
-    def probabilities_of_one(self, row: Row) -> Floats:
+    def probabilities_of_one(self, row: Row) -> list[float]:
         out = np.zeros((1, len(self.base)))
         for part in self._whole._parts:
             part.add_one(row, out)
-        if not (abs(out.item(0)) > 0 or abs(out.item(-1)) > 0) or (
-            self._often and any(row.values[j] is NOT_GIVEN for j in self._often)
-        ):
+        is_whole = abs(out.item(0)) > 0 or abs(out.item(-1)) > 0
+        for column in self._often:
+            is_whole = is_whole and row.values[column] is not NOT_GIVEN
+        if not is_whole:
             out = self._marginal(row.rows())
         return posterior.probabilities_of_one(out, self.base)
 

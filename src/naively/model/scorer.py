@@ -75,7 +75,7 @@ class Scorer:
         self._in_blocks(rows, score)
         return out, informed
 
-    def probabilities_of_one(self, row: Row) -> Floats:
+    def probabilities_of_one(self, row: Row) -> list[float]:
         out = np.zeros((1, len(self.base)))
         for part in self._parts:
             part.add_one(row, out)

@@ -92,13 +92,11 @@ class Linear(Table):
 
     def add_one(self, row: Row, out: Floats) -> None:
         values = row.floats(self.columns.tolist())
-        if self._plain and math.isfinite(sum(values)):
-            bounds, slope = self._plain
-            inputs = [
-                (a if x < a else b if x > b else x) - c for x, (a, b, c) in zip(values, bounds, strict=True)
-            ]
+        if (plain := self._plain) and math.isfinite(sum(values)):
+            bounds, slope = plain
+            inputs = [(a if x < a else b if x > b else x) - c for x, (a, b, c) in zip(values, bounds)]  # noqa: B905
             inputs.append(1.0)
-            out += np.fromiter(inputs, np.float64, len(inputs)).dot(slope)
+            out += np.array(inputs, ndmin=2).dot(slope)
         else:
             self._add_dense(np.array([values]), row, out)
 

@@ -114,23 +114,24 @@ class CellIndex:
     def cells_of_one(self, row: Row) -> Ints:
         """Counted from the first table's first cell."""
         numbers, edges, categories, keys = self._plain
-        values = row.floats(numbers)
+        values, cells = row.floats(numbers), row.values
         slots = [*map(bisect_right, edges, values)]
         if not math.isfinite(sum(values)):
             slots = [axis.slot(row) for axis in self._binned]
         # A value that is no key stops the extension, which resumes after its axis has read it.
-        known = map(getitem, keys, map(row.values.__getitem__, categories))
-        while len(slots) < len(self.axes):
+        known = map(getitem, keys, [cells[column] for column in categories])
+        while True:
             try:
                 slots += known
+                break
             except (KeyError, TypeError):
                 slots.append(self.axes[len(slots)].slot(row))
         slots.append(1)
         found = np.fromiter(slots, np.intp, len(slots))
         if self._matrix is None:
             return np.asarray(self.starts + np.vecdot(found.take(self._places), self._strides))
-        cells: Ints = self._matrix.dot(found)
-        return cells
+        places: Ints = self._matrix.dot(found)
+        return places
 
 
 class LookupStack:

@@ -3,7 +3,8 @@
 `cells[table, row]` is an int32 place among the cells of all the tables together. Values are float32
 and have one column a class.
 
-Tuning makes choices on these sums, so they come out the same in both forms and on any number of threads.
+Tuning makes choices on these sums, so each adds in one order, and comes out the same in both forms and
+on any number of threads.
 """
 
 from functools import partial
@@ -18,6 +19,18 @@ CELLS_PER_THREAD = 400_000
 BLOCK_CELLS = 1 << 22
 
 
+def tally(cells: Ints, classes: Ints, weights: Array, shape: tuple[int, int]) -> Array:
+    """The weight of each class's rows in each cell, of shape (classes, cells)."""
+    starts, size = classes * np.int64(shape[1]), shape[0] * shape[1]
+    if compiled_pays("cells", cells.size * 5e-9):
+        from naively.kernels.compiled import cells as compiled
+
+        compiled.tally(np.ascontiguousarray(cells, np.int32), starts, weights, counts := np.zeros(size))
+    else:
+        counts = np.bincount((cells + starts).ravel(), np.tile(weights, len(cells)), size)
+    return counts.astype(np.float32).reshape(shape)
+
+
 def gather(cells: Ints, table: Array) -> Array:
     """For each row and class, the sum of `table[cell, class]` over the row's cells."""
     classes = table.shape[1]
@@ -28,10 +41,10 @@ def gather(cells: Ints, table: Array) -> Array:
         parts = shares(len(sums), 1 + CELLS_PER_THREAD // max(1, len(cells) * classes))
         each(lambda rows: compiled.gather(cells, rows.start, rows.stop, flat, sums), parts)
         return sums
-    out = np.zeros((cells.shape[1], classes))
+    out = np.zeros((cells.shape[1], classes), np.float32)
     for line in cells:
         out += table.take(line, 0)
-    return out.astype(np.float32)
+    return out
 
 
 def scatter(cells: Ints, values: Array, size: int) -> Array:
@@ -44,9 +57,10 @@ def scatter(cells: Ints, values: Array, size: int) -> Array:
         parts = shares(len(cells), 1 + CELLS_PER_THREAD // max(1, values.size))
         each(lambda tables: compiled.scatter(cells, tables.start, tables.stop, values, out), parts)
         return out
-    places = cells.ravel().astype(np.intp)
-    sums = [np.bincount(places, np.tile(column.astype(np.float64), len(cells)), size) for column in values.T]
-    return np.stack(sums, 1, dtype=np.float32)
+    places, sums = cells.ravel().astype(np.intp), np.zeros((classes, size), np.float32)
+    for column, total in zip(values.T.astype(np.float32), sums, strict=True):
+        np.add.at(total, places, np.tile(column, len(cells)))
+    return sums.T.copy()
 
 
 def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array, damping: float) -> Array:

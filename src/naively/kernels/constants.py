@@ -6,4 +6,4 @@ CLASS_MASK = (1 << CLASS_BITS) - 1
 INTERCEPT_VARIANCE = 0.1
 """The prior variance of a linear SVM's intercept."""
 VECTOR = 16
-"""A linear SVM trains three scores or more this many at a time."""
+"""How many single-precision numbers a kernel works on at once."""

@@ -96,7 +96,8 @@ class Grid:
         self.cells: Ints = np.arange(len(self.tables), dtype=np.int32)[:, None]
         """Of shape (tables, rows): each row's place among the cells of all the tables."""
         for axis, slots in zip(self.axes, self.shape[1:], strict=True):
-            self.cells = self.cells * slots + np.array([binned.codes for binned in axis], np.int32)
+            before, self.cells = self.cells, np.array([binned.codes for binned in axis], np.int32)
+            self.cells += before * slots
         self.masses = [np.zeros((len(self.tables), slots), np.float32) for slots in self.shape[1:]]
         for axis, masses in zip(self.axes, self.masses, strict=True):
             for binned, mass in zip(axis, masses, strict=True):
@@ -265,8 +266,8 @@ def _gains(
         np.maximum(own - unit, 0), np.maximum(totals[classes] - unit, 0), rows, total, shrink
     )
     logs = np.log(unseen / np.maximum(mean + (unseen - seen) * shares[classes], 1e-30)) * weights
-    sums = np.zeros((*logs.shape[:2], len(cells) + 1))
-    np.cumsum(logs, 2, out=sums[:, :, 1:])
-    return np.diff(
-        sums[:, :, np.searchsorted(cells, np.arange(0, grid.size + 1, grid.size // grid.shape[0]))]
-    )
+    ends = np.searchsorted(cells, np.arange(0, grid.size + 1, grid.size // grid.shape[0]))
+    filled = np.flatnonzero(ends[1:] > ends[:-1])
+    gains = np.zeros((*logs.shape[:2], grid.shape[0]))
+    gains[:, :, filled] = np.add.reduceat(logs, ends[filled], 2)
+    return gains

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.kernels.cells import tally
 
 IMBALANCE, LIFTED_SHARE = 3, 0.005
 """Classes are balanced once their sizes differ by this factor, but no row is lifted above this share of all."""
@@ -175,9 +176,7 @@ class Split:
 
     def tally(self, cells: Ints, size: int) -> Array:
         """The training weight of each class in each cell, from `cells[table, row]`, which no two tables share."""
-        places = (cells + self.classes * size).ravel()
-        counts = np.bincount(places, np.tile(self.weights, len(cells)), self.count * size)
-        return counts.astype(np.float32).reshape(self.count, size)
+        return tally(cells, self.classes, self.weights, (self.count, size))
 
     def posterior(self, scores: Array) -> tuple[Array, Array]:
         """Probabilities, and each row's log loss."""

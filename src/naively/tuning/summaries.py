@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Self
 
 import numpy as np
 
-from naively.arrays import Array
+from naively.arrays import Array, Floats
 from naively.data.schema import Schema
 from naively.stats.records import Record, amount_in, require, value_in
 from naively.tuning.splitter import Split
@@ -48,21 +50,22 @@ def summaries(effects: Iterable[Effect], split: Split) -> list[TunedSummary]:
         groups.setdefault(effect.columns, []).append(effect)
     prior = split.totals / split.totals.sum()
     doubt, found = -float(split.totals @ np.log(prior)), []
-    for columns, parts in groups.items():
+    scores = np.array([reduce(add, (part.scores for part in parts)) for parts in groups.values()], np.float64)
+    for (columns, parts), importance in zip(
+        groups.items(), _importances(scores, split.whole, prior), strict=True
+    ):
         shape, weight = max(part.shape for part in parts), sum(part.weight for part in parts)
-        scores = sum((part.scores for part in parts[1:]), parts[0].scores)
         suspect = (
             len(columns) == 1 and shape != "text" and max(part.gain for part in parts) > GIVES_AWAY * doubt
         )
-        found.append(
-            TunedSummary(columns, shape, weight, _importance(scores, split.whole, prior), bool(suspect))
-        )
+        found.append(TunedSummary(columns, shape, weight, importance, bool(suspect)))
     return sorted(found, key=lambda summary: -summary.importance)
 
 
-def _importance(scores: Array, weights: Array, prior: Array) -> float:
-    """Of (classes, rows) scores. For two classes it is the standard deviation of their difference."""
-    shares = weights[: scores.shape[1]] / weights[: scores.shape[1]].sum()
-    scores = scores - (scores @ shares)[:, None]
-    scores = scores - prior @ scores
-    return float(np.sqrt(prior @ scores**2 @ shares / max(prior @ (1 - prior) / 2, 1e-12)))
+def _importances(scores: Floats, weights: Array, prior: Floats) -> list[float]:
+    """Of (terms, classes, rows) scores. For two classes each is the standard deviation of their difference."""
+    shares = weights[: scores.shape[2]] / weights[: scores.shape[2]].sum(dtype=np.float64)
+    scores -= (scores @ shares)[:, :, None]
+    scores -= (prior @ scores)[:, None]
+    variances = np.square(scores, out=scores) @ shares @ prior
+    return list(np.sqrt(variances / max(prior @ (1 - prior) / 2, 1e-12)).tolist())

@@ -1,24 +1,40 @@
-"""Move values between rows and table cells. See `kernels.cells`. Sums are kept in double precision."""
+"""Move values between rows and table cells. See `kernels.cells`."""
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import WIDTH, load, load_first, store
+from naively.kernels.compiled.lanes import WIDTH, load, load_first, load_first_singles, store
+from naively.kernels.constants import VECTOR
 
 TABLES_AT_ONCE, ROWS_AT_ONCE = 8, 1024
 
 
 @inline
-def _padded(count: int) -> int:
-    return count if count == 1 else (count + WIDTH - 1) // WIDTH * WIDTH
+def _padded(count: int, lanes: int) -> int:
+    return count if count == 1 else (count + lanes - 1) // lanes * lanes
+
+
+@inline
+def _aligned(room: Array) -> Array:
+    """From where a cache line begins. A vector that straddles two is slow to store and load again."""
+    return room[-np.int64(room.ctypes.data) % 64 // room.itemsize :]
+
+
+@kernel("const i4[:, ::1], const i8[::1], const f4[::1], f8[::1]")
+def tally(cells: Ints, starts: Ints, weights: Array, out: Floats) -> None:
+    for first in range(0, len(cells), TABLES_AT_ONCE):
+        some = cells[first : first + TABLES_AT_ONCE]
+        for i in range(len(weights)):
+            for t in range(len(some)):
+                out[np.uint64(starts[i] + some[t, i])] += weights[i]
 
 
 @kernel("const i4[:, ::1], i8, i8, const f4[::1], f4[:, ::1]")
 def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
     classes = out.shape[1]
-    width = _padded(classes)
-    sums = np.empty(ROWS_AT_ONCE * width)
+    width = _padded(classes, VECTOR)
+    sums = _aligned(np.empty(ROWS_AT_ONCE * width + VECTOR, np.float32))
     for top in range(start, stop, ROWS_AT_ONCE):
         height = min(ROWS_AT_ONCE, stop - top)
         sums[: height * width] = 0
@@ -29,29 +45,23 @@ def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None
         for first in range(0, len(cells) * (width > 1), TABLES_AT_ONCE):
             some = cells[first : first + TABLES_AT_ONCE, top:]
             for i in range(height):
-                for c in range(0, classes, WIDTH):
+                for c in range(0, classes, VECTOR):
                     total = load(sums, i * width + c)
                     for t in range(len(some)):
-                        total += load_first(table, some[t, i] * classes + c, classes - c)
+                        total += load_first_singles(table, some[t, i] * classes + c, classes - c)
                     store(sums, i * width + c, total)
         for i in range(height):
             for c in range(classes):
                 out[np.uint64(top + i), c] = sums[np.uint64(i * width + c)]
 
 
-@inline
-def _add_row(values: Array, row: int, sums: Floats, place: int) -> None:
-    count = values.shape[1]
-    for c in range(0, count, WIDTH):
-        store(sums, place + c, load(sums, place + c) + load_first(values, row * count + c, count - c))
-
-
 @kernel("const i4[:, ::1], i8, i8, const f4[:, ::1], f4[:, ::1]")
 def scatter(cells: Ints, start: int, stop: int, values: Array, out: Array) -> None:
-    size, width = len(out) // len(cells), _padded(values.shape[1])
+    size, classes = len(out) // len(cells), values.shape[1]
+    width = _padded(classes, VECTOR)
     # Several tables at once, so that one's crowded cell does not keep each addition waiting for the last.
-    step = TABLES_AT_ONCE if width == 1 else 2
-    sums = np.empty(step * size * width)
+    step = TABLES_AT_ONCE if width == 1 else 4
+    sums = _aligned(np.empty(step * size * width + VECTOR, np.float32))
     for first in range(start, stop, step):
         some, part = cells[first : min(first + step, stop)], out[first * size :]
         sums[:] = 0
@@ -61,11 +71,21 @@ def scatter(cells: Ints, start: int, stop: int, values: Array, out: Array) -> No
                     sums[np.uint64(some[t, i] - first * size)] += values[i, 0]
         else:
             for i in range(len(values)):
-                for t in range(len(some)):
-                    _add_row(values, i, sums, (some[t, i] - first * size) * width)
+                for c in range(0, classes, VECTOR):
+                    row = load_first_singles(values, i * classes + c, classes - c)
+                    for t in range(len(some)):
+                        place = (some[t, i] - first * size) * width + c
+                        store(sums, place, load(sums, place) + row)
         for cell in range(len(some) * size):
-            for c in range(out.shape[1]):
+            for c in range(classes):
                 part[cell, c] = sums[np.uint64(cell * width + c)]
+
+
+@inline
+def _add_row(values: Array, row: int, sums: Floats, place: int) -> None:
+    count = values.shape[1]
+    for c in range(0, count, WIDTH):
+        store(sums, place + c, load(sums, place + c) + load_first(values, row * count + c, count - c))
 
 
 @kernel(
@@ -85,8 +105,8 @@ def joint_gains(
     turn: int,
     turns: int,
 ) -> None:
-    classes, width = values.shape[1] // 2, _padded(values.shape[1]) if values.shape[1] > 2 else 2
-    sums = np.empty(left_sizes.max() * right_sizes.max() * width)
+    classes, width = values.shape[1] // 2, _padded(values.shape[1], WIDTH) if values.shape[1] > 2 else 2
+    sums = _aligned(np.empty(left_sizes.max() * right_sizes.max() * width + WIDTH))
     for first in range(turn, len(left), turns):
         for second in range(first * alone, len(right)):
             a, b, size = left[first], right[second], left_sizes[first]

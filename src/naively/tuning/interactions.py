@@ -97,11 +97,13 @@ def _seeds(columns: int, pairs: list[tuple[int, ...]], most: int) -> Ints:
 
 def _diverse(found: Ints, gains: Floats, taken: set[tuple[int, ...]], most: int) -> list[tuple[int, ...]]:
     chosen: list[tuple[int, ...]] = []
+    discounts = np.ones((found.max(initial=0) + 1, len(found)), np.float32)
+    discounts[found.T, np.arange(len(found))] = SHARED_DISCOUNT
     while len(chosen) < most and gains.max(initial=0) > 0:
         best = int(gains.argmax())
         gains[best] = 0
         if (columns := tuple(found[best].tolist())) not in taken:
             taken.add(columns)
             chosen.append(columns)
-            gains *= SHARED_DISCOUNT ** (found[:, :, None] == found[best]).sum((1, 2))
+            gains *= discounts.take(columns, 0).prod(0)
     return chosen

@@ -23,7 +23,7 @@ FEWEST_FOLDS, MOST_FOLDS, ROWS_A_FOLD = 4, 10, 2000
 ENOUGH_HELD, LIGHT_SCORES = 1000, 100_000
 """Only so many folds are fitted as hold out this many rows, unless several are needed and all are cheap."""
 FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
-"""With more columns than this, triples are sought only in so many rows, and only if pairs paid."""
+"""With more columns than this, triples are sought only in so many rows, and only if pairs clearly paid."""
 ROWS_TO_SPARE, MORE_STEPS = 8000, 0.35
 """With so many rows a fold's terms are kept, and its descent goes on over all rows for this share of its steps."""
 AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
@@ -70,6 +70,7 @@ def search(sample: Sample) -> Outcome:
     splits = whole.folds(folds)[: folds if light and wanted > 1 else wanted]
     fits = [FoldFit.of(sample, split, most) for split in splits if split.weights.any()]
     orders: list[int] = []
+    gain = 0.0
 
     def grown(fit: FoldFit, order: int, favoured: Sequence[int] = ()) -> FoldFit:
         left = most if asked == "auto" else most - len(fit.interactions)
@@ -78,14 +79,16 @@ def search(sample: Sample) -> Outcome:
     balance = _validate(fits, [fit.parts for fit in fits], [1.0] * len(PARTS))
     plenty = len(whole.classes) >= ROWS_FOR_TRIPLES
     for order in 2, 3:
-        if order == 3 and not (len(sample.rows.schema.used) <= FEW_COLUMNS or (orders and plenty)):
+        if order == 3 and not (
+            len(sample.rows.schema.used) <= FEW_COLUMNS or (plenty and orders and gain > LEAST_GAINS[3])
+        ):
             break
         with limited(None if fits[0].evidence.size > SCORES_WORTH_THREADS else 1):
             larger = each(partial(grown, order=order), fits)
         if all(map(operator.is_, larger, fits)):
             continue
         better = _validate(larger, [fit.parts for fit in larger], [1.0] * len(PARTS))
-        if balance.cost - better.cost > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
+        if (gain := balance.cost - better.cost) > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
             fits, balance, orders = larger, better, [*orders, order]
 
     descents = [_descent(fit, balance) for fit in fits]
@@ -152,7 +155,7 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
         if (now := loss(latest)) < 0.999 * least - 0.1 or (count <= FEWEST_STEPS and len(descents) > 1):
             best, kept, least = count, latest, now
-        elif count >= best + patience + best // 4:
+        elif count >= best + patience:
             break
     return best, kept
 

@@ -10,7 +10,7 @@ from naively.tuning.splitter import Split
 
 MOST_STEPS = 12
 BIAS_PULL = 1.0
-CURVATURE_CELLS = 400_000
+CURVATURE_CELLS = 100_000
 CURVATURE_ROWS = 4000
 
 
@@ -109,14 +109,16 @@ def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
     others = probabilities[1:]
     mean = np.einsum("tcr,cr->tr", evidence, others)
     # diag(p) - p p' has a square root in closed form, which turns the sum into one matrix product.
-    root = (evidence - (mean / (1 + np.sqrt(probabilities[0])))[:, None]) * np.sqrt(others * weights)
-    root = root.reshape(terms, others.size)
-    weighted = others * weights
-    across = np.einsum("tcr,cr->tc", evidence, weighted) - mean @ weighted.T
-    biases = np.diag(weighted.sum(1)) - others @ weighted.T
-    hessian = np.block([[root @ root.T, across], [across.T, biases]]).astype(np.float64)
+    root, weighted = evidence - (mean / (1 + np.sqrt(probabilities[0])))[:, None], others * weights
+    root *= np.sqrt(weighted)
+    root, hessian = root.reshape(terms, others.size), np.empty((terms + free, terms + free))
+    hessian[:terms, :terms] = root @ root.T
+    hessian[:terms, terms:] = np.vecdot(evidence, weighted) - mean @ weighted.T
+    hessian[terms:, :terms] = hessian[:terms, terms:].T
+    hessian[terms:, terms:] = np.diag(weighted.sum(1)) - others @ weighted.T
     # The sums are in single precision, and copies of a column would make them singular.
-    return hessian + np.diag(1e-5 * np.abs(hessian.diagonal()))
+    hessian.ravel()[:: len(hessian) + 1] += 1e-5 * np.abs(hessian.diagonal())
+    return hessian
 
 
 def _least_nonnegative(hessian: Floats, target: Floats, signed: Flags, guess: Flags) -> Floats:
@@ -124,7 +126,7 @@ def _least_nonnegative(hessian: Floats, target: Floats, signed: Flags, guess: Fl
     active = guess | signed
     for turn in range(30):
         x = np.zeros(len(target))
-        x[active] = np.linalg.solve(hessian[active][:, active], target[active])
+        x[active] = np.linalg.solve(hessian.compress(active, 0).compress(active, 1), target[active])
         wanted = signed | np.where(active, x > 0, target - hessian @ x > 1e-9)
         # Pivoting can go round in circles, which only dropping terms cannot.
         wanted = wanted if turn < 10 else wanted & active

@@ -11,7 +11,7 @@ from naively.kernels.linear_svm import TokenFeatures, descend
 from naively.kernels.spans import pointers
 
 
-@pytest.mark.parametrize("classes", [2, 9])
+@pytest.mark.parametrize("classes", [2, 9, 19])
 def test_it_converges_to_the_linear_svm(form, classes):
     generator = np.random.default_rng(0)
     present, codes = generator.random((2, 45, 8)) < 0.4, np.arange(45) % classes

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from naively.kernels.cells import gather, joint_gains, scatter
+from naively.kernels.cells import gather, joint_gains, scatter, tally
+from naively.kernels.dispatch import forcing
 from naively.tables.axes import BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, quantile_edges, smoothing_kernels, step_edges
 from naively.tuning.columns import Standardised
@@ -34,7 +35,7 @@ def discriminant_of(values, classes):
     return DiscriminantCandidate(Standardised(None, None, None, values, None), split_of(classes), 1.0)
 
 
-@pytest.mark.parametrize("classes", [1, 5])
+@pytest.mark.parametrize("classes", [1, 5, 19])
 def test_kernels_match_plain_loops(form, classes):
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 4, (10, 60)).astype(np.int32)
@@ -43,6 +44,10 @@ def test_kernels_match_plain_loops(form, classes):
     member = np.array([np.isin(np.arange(40), row) for row in cells.T], float)
     assert_allclose(gather(cells, table.T), member @ table.T, atol=1e-5)
     assert_allclose(scatter(cells, values.T, 40).T, values @ member, atol=1e-5)
+    y, weights = rng.integers(0, classes, 60), np.abs(values[0])
+    assert_allclose(
+        tally(cells, y, weights, (classes, 40)), np.eye(classes)[y].T * weights @ member, rtol=1e-6
+    )
 
     gains, chance = joint_gains(codes, None, values, np.abs(values), 2.0)
     joint = (codes[2] * 4 + codes[7])[:, None] == np.arange(16)
@@ -50,6 +55,18 @@ def test_kernels_match_plain_loops(form, classes):
     assert gains[2, 7] == pytest.approx(((total**2 - spread) / (spread + 2)).sum(), abs=1e-4)
     assert chance[2, 7] == pytest.approx(2 * ((spread / (spread + 2)) ** 2).sum(), rel=1e-5)
     assert not np.tril(gains, -1).any()
+
+
+@pytest.mark.parametrize("classes", [1, 19])
+def test_both_forms_round_their_sums_alike(classes):
+    rng = np.random.default_rng(0)
+    cells = rng.integers(0, 4, (21, 3000), np.int32) + 4 * np.arange(21, dtype=np.int32)[:, None]
+    table, values = (rng.standard_normal((length, classes), np.float32) for length in (84, 3000))
+    found = []
+    for form in "numpy", "compiled":
+        with forcing(form):
+            found.append(gather(cells, table).tobytes() + scatter(cells, values, 84).tobytes())
+    assert found[0] == found[1]
 
 
 def test_a_spike_has_a_bin_of_its_own_and_leaves_the_others_to_the_rest():

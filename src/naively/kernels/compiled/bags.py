@@ -4,7 +4,7 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import kernel
-from naively.kernels.compiled.lanes import WIDTH, add_into, load, load_first, prefetch, splat, store
+from naively.kernels.compiled.lanes import WIDTH, load, prefetch, splat, store
 from naively.kernels.constants import CLASS_BITS
 
 u8 = np.uint64
@@ -111,18 +111,27 @@ def sort_by_token(keys: Array, counts: Array, size: int, new_keys: Array, new_co
 @kernel(f"{_BAGS}, const f8[::1], const f8[:, ::1], f8[:, ::1]")
 def add_dense(rows: Array, tokens: Array, scales: Array, table: Array, scores: Array) -> None:
     classes = table.shape[1]
-    # A few classes at a time, so that the common tokens' weights stay in the cache.
-    for c in range(0, classes, 2 * WIDTH):
-        left = classes - c
-        for row in range(len(rows) - 1):
-            scale, low, high = splat(scales[row]), splat(0.0), splat(0.0)
+    sums = np.empty(classes)
+    for row in range(len(rows) - 1):
+        if classes < 8:
+            # With so few classes, sums kept in registers beat a vector loop.
+            for c in range(0, classes, 2):
+                d, one, other = min(c + 1, classes - 1), 0.0, 0.0
+                for i in range(u8(rows[row]), u8(rows[row + 1])):
+                    if tokens[i] >= 0:
+                        one += table[np.uint32(tokens[i]), u8(c)]
+                        other += table[np.uint32(tokens[i]), u8(d)]
+                sums[c], sums[d] = one, other
+        else:
+            for c in range(classes):
+                sums[c] = 0
             for i in range(u8(rows[row]), u8(rows[row + 1])):
+                token = np.uint32(tokens[i])
                 if tokens[i] >= 0:
-                    low += load_first(table, tokens[i] * classes + c, left)
-                    if left > WIDTH:
-                        high += load_first(table, tokens[i] * classes + c + WIDTH, left - WIDTH)
-            add_into(scores, row * classes + c, scale * low, left)
-            add_into(scores, row * classes + c + WIDTH, scale * high, left - WIDTH)
+                    for c in range(classes):
+                        sums[c] += table[token, c]
+        for c in range(classes):
+            scores[row, c] += scales[row] * sums[c]
 
 
 @kernel(

@@ -25,7 +25,8 @@ def tally(cells: Ints, classes: Ints, weights: Array, shape: tuple[int, int]) ->
     if compiled_pays("cells", cells.size * 5e-9):
         from naively.kernels.compiled import cells as compiled
 
-        compiled.tally(np.ascontiguousarray(cells, np.int32), starts, weights, counts := np.zeros(size))
+        counts: Array = np.zeros(size)
+        compiled.tally(np.ascontiguousarray(cells, np.int32), starts, weights, counts)
     else:
         counts = np.bincount((cells + starts).ravel(), np.tile(weights, len(cells)), size)
     return counts.astype(np.float32).reshape(shape)

@@ -59,38 +59,10 @@ class Outcome:
 
 
 def search(sample: Sample) -> Outcome:
-    whole, asked = sample.split, sample.settings.interactions
-    asked = 0 if isinstance(asked, list) else asked
-    most = AUTO_INTERACTIONS if asked == "auto" else min(asked, MOST_INTERACTIONS)
-    cells = {2: PAIR_CELLS, 3: min(TRIPLE_CELLS, CELLS_A_ROW * max(len(whole.classes), ROWS_FOR_TRIPLES))}
-    room = {n: min(most, cells[n] // (sample.all_classes * (bins_of(n, whole) + 2) ** n)) for n in cells}
-    folds = int(np.clip(len(whole.classes) // ROWS_A_FOLD, FEWEST_FOLDS, MOST_FOLDS))
-    light = len(whole.classes) * len(sample.rows.schema.used) * whole.count <= LIGHT_SCORES
-    wanted = -(-ENOUGH_HELD * folds // len(whole.classes))
-    splits = whole.folds(folds)[: folds if light and wanted > 1 else wanted]
-    fits = [FoldFit.of(sample, split, most) for split in splits if split.weights.any()]
-    orders: list[int] = []
-    gain = 0.0
-
-    def grown(fit: FoldFit, order: int, favoured: Sequence[int] = ()) -> FoldFit:
-        left = most if asked == "auto" else most - len(fit.interactions)
-        return fit.with_interactions(order, min(left, room[order]), favoured)
-
-    balance = _validate(fits, [fit.parts for fit in fits], [1.0] * len(PARTS))
-    plenty = len(whole.classes) >= ROWS_FOR_TRIPLES
-    for order in 2, 3:
-        if order == 3 and not (
-            len(sample.rows.schema.used) <= FEW_COLUMNS or (plenty and orders and gain > LEAST_GAINS[3])
-        ):
-            break
-        with limited(None if fits[0].evidence.size > SCORES_WORTH_THREADS else 1):
-            larger = each(partial(grown, order=order), fits)
-        if all(map(operator.is_, larger, fits)):
-            continue
-        better = _validate(larger, [fit.parts for fit in larger], [1.0] * len(PARTS))
-        if (gain := balance.cost - better.cost) > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
-            fits, balance, orders = larger, better, [*orders, order]
-
+    whole, most = sample.split, _most_interactions(sample)
+    fits, balance, orders = _with_interactions(
+        sample, [FoldFit.of(sample, split, most) for split in _folds(sample)]
+    )
     descents = [_descent(fit, balance) for fit in fits]
     # Corrections belong to classes, which is unfair if the sample lacks some.
     count, steps = _best_step(descents, MOST_STEPS * (whole.count == sample.all_classes))
@@ -102,17 +74,67 @@ def search(sample: Sample) -> Outcome:
     temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
     favoured = [column for fit in fits for columns in fit.interactions[:8] for column in columns]
     fit, start = fits[0], steps[0] if len(whole.classes) >= ROWS_TO_SPARE else None
-    del fits, larger, descents, steps, parts
+    del fits, descents, steps, parts
     if start is not None:
         fit, count = fit.refit(whole), math.ceil(MORE_STEPS * count)
     else:
         fit = FoldFit.of(sample, whole, most)
         for order in orders:
-            fit = grown(fit, order, favoured)
+            fit = _grown(sample, fit, order, favoured)
     descent = replace(_descent(fit, balance), start=start)
     for step in islice(descent, count + 1):  # noqa: B007
         pass
     return _outcome(fit, balance, descent.corrections(step), temperature)
+
+
+def _folds(sample: Sample) -> list[Split]:
+    whole, rows = sample.split, len(sample.order)
+    folds = int(np.clip(rows // ROWS_A_FOLD, FEWEST_FOLDS, MOST_FOLDS))
+    light = rows * len(sample.rows.schema.used) * whole.count <= LIGHT_SCORES
+    wanted = -(-ENOUGH_HELD * folds // rows)
+    return [
+        split
+        for split in whole.folds(folds)[: folds if light and wanted > 1 else wanted]
+        if split.weights.any()
+    ]
+
+
+def _most_interactions(sample: Sample) -> int:
+    asked = sample.settings.interactions
+    if asked == "auto":
+        return AUTO_INTERACTIONS
+    return 0 if isinstance(asked, list) else min(asked, MOST_INTERACTIONS)
+
+
+def _grown(sample: Sample, fit: FoldFit, order: int, favoured: Sequence[int] = ()) -> FoldFit:
+    """With as many more tables of `order` columns as the settings and memory allow."""
+    left = _most_interactions(sample) - len(fit.interactions) * (sample.settings.interactions != "auto")
+    cells = (
+        PAIR_CELLS
+        if order == 2
+        else min(TRIPLE_CELLS, CELLS_A_ROW * max(len(sample.order), ROWS_FOR_TRIPLES))
+    )
+    room = cells // (sample.all_classes * (bins_of(order, sample.split) + 2) ** order)
+    return fit.with_interactions(order, min(left, room), favoured)
+
+
+def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFit], Solution, list[int]]:
+    """Add pairs, then triples, where validation rows gain. Also the weights of the parts, and the orders kept."""
+    balance, orders = _validate(fits, [fit.parts for fit in fits], [1.0] * len(PARTS)), []
+    for order in 2, 3:
+        with limited(None if fits[0].evidence.size > SCORES_WORTH_THREADS else 1):
+            larger = each(partial(_grown, sample, order=order), fits)
+        paid_clearly = False
+        if not all(map(operator.is_, larger, fits)):
+            better = _validate(larger, [fit.parts for fit in larger], [1.0] * len(PARTS))
+            if (gain := balance.cost - better.cost) > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
+                fits, balance, paid_clearly = larger, better, gain > LEAST_GAINS[3]
+                orders.append(order)
+        if len(sample.rows.schema.used) > FEW_COLUMNS and not (
+            paid_clearly and len(sample.order) >= ROWS_FOR_TRIPLES
+        ):
+            break
+    return fits, balance, orders
 
 
 def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], prior: list[float]) -> Solution:

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from naively.kernels.cells import gather, joint_gains, scatter, tally
+from naively.kernels.cells import gather, joint_gains, scatter
 from naively.kernels.dispatch import forcing
 from naively.tables.axes import BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, quantile_edges, smoothing_kernels, step_edges
@@ -46,7 +46,7 @@ def test_kernels_match_plain_loops(form, classes):
     assert_allclose(scatter(cells, values.T, 40).T, values @ member, atol=1e-5)
     y, weights = rng.integers(0, classes, 60), np.abs(values[0])
     assert_allclose(
-        tally(cells, y, weights, (classes, 40)), np.eye(classes)[y].T * weights @ member, rtol=1e-6
+        Split.of(y, classes, weights).tally(cells, 40), np.eye(classes)[y].T * weights @ member, rtol=1e-6
     )
 
     gains, chance = joint_gains(codes, None, values, np.abs(values), 2.0)

@@ -227,16 +227,15 @@ class Row:
 
     def floats(self, columns: list[int]) -> list[float]:
         """`number` of each column, at once where all are plain numbers."""
-        cells = self.values
-        try:
-            plain = [cell * 1.0 for j in columns if type(cell := cells[j]) is int or type(cell) is float]
-        except OverflowError:
-            plain = []
-        return (
-            plain
-            if len(plain) == len(columns) and not self.schema.has_dates
-            else [*map(self.number, columns)]
-        )
+        if not self.schema.has_dates:
+            cells = self.values
+            try:
+                plain = [cell * 1.0 for j in columns if type(cell := cells[j]) is int or type(cell) is float]
+                if len(plain) == len(columns):
+                    return plain
+            except OverflowError:
+                pass
+        return [*map(self.number, columns)]
 
     def key(self, column: int) -> str | None:
         try:

@@ -19,19 +19,6 @@ CELLS_PER_THREAD = 400_000
 BLOCK_CELLS = 1 << 22
 
 
-def tally(cells: Ints, classes: Ints, weights: Array, shape: tuple[int, int]) -> Array:
-    """The weight of each class's rows in each cell, of shape (classes, cells)."""
-    starts, size = classes * np.int64(shape[1]), shape[0] * shape[1]
-    if compiled_pays("cells", cells.size * 5e-9):
-        from naively.kernels.compiled import cells as compiled
-
-        counts: Array = np.zeros(size)
-        compiled.tally(np.ascontiguousarray(cells, np.int32), starts, weights, counts)
-    else:
-        counts = np.bincount((cells + starts).ravel(), np.tile(weights, len(cells)), size)
-    return counts.astype(np.float32).reshape(shape)
-
-
 def gather(cells: Ints, table: Array) -> Array:
     """For each row and class, the sum of `table[cell, class]` over the row's cells."""
     classes = table.shape[1]

@@ -46,11 +46,9 @@ def probabilities_of_one(scores: Floats, base: Floats) -> list[float]:
     if len(base) <= FEW_CLASSES and math.isfinite(
         sum(joint := [*map(add, scores.tolist()[0], base.tolist())])
     ):
-        top, total = max(joint), 0.0
-        for place, score in enumerate(joint):
-            joint[place] = odds = math.exp(score - top)
-            total += odds
-        return [odds / total for odds in joint]
+        top = max(joint)
+        total = sum(odds := [math.exp(score - top) for score in joint])
+        return [each / total for each in odds]
     to_probabilities(scores, base)
     return list(scores[0].tolist())
 

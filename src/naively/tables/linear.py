@@ -94,7 +94,9 @@ class Linear(Table):
         values = row.floats(self.columns.tolist())
         if (plain := self._plain) and math.isfinite(sum(values)):
             bounds, slope = plain
-            inputs = [(a if x < a else b if x > b else x) - c for x, (a, b, c) in zip(values, bounds)]  # noqa: B905
+            inputs = [
+                (a if x < a else b if x > b else x) - c for x, (a, b, c) in zip(values, bounds, strict=True)
+            ]
             inputs.append(1.0)
             out += np.array(inputs, ndmin=2).dot(slope)
         else:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
-from naively.kernels.cells import tally
+from naively.kernels.class_counts import count_cells
 
 IMBALANCE, LIFTED_SHARE = 3, 0.005
 """Classes are balanced once their sizes differ by this factor, but no row is lifted above this share of all."""
@@ -176,7 +176,12 @@ class Split:
 
     def tally(self, cells: Ints, size: int) -> Array:
         """The training weight of each class in each cell, from `cells[table, row]`, which no two tables share."""
-        return tally(cells, self.classes, self.weights, (self.count, size))
+        tables, counts = np.arange(len(cells), dtype=np.int64)[:, None], np.zeros((self.count, size))
+        as_they_are = tables, np.ones_like(tables), np.zeros(len(cells), np.int64)
+        count_cells(
+            cells, *as_they_are, self.classes.astype(np.int32), self.weights.astype(np.float64), counts
+        )
+        return counts.astype(np.float32)
 
     def posterior(self, scores: Array) -> tuple[Array, Array]:
         """Probabilities, and each row's log loss."""

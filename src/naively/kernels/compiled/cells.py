@@ -21,15 +21,6 @@ def _aligned(room: Array) -> Array:
     return room[-np.int64(room.ctypes.data) % 64 // room.itemsize :]
 
 
-@kernel("const i4[:, ::1], const i8[::1], const f4[::1], f8[::1]")
-def tally(cells: Ints, starts: Ints, weights: Array, out: Floats) -> None:
-    for first in range(0, len(cells), TABLES_AT_ONCE):
-        some = cells[first : first + TABLES_AT_ONCE]
-        for i in range(len(weights)):
-            for t in range(len(some)):
-                out[np.uint64(starts[i] + some[t, i])] += weights[i]
-
-
 @kernel("const i4[:, ::1], i8, i8, const f4[::1], f4[:, ::1]")
 def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
     classes = out.shape[1]

@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from naively.kernels.constants import VECTOR
+
 WIDTH = 8
 CELLS_AHEAD = 512
 """How far ahead of a stream of rows to prefetch."""
@@ -27,7 +29,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
     @property
     def vector(self) -> Any:
-        return ir.VectorType(ir.FloatType(), 2 * WIDTH) if self.name == "Singles" else _VECTOR
+        return ir.VectorType(ir.FloatType(), VECTOR) if self.name == "Singles" else _VECTOR
 
 
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]

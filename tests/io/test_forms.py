@@ -16,9 +16,10 @@ import polars as pl
 import pytest
 
 from naively.errors import DataError
+from naively.io.batch import joined
 from naively.io.frames import read
 from naively.io.options import Expected, ExpectedColumn
-from naively.io.source import LAST, joined, open_data
+from naively.io.source import LAST, open_data
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -12,10 +12,10 @@ from naively.cli.read_flags import with_reading
 from naively.errors import SettingError
 from naively.evaluation.cross_validation import score_files
 from naively.evaluation.tag_files import score_tags
+from naively.io.batch import Batch
 from naively.io.dataset import open_for, restating, rows_of
 from naively.io.options import ReadOptions
 from naively.io.overwriting import refuse_overwriting
-from naively.io.source import Batch
 from naively.io.spelling import Spelling
 from naively.io.writers import write_bytes
 from naively.model.persistence import load_model

@@ -7,7 +7,7 @@ import typer
 from naively.cli.messages import print_json
 from naively.cli.options import Json, ModelFile
 from naively.errors import SettingError
-from naively.explain.summary import description, listing
+from naively.explain.description import description, listing
 from naively.explain.tags import tag_description, tag_listing
 from naively.model.persistence import load_model
 from naively.model.tags import model_of_tag

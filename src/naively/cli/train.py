@@ -17,7 +17,7 @@ from naively.cli.options import (
 from naively.cli.read_flags import with_reading
 from naively.cli.train_flags import Training, with_training
 from naively.errors import DataError, SettingError, quoted
-from naively.explain.summary import overview
+from naively.explain.description import overview
 from naively.explain.tags import tag_listing
 from naively.io.dataset import open_for
 from naively.io.options import ReadOptions

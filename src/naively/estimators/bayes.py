@@ -19,7 +19,7 @@ from naively.estimators.export_methods import ExportMixin
 from naively.estimators.label_methods import LabelMixin
 from naively.estimators.multi_label import MultiLabelNB
 from naively.estimators.production_methods import ProductionMixin
-from naively.explain.summary import description, listing
+from naively.explain.description import description, listing
 from naively.model.answers import Answers, Predictor, cost_matrix
 from naively.model.dataset import Examples
 from naively.model.merge import merge

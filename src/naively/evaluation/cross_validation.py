@@ -11,8 +11,8 @@ from naively.errors import SettingError, quoted
 from naively.evaluation.folds import Folds, GroupFolds, StratifiedFolds, TimeFolds
 from naively.evaluation.metrics import Metrics, Watcher
 from naively.evaluation.results import Evaluation
+from naively.io.batch import Batch
 from naively.io.dataset import FileDataset, FileExamples
-from naively.io.source import Batch
 from naively.model.model import Model
 from naively.model.monitor import InputMonitor
 from naively.model.trainer import Trainer

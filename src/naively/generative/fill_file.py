@@ -11,11 +11,12 @@ from naively.data.cells import cells_of
 from naively.data.keys import key_of
 from naively.errors import DataError
 from naively.generative.impute import Patch, filled_frame, patched, patches
+from naively.io.batch import Batch
 from naively.io.converters import Parsing
 from naively.io.dataset import open_for, repeatable, restating, rows_of
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import ReadOptions
-from naively.io.source import Batch, Source, open_data
+from naively.io.source import Source, open_data
 from naively.io.writers import OutputFormat, writing
 from naively.model.model import Model
 

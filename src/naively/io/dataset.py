@@ -16,10 +16,11 @@ from naively.data.rows import Rows, match
 from naively.data.sampling import ClassRates
 from naively.data.schema import IGNORE
 from naively.errors import CellError, DataError, quoted
+from naively.io.batch import Batch
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import Expected, ExpectedColumn, Layout, ReadOptions
 from naively.io.row import refuse_mail_filter
-from naively.io.source import LAST, Batch, Source, open_data
+from naively.io.source import LAST, Source, open_data
 from naively.io.spelling import Spelling
 from naively.io.tags import TagReader
 from naively.model.dataset import Dataset, Examples, count_all

@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 
 from naively.errors import DataError, warn
+from naively.io.batch import joined
 from naively.io.options import ReadOptions
-from naively.io.source import LAST, Paths, Source, joined, open_data
+from naively.io.source import LAST, Paths, Source, open_data
 
 
 def read(paths: Paths, *, as_text: Sequence[str | int] = (), **options: Any) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from naively.data.keys import key_of
 from naively.errors import DataError, SettingError, quoted
-from naively.io.source import Batch
+from naively.io.batch import Batch
 from naively.model.labels import loose_form
 
 MOST_SHOWN = 5

@@ -12,10 +12,11 @@ from naively.data.keys import folded, is_numeral, suggestion
 from naively.data.schema import IGNORE
 from naively.data.tags import USE_TAGS, joined_label
 from naively.errors import DataError, SettingError, quoted
+from naively.io.batch import joined
 from naively.io.dataset import FileDataset, FileExamples, refuse_class_folders
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import ReadOptions
-from naively.io.source import LAST, Source, joined, open_data
+from naively.io.source import LAST, Source, open_data
 from naively.io.tags import TagReader
 from naively.model.dataset import Examples
 from naively.model.metadata import Metadata

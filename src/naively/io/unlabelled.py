@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from naively.data.inference import SAMPLE_ROWS
+from naively.io.batch import Batch
 from naively.io.dataset import FileDataset, restating, rows_of
-from naively.io.source import Batch
 from naively.model.model import Model
 from naively.model.unlabelled import Located, Unlabelled, learn_unlabelled
 

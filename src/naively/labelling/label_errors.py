@@ -18,8 +18,8 @@ from naively.errors import DataError
 from naively.evaluation.cross_validation import deal, trained_without
 from naively.explain.answer_table import SCORES_AT_ONCE, beside
 from naively.explain.reasons import top_reasons
+from naively.io.batch import Batch
 from naively.io.dataset import FileDataset
-from naively.io.source import Batch
 from naively.kernels.threads import spans
 from naively.model.dataset import Examples
 from naively.model.folds import fold_models, log_probabilities, without_priors

@@ -16,10 +16,11 @@ from naively.explain.answer_table import beside
 from naively.explain.explanation import class_position, frame_like, whole_number
 from naively.export.plan import NO_MARKERS, ExportPlan, Markers
 from naively.files import PathLike
+from naively.io.batch import Batch
 from naively.io.dataset import open_for, restating, rows_of
 from naively.io.feedback import SILENT, Feedback
 from naively.io.options import ReadOptions
-from naively.io.source import Batch, Source
+from naively.io.source import Source
 from naively.io.writers import OutputFormat, writing
 from naively.kernels.threads import spans
 from naively.model.model import Model

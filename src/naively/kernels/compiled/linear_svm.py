@@ -6,7 +6,7 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import load, splat, store
+from naively.kernels.compiled.lanes import load, prefetch, splat, store
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 
 u8 = np.uint64
@@ -34,6 +34,26 @@ def _step(own: bool, score: float, reach: float, slack: float, intercept: float,
     return sign * max(shortfall / (reach + INTERCEPT_VARIANCE + slack), -dual)
 
 
+@inline
+def _prefetch_line(table: Array, row: int) -> None:
+    prefetch(table, row * table.shape[1])
+    prefetch(table, (row + 1) * table.shape[1] - 1)
+
+
+@inline
+def _look_ahead(
+    edges: Array, tokens: Array, scales: Array, wanted: Array, duals: Array, visits: Array, turn: int
+) -> None:
+    """Rows come in a random order, and waiting for each one's memory would take half of the time."""
+    soon, later = visits[min(turn + 1, len(visits) - 1)], visits[min(turn + 2, len(visits) - 1)]
+    for i in range(edges[soon, 0], edges[soon, -1], VECTOR):
+        prefetch(tokens, i)
+    _prefetch_line(edges, later)
+    _prefetch_line(scales, later)
+    _prefetch_line(wanted, later)
+    _prefetch_line(duals, later)
+
+
 @kernel(_DESCEND)
 def descend_narrow(
     edges: Array,
@@ -47,7 +67,8 @@ def descend_narrow(
     intercepts: Array,
     duals: Array,
 ) -> None:
-    for row in visits:
+    for turn, row in enumerate(visits):
+        _look_ahead(edges, tokens, scales, wanted, duals, visits, turn)
         for c in range(len(intercepts)):
             score = reach = 0.0
             for view in range(scales.shape[1]):
@@ -94,18 +115,24 @@ def descend_wide(
     """For at most `VECTOR` scores. Each row of `variances` and `weights` is one whole vector."""
     sums, steps = np.empty(VECTOR, np.float32), np.zeros(VECTOR, np.float32)
     reaches, visited = np.empty((len(wanted), VECTOR), np.float32), np.zeros(len(wanted), np.bool_)
-    for row in visits:
+    for turn, row in enumerate(visits):
+        _look_ahead(edges, tokens, scales, wanted, duals, visits, turn)
+        _prefetch_line(reaches, visits[min(turn + 2, len(visits) - 1)])
         store(sums, 0, _summed(weights, edges, tokens, scales, row, 1))
+        moving = False
+        for c in range(len(intercepts)):
+            moving |= (duals[row, c] > 0) | ((sums[c] + intercepts[c]) * (1 if wanted[row, c] else -1) < 1)
+        if not moving:
+            continue
         if not visited[row]:
             store(reaches, VECTOR * row, _summed(variances, edges, tokens, scales, row, 2))
-        visited[row], moving = True, False
+        visited[row] = True
         for c in range(len(intercepts)):
             step = _step(wanted[row, c], sums[c], reaches[row, c], slack[row], intercepts[c], duals[row, c])
             intercepts[c] += INTERCEPT_VARIANCE * step
             duals[row, c] += step if wanted[row, c] else -step
             steps[c] = step
-            moving |= step != 0
-        for view in range(scales.shape[1] if moving else 0):
+        for view in range(scales.shape[1]):
             move = load(steps, 0) * splat(scales[row, view])
             for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
                 at = VECTOR * tokens[i]

@@ -25,7 +25,7 @@ from naively.stats.counts import Counts
 from naively.stats.tally import Tally
 from naively.tuning.tags.counts import count_tokens
 from naively.tuning.tags.text import TRANSFORMS, TagText, token_and_cell_values
-from naively.tuning.text.corrections import SampleView, SvmTrainer
+from naively.tuning.text.corrections import TAG_PASSES, SampleView, SvmTrainer
 from naively.tuning.text.tune import copies_of, corrections_of, is_read, sample_views, warn_of_unused
 from naively.tuning.tune import tune
 from naively.tuning.tuning import Tuning
@@ -99,7 +99,7 @@ class OutOfFoldText:
             views.append((bags, len(view.lexicon), cells.take(wanted[cells.tokens])))
         svm = np.zeros((len(held), len(self._corrected)))
         if self._svm is not None:
-            fit = self._svm.train(counted, np.flatnonzero(weights))
+            fit = self._svm.train(counted, np.flatnonzero(weights), TAG_PASSES)
             svm = self._svm.scores(fit, held).sum(0) + fit.intercepts
         parts = blocks(len(held), classes.count)
 
@@ -133,7 +133,7 @@ class OutOfFoldText:
         if self._svm is None:
             return self.text, np.zeros(len(self._corrected))
         cells = [self._for_svm(view.cells) for view in self._views]
-        fit = self._svm.train(cells, np.arange(len(self._tagged)))
+        fit = self._svm.train(cells, np.arange(len(self._tagged)), TAG_PASSES)
         return replace(self.text, corrections=corrections_of(self._views, self._svm, fit)), fit.intercepts
 
 

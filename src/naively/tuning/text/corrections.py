@@ -21,7 +21,8 @@ from naively.stats.cells import TokenCells
 
 MOST_CLASSES = 200
 MOST_WEIGHTS = 4_000_000
-PASSES = 3
+PASSES, FOLD_PASSES = 3, 2
+"""A fold's SVM only has to show how far the final one can be trusted."""
 SLACK = 0.5
 TAG_PASSES, TAG_SLACK = 5, 1.0
 OPENING_SHARE = 0.2
@@ -77,14 +78,14 @@ class SvmTrainer:
             seed,
         )
 
-    def train(self, cells: Sequence[TokenCells], rows: Ints) -> SvmFit:
+    def train(self, cells: Sequence[TokenCells], rows: Ints, passes: int) -> SvmFit:
         """On these rows, whose counts are `cells`."""
         # Of two classes' scores, one is the other's negative.
         width = 1 if self.classes.count == 2 else self.classes.count
         wanted: Ints | Flags = self.classes.codes
-        passes, give = PASSES, SLACK
+        give = SLACK
         if self.tags is not None:
-            width, wanted, passes, give = self.tags.shape[1], self.tags, TAG_PASSES, TAG_SLACK
+            width, wanted, give = self.tags.shape[1], self.tags, TAG_SLACK
         weights = np.array(self.classes.weights)
         variances = [self._variances(view, part, rows, weights, width) for view, part in enumerate(cells)]
         generator = np.random.default_rng(self.seed)

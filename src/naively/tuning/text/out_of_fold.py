@@ -13,7 +13,7 @@ from naively.kernels.token_weights import SparseWeights, sparse_weights, sum_ter
 from naively.stats.base import Classes
 from naively.stats.cells import TokenCells
 from naively.stats.tally import Tally
-from naively.tuning.text.corrections import SampleView, SvmFit, SvmTrainer
+from naively.tuning.text.corrections import FOLD_PASSES, PASSES, SampleView, SvmFit, SvmTrainer
 from naively.tuning.text.stacking import BIASES, CandidateScores, CountTransforms, TextWeights
 
 MANY_CLASSES, RIVALS = 30, 10
@@ -90,7 +90,7 @@ class TextFold:
         self._svm_scores = np.zeros((0, len(rows), classes.count))
         """Views by documents by classes. Without an SVM it has no views."""
         if sample.svm is not None:
-            self.svm = sample.svm.train(cells, np.flatnonzero(weights))
+            self.svm = sample.svm.train(cells, np.flatnonzero(weights), FOLD_PASSES if leave_out else PASSES)
             self._svm_scores = sample.svm.scores(self.svm, rows)
 
     def candidate_scores(self, filled: Flags, seed: int) -> list[CandidateScores]:

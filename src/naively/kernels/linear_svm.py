@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints
+from naively.arrays import Array, Floats, Ints, aligned_zeros
 from naively.kernels.bags import Bags
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 from naively.kernels.dispatch import TEXT, compiled_pays
@@ -67,7 +67,7 @@ def descend(
 
     def train(kernel: Callable[..., None], scores: slice, padded: int) -> None:
         signs, size = np.ascontiguousarray(wanted[:, scores]), scores.stop - scores.start
-        own_variances, own_weights = (_aligned_zeros(len(variances), padded) for _ in range(2))
+        own_variances, own_weights = (aligned_zeros((len(variances), padded), np.float32) for _ in range(2))
         own_variances[:, :size], duals = variances[:, scores], np.zeros(signs.shape, np.float32)
         own_intercepts = np.zeros(size, np.float32)
         kernel(*features, signs, slack, visits, own_variances, own_weights, own_intercepts, duals)
@@ -86,13 +86,6 @@ def descend(
         # Scores are independent, and the weights of one vector of them stay in the cache.
         each(lambda scores: train(linear_svm.descend_wide, scores, VECTOR), spans(width, VECTOR))
     return weights, intercepts
-
-
-def _aligned_zeros(rows: int, width: int) -> Array:
-    """A vector that straddles two cache lines takes twice as long to load."""
-    flat = np.zeros(rows * width + VECTOR, np.float32)
-    start = -flat.ctypes.data // 4 % VECTOR
-    return flat[start : start + rows * width].reshape(rows, width)
 
 
 def _descend_in_numpy(

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints
+from naively.arrays import Array, Floats, Ints, aligned_zeros
 from naively.kernels.bags import Bags
 from naively.kernels.constants import CLASS_BITS, CLASS_MASK
 from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.spans import owners, pointers, ranges
+from naively.kernels.threads import spans
 
 _SMALL_TABLE = 1 << 22
 _CACHED_CELLS = 1 << 17
@@ -20,7 +22,7 @@ _TERMS = 8
 
 @dataclass(frozen=True)
 class DenseWeights:
-    table: Floats
+    table: Array
 
     def of(self, tokens: Ints) -> Floats:
         """Tokens by classes."""
@@ -106,20 +108,38 @@ def sum_terms(
     layout: SparseWeights, terms: Iterable[Floats], count: int, batches: Iterable[Bags]
 ) -> Iterator[Floats]:
     """For each batch, documents by classes by terms: the shrunken sums of up to 8 values for each cell."""
-    values = np.zeros((len(layout.values), _TERMS))
-    for place, term in enumerate(terms):
-        values[:, place] = term
+    values = np.zeros((_TERMS, len(layout.values)), np.float32)
+    for line, term in zip(values, terms, strict=False):
+        line[:] = term
+    values = values.T.copy()
     for documents in batches:
         scales = documents.shrinking
-        sums = np.zeros((len(scales), layout.by_class.shape[1], _TERMS))
+        sums = aligned_zeros((len(scales), layout.by_class.shape[1], _TERMS), np.float64)
         if compiled_pays(TEXT, len(documents.tokens) * sums[0].size * 3e-9):
             from naively.kernels.compiled import bags
 
             bags.add_terms(*documents, scales, layout.starts, layout.classes, values, sums)
         else:
-            for place in range(count):
-                _add_in_numpy(replace(layout, values=values[:, place]), sums[:, :, place], documents, scales)
+            _add_terms_in_numpy(layout, values, documents, sums)
         yield sums[:, :, :count]
+
+
+def _add_terms_in_numpy(layout: SparseWeights, values: Array, documents: Bags, sums: Floats) -> None:
+    """From a dense table of the tokens in use, which is halved with the documents until it is small."""
+    used = np.flatnonzero(present := np.bincount(documents.tokens + 1)[1:] > 0)
+    if len(sums) > 1 and len(used) * sums[:1].size > 2 * _SMALL_TABLE:
+        for half in spans(len(sums), (len(sums) + 1) // 2):
+            _add_terms_in_numpy(layout, values, documents.part(half), sums[half])
+        return
+    lengths = layout.starts[used + 1] - layout.starts[used]
+    cells, table = (
+        ranges(layout.starts[used], lengths),
+        np.zeros((len(used) + 1, *sums.shape[1:]), np.float32),
+    )
+    table[np.repeat(np.arange(len(used)), lengths), layout.classes[cells]] = values.take(cells, 0)
+    tokens = np.append(np.cumsum(present) - 1, -1)[documents.tokens]
+    for row, scale, (start, stop) in zip(sums, documents.shrinking, pairwise(documents.rows), strict=True):
+        row += scale * np.einsum("tcv->cv", table.take(tokens[start:stop], 0))
 
 
 def with_rows(weights: Weights, tokens: Ints, rows: Floats, size: int) -> Weights:

@@ -4,10 +4,11 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import kernel
-from naively.kernels.compiled.lanes import WIDTH, load, prefetch, splat, store
+from naively.kernels.compiled.lanes import WIDTH, load, load_first, prefetch, splat, store
 from naively.kernels.constants import CLASS_BITS
 
 u8 = np.uint64
+TOKENS_AHEAD = 12
 _BAGS = "const i8[::1], const i4[::1]"
 
 
@@ -108,7 +109,7 @@ def sort_by_token(keys: Array, counts: Array, size: int, new_keys: Array, new_co
         new_keys[place], new_counts[place] = keys[i], counts[i]
 
 
-@kernel(f"{_BAGS}, const f8[::1], const f8[:, ::1], f8[:, ::1]")
+@kernel(f"{_BAGS}, const f8[::1], const T[:, ::1], f8[:, ::1]")
 def add_dense(rows: Array, tokens: Array, scales: Array, table: Array, scores: Array) -> None:
     classes = table.shape[1]
     sums = np.empty(classes)
@@ -126,7 +127,9 @@ def add_dense(rows: Array, tokens: Array, scales: Array, table: Array, scores: A
             for c in range(classes):
                 sums[c] = 0
             for i in range(u8(rows[row]), u8(rows[row + 1])):
-                token = np.uint32(tokens[i])
+                token, soon = np.uint32(tokens[i]), tokens[min(i + u8(TOKENS_AHEAD), u8(len(tokens) - 1))]
+                for c in range(0, classes + WIDTH - 1, 64 // table.itemsize):
+                    prefetch(table, soon * classes + c)
                 if tokens[i] >= 0:
                     for c in range(classes):
                         sums[c] += table[token, c]
@@ -167,7 +170,7 @@ def add_sparse(
                 scores[row, c] += factor * by_class[k, c]
 
 
-@kernel(f"{_BAGS}, const f8[::1], const i8[::1], const i4[::1], const f8[:, ::1], f8[:, :, ::1]")
+@kernel(f"{_BAGS}, const f8[::1], const i8[::1], const i4[::1], const f4[:, ::1], f8[:, :, ::1]")
 def add_terms(
     rows: Array, tokens: Array, scales: Array, starts: Array, classes: Array, values: Array, sums: Array
 ) -> None:
@@ -175,9 +178,9 @@ def add_terms(
     for row in range(len(rows) - 1):
         scale, first = splat(scales[row]), row * sums.shape[1]
         for i in range(rows[row], rows[row + 1]):
-            prefetch(values, WIDTH * starts[max(0, tokens[min(i + 8, len(tokens) - 1)])])
+            prefetch(values, WIDTH * starts[max(0, tokens[min(i + TOKENS_AHEAD, len(tokens) - 1)])])
             token = tokens[i]
             if token >= 0:
                 for cell in range(starts[token], starts[token + 1]):
                     at = WIDTH * (first + classes[u8(cell)])
-                    store(sums, at, load(sums, at) + scale * load(values, WIDTH * cell))
+                    store(sums, at, load(sums, at) + scale * load_first(values, WIDTH * cell, WIDTH))

@@ -99,22 +99,21 @@ class SvmTrainer:
 
     def _variances(self, view: int, cells: TokenCells, rows: Ints, weights: Floats, width: int) -> Array:
         """The squared log of each token's rate in the class over its rate in the others."""
-        chosen = self.chosen[view]
+        chosen, totals = self.chosen[view], np.bincount(cells.classes, cells.counts, self.classes.count)
         places = np.full(max(cells.tokens.max(initial=0), chosen.max(initial=0)) + 1, -1)
         places[chosen] = np.arange(len(chosen))
-        table = np.zeros((len(chosen) + 1, self.classes.count), np.float32)
-        table[places[cells.tokens], cells.classes] = cells.counts
-        counts = table[:-1]
-        overall = np.einsum("tc->t", counts)[:, None]
-        totals = np.bincount(cells.classes, cells.counts, self.classes.count)
-        whole = totals.sum()
-        if self.tags is not None:
-            overall, whole = counts[:, -1:], totals[-1]
-        odds = ((whole - totals + len(chosen) + 1) / (totals + len(chosen) + 1)).astype(np.float32)
-        inside = counts[:, :width]
-        variances: Array = np.log((inside + 1) / (np.maximum(overall - inside, 0) + 1) * odds[:width]) ** 2
-        variances *= overall > 1.5
-        typical = np.einsum("tc,t->", variances, overall[:, 0], dtype=np.float64) / width
+        kept = np.flatnonzero(places[cells.tokens] >= 0)
+        tokens, classes, counts = places[cells.tokens[kept]], cells.classes[kept], cells.counts[kept]
+        counted = np.ones(len(totals)) if self.tags is None else np.arange(len(totals)) == width
+        overall = np.bincount(tokens, counts * counted[classes], len(chosen))
+        odds = np.log((totals @ counted - totals + len(chosen) + 1) / (totals + len(chosen) + 1))
+        # Most cells are empty, and theirs is a difference of two vectors.
+        ratios = odds.astype(np.float32) - np.log1p(overall, dtype=np.float32)[:, None]
+        others = np.maximum(overall[tokens] - counts, 0)
+        ratios[tokens, classes] = np.log((counts + 1) / (others + 1)) + odds[classes]
+        variances: Array = np.square(ratios, out=ratios)[:, :width]
+        variances[overall <= 1.5] = 0
+        typical = np.einsum("tc->t", variances) @ overall / width
         present = rows[self.features.edges[rows, view + 1] > self.features.edges[rows, view]]
         length = weights[present] @ self.features.scales[present, view].astype(np.float64) ** -2
         variances *= np.float32(length / max(typical, 1e-9) * self.shares[view])
@@ -123,7 +122,7 @@ class SvmTrainer:
     def scores(self, fit: SvmFit, rows: Ints) -> Floats:
         """Views by rows by classes, without the intercepts."""
         scores = np.zeros((len(self.chosen), len(rows), len(fit.intercepts)))
-        weights = DenseWeights(np.concatenate(fit.tables, dtype=np.float64))
+        weights = DenseWeights(np.concatenate(fit.tables))
         edges, tokens, scales = self.features
         for view in range(len(self.chosen)):
             lengths = edges[rows, view + 1] - edges[rows, view]

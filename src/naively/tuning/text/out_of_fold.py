@@ -1,6 +1,6 @@
 """Out-of-fold scores of text: each document is scored by counts and an SVM that were trained without it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.bags import Bags, count_cells
-from naively.kernels.threads import each, spans
+from naively.kernels.threads import spans
 from naively.kernels.token_weights import SparseWeights, sparse_weights, sum_terms
 from naively.stats.base import Classes
 from naively.stats.cells import TokenCells
@@ -22,7 +22,7 @@ ALONE_WEIGHT = 0.1
 """What a document counts for when one view must score it alone. Views say much the same, so without
 this one may be set against another, and mislead in a document that lacks the other."""
 _ALONE_ROWS = 60
-_SCORES_AT_ONCE = 1 << 16
+_SCORES_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,11 @@ class _ValidationView:
         totals = np.bincount(cells.classes, cells.counts, classes).astype(np.float64)
         return cls(Bags(bags.rows, names[bags.tokens]), needed.renamed(names), totals, int(known.sum()))
 
-    def scores(self, transforms: CountTransforms, parts: Sequence[slice], candidates: Ints) -> Array:
-        """Transforms by candidates by documents. `candidates` is documents by classes."""
-        scores = np.empty((transforms.size, *candidates.T.shape), np.float32)
+    def sums(self, transforms: CountTransforms, parts: Sequence[slice]) -> Iterator[Floats]:
+        """For each part, documents by classes by transforms."""
         layout = sparse_weights(self.size, len(self.totals), self.cells.keys, self.cells.counts)
         values = transforms.values(self.cells, self.totals)
-        sums = sum_terms(layout, values, transforms.size, map(self.bags.part, parts))
-        for part, found in zip(parts, sums, strict=True):
-            scores[:, :, part] = found[np.arange(len(found))[:, None], candidates[part]].T
-        return scores
+        return sum_terms(layout, values, transforms.size, map(self.bags.part, parts))
 
     def weights(self, transforms: CountTransforms, weights: Floats) -> SparseWeights:
         values = transforms.weighted_sum(self.cells, self.totals, weights)
@@ -97,19 +93,15 @@ class TextFold:
         """For the documents that are `filled` with words: by all views, then by each view alone."""
         sample, size = self._sample, self._sample.transforms.size
         classes, count = sample.classes.take(self.rows), sample.classes.count
-        parts = spans(len(classes), _SCORES_AT_ONCE // count)
+        candidates, counted = self._counted_scores(seed)
+        truth, stands_for = classes.codes, np.ones(count)
         if count > MANY_CLASSES:
-            candidates, truth = self._candidates(parts, seed), np.zeros_like(classes.codes)
-            stands_for = np.repeat([1, count / RIVALS - 1], RIVALS)
-        else:
-            candidates, truth = np.broadcast_to(np.arange(count), (len(classes), count)), classes.codes
-            stands_for = np.ones(count)
+            truth, stands_for = np.zeros_like(truth), np.repeat([1, count / RIVALS - 1], RIVALS)
         prior = np.bincount(sample.classes.codes, sample.classes.weights, count)
         svm = np.take_along_axis(self._svm_scores, candidates[None], 2).transpose(0, 2, 1)
         intercepts = np.zeros(count) if self.svm is None else self.svm.intercepts
         others = [svm.sum(0), intercepts[candidates.T], np.log(prior / prior.sum())[candidates.T]]
-        by_view = each(lambda view: view.scores(sample.transforms, parts, candidates), self._views)
-        scores = np.concatenate([*by_view, others], dtype=np.float32)
+        scores = np.ascontiguousarray(np.concatenate([counted, others], dtype=np.float32))
         # Nothing can be learned from failing to name a class that the training rows lack.
         usable = np.flatnonzero(filled[self.rows] & (self._views[0].totals[classes.codes] > 0))
         weights = np.array(classes.weights)
@@ -127,33 +119,36 @@ class TextFold:
     def scores(self, stacking: TextWeights) -> Floats:
         """What a table with these stacking weights gives the validation documents."""
         by_view = zip(self._views, np.split(stacking.weights[:-1], len(self._views)), strict=True)
-        tables = [view.weights(self._sample.transforms, weights) for view, weights in by_view]
-        scores = self._summed(tables, slice(0, len(self.rows)))
-        scores += stacking.weights[-1] * self._svm_scores.sum(0)
-        return scores * stacking.tempering.of_scores(scores)[:, None]
+        scores = stacking.weights[-1] * self._svm_scores.sum(0)
+        for view, weights in by_view:
+            view.weights(self._sample.transforms, weights).add_to(scores, view.bags, view.bags.shrinking)
+        tempered: Floats = scores * stacking.tempering.of_scores(scores)[:, None]
+        return tempered
 
-    def _candidates(self, parts: Sequence[slice], seed: int) -> Ints:
-        """The true class, its likeliest rivals, and as many drawn evenly from the rest."""
-        transforms, classes = self._sample.transforms, self._sample.classes
-        rough = [view.weights(transforms, np.ones(transforms.size)) for view in self._views]
-        generator, candidates = np.random.default_rng(seed), np.empty((len(self.rows), 2 * RIVALS), np.int64)
-        for part in parts:
-            scores = _standardised(self._summed(rough, part)) + _standardised(
-                self._svm_scores[:, part].sum(0)
-            )
-            scores[np.arange(len(scores)), classes.codes[self.rows[part]]] = np.inf
-            order = np.argsort(-scores, axis=1)
-            strata = (np.arange(RIVALS) + generator.random((len(scores), 1))) * (classes.count / RIVALS - 1)
-            drawn = np.take_along_axis(order, RIVALS + strata.astype(np.intp), 1)
-            candidates[part] = np.hstack([order[:, :RIVALS], drawn])
-        return candidates
+    def _counted_scores(self, seed: int) -> tuple[Ints, Array]:
+        """Each document's candidate classes; and their scores, as views' transforms by candidates by documents."""
+        transforms, classes = self._sample.transforms, self._sample.classes.take(self.rows)
+        parts, generator = spans(len(classes), _SCORES_AT_ONCE // classes.count), np.random.default_rng(seed)
+        candidates, scores = [], []
+        for part, *sums in zip(parts, *(view.sums(transforms, parts) for view in self._views), strict=True):
+            chosen = np.broadcast_to(np.arange(classes.count), sums[0].shape[:2])
+            if classes.count > MANY_CLASSES:
+                counted = np.sum([np.einsum("dct->dc", found) for found in sums], 0)
+                rough = _standardised(counted) + _standardised(self._svm_scores[:, part].sum(0))
+                chosen = _with_rivals(classes.codes[part], rough, generator)
+            cells = chosen.T + classes.count * np.arange(len(chosen))
+            candidates.append(chosen)
+            taken = [found.reshape(-1, transforms.size).take(cells, 0) for found in sums]
+            scores.append(np.concatenate(taken, 2, dtype=np.float32).transpose(2, 0, 1))
+        return np.concatenate(candidates), np.concatenate(scores, 2)
 
-    def _summed(self, tables: Sequence[SparseWeights], part: slice) -> Floats:
-        scores = np.zeros((part.stop - part.start, self._sample.classes.count))
-        for view, table in zip(self._views, tables, strict=True):
-            bags = view.bags.part(part)
-            table.add_to(scores, bags, bags.shrinking)
-        return scores
+
+def _with_rivals(truth: Ints, scores: Floats, generator: np.random.Generator) -> Ints:
+    """Each row's true class, its likeliest rivals, and as many drawn evenly from the rest."""
+    scores[np.arange(len(scores)), truth] = np.inf
+    order = np.argsort(-scores, axis=1)
+    strata = (np.arange(RIVALS) + generator.random((len(scores), 1))) * (scores.shape[1] / RIVALS - 1)
+    return np.hstack([order[:, :RIVALS], np.take_along_axis(order, RIVALS + strata.astype(np.intp), 1)])
 
 
 def _standardised(scores: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """Move values between rows and the table cells that they fall in, many tables at once.
 
-`cells[table, row]` is an int32 place among the cells of all the tables together. Values are float32
-and have one column a class.
+`cells[table, row]` is an int32 place among the cells of all the tables together. Values are float32.
 
 Tuning makes choices on these sums, so each adds in one order, and comes out the same in both forms and
 on any number of threads.
@@ -11,44 +10,54 @@ from functools import partial
 
 import numpy as np
 
-from naively.arrays import Array, Ints
+from naively.arrays import Array, Ints, aligned_zeros
+from naively.kernels.constants import VECTOR
 from naively.kernels.dispatch import compiled_pays
 from naively.kernels.threads import each, shares, spans
 
-CELLS_PER_THREAD = 400_000
+CELLS_PER_THREAD = 2_000_000
 BLOCK_CELLS = 1 << 22
 
 
 def gather(cells: Ints, table: Array) -> Array:
-    """For each row and class, the sum of `table[cell, class]` over the row's cells."""
+    """For each class and row, the sum of `table[cell, class]` over the row's cells."""
     classes = table.shape[1]
     if compiled_pays("cells", cells.size * (2 + classes) * 2e-9):
         from naively.kernels.compiled import cells as compiled
 
-        sums, flat = np.empty((cells.shape[1], classes), np.float32), table.ravel()
-        parts = shares(len(sums), 1 + CELLS_PER_THREAD // max(1, len(cells) * classes))
-        each(lambda rows: compiled.gather(cells, rows.start, rows.stop, flat, sums), parts)
+        padded, sums = _padded(table), np.empty((classes, cells.shape[1]), np.float32)
+        kernel = compiled.gather if classes > 1 else compiled.gather_one
+        parts = shares(cells.shape[1], 1 + CELLS_PER_THREAD // max(1, len(cells) * classes))
+        each(lambda rows: kernel(cells, rows.start, rows.stop, padded, sums), parts)
         return sums
     out = np.zeros((cells.shape[1], classes), np.float32)
     for line in cells:
         out += table.take(line, 0)
-    return out
+    return out.T.copy()
 
 
-def scatter(cells: Ints, values: Array, size: int) -> Array:
-    """For each cell and class, the sum of `values[row, class]` over its rows. Tables have equal shares of the cells."""
-    classes = values.shape[1]
-    if compiled_pays("cells", cells.size * classes * 4e-9):
+def scatter(cells: Ints, rows: Ints, values: Array, size: int) -> Array:
+    """For each of `size` cells and each class, the sum of `values[class, row]` over those of `rows` in it."""
+    values = values.take(rows, 1)
+    if compiled_pays("cells", len(cells) * values.size * 4e-9):
         from naively.kernels.compiled import cells as compiled
 
-        values, out = np.ascontiguousarray(values, np.float32), np.empty((size, classes), np.float32)
+        out = aligned_zeros((size, (padded := _padded(values.T)).shape[1]), np.float32)
         parts = shares(len(cells), 1 + CELLS_PER_THREAD // max(1, values.size))
-        each(lambda tables: compiled.scatter(cells, tables.start, tables.stop, values, out), parts)
-        return out
-    places, sums = cells.ravel().astype(np.intp), np.zeros((classes, size), np.float32)
-    for column, total in zip(values.T.astype(np.float32), sums, strict=True):
-        np.add.at(total, places, np.tile(column, len(cells)))
-    return sums.T.copy()
+        each(lambda tables: compiled.scatter(cells[tables], rows, padded, out), parts)
+        return out[:, : len(values)]
+    places, sums = cells.take(rows, 1).ravel().astype(np.intp), np.zeros((len(values), size), np.float32)
+    for line, total in zip(values, sums, strict=True):
+        np.add.at(total, places, np.tile(line, len(cells)))
+    return sums.T
+
+
+def _padded(lines: Array) -> Array:
+    """With each line one number, or whole vectors."""
+    size, classes = lines.shape
+    padded = aligned_zeros((size, 1 if classes == 1 else -(-classes // VECTOR) * VECTOR), np.float32)
+    padded[:, :classes] = lines
+    return padded
 
 
 def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array, damping: float) -> Array:
@@ -59,13 +68,13 @@ def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array,
     the diagonal holds each column alone, and nothing below it is filled.
     """
     alone, right = right is None, left if right is None else right
-    sizes = left.max(1).astype(np.int64) + 1, right.max(1).astype(np.int64) + 1
+    sizes = left.max(1, initial=0).astype(np.int64) + 1, right.max(1, initial=0).astype(np.int64) + 1
     if compiled_pays("cells", int(sizes[0].sum() * sizes[1].sum()) * (errors.size + 200) * 1.5e-10):
         from naively.kernels.compiled import cells as compiled
 
         out = np.zeros((2, len(left), len(right)))
         by_row = np.ascontiguousarray(np.concatenate([errors, variances]).T, np.float32)
-        turns = len(shares(len(left), 1 + 4 * CELLS_PER_THREAD // (right.size * len(errors))))
+        turns = len(shares(len(left), 1 + CELLS_PER_THREAD // max(1, right.size * len(errors))))
         work = partial(compiled.joint_gains, left, right, *sizes, by_row, damping, +alone, out)
         each(lambda turn: work(turn, turns), range(turns))
         return out.astype(np.float32)

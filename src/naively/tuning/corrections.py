@@ -8,16 +8,15 @@ broad. Validation rows say when to stop.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import iadd
-from typing import Any, NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from naively.arrays import Array, Floats, is_sparse
+from naively.arrays import Array, Floats, Ints, is_sparse
 from naively.kernels.cells import gather, scatter
 from naively.tuning.loo_evidence import Grid
-from naively.tuning.splitter import Split
+from naively.tuning.splitter import Split, telling
 
 PENALTY = 1.0
 SLOPE_VARIANCE = 0.4
@@ -28,38 +27,13 @@ NARROW_ROWS, MOST_NARROW = 3000, 0.7
 MOST_SMOOTHED_SLOTS = 300
 
 
-class Features(Protocol):
-    """A design matrix of `size` features by the sample's rows. Arrays have one column a class."""
+class SlopeFeatures(NamedTuple):
+    matrix: Any
+    """Dense or SciPy's, of shape (columns, rows)."""
 
-    size: int
-    work: int
-    """Roughly how many additions a product takes, for each class."""
-
-    def scores(self, corrections: Array) -> Array:
-        """`matrix.T @ corrections`"""
-
-    def gradient(self, errors: Array) -> Array:
-        """`matrix @ errors`"""
-
-    def smooth(self, gradient: Array) -> Array:
-        """`covariance @ gradient`, for the prior covariance of the corrections."""
-
-
-class SlopeFeatures:
-    def __init__(self, matrix: Any) -> None:
-        """From a dense or SciPy matrix of shape (columns, rows)."""
-        self._matrix, self.size = matrix, matrix.shape[0]
-        self.work = matrix.size // (1 if is_sparse(matrix) else 8)
-
-    def scores(self, corrections: Array) -> Array:
-        # A product over one feature misses BLAS.
-        return np.asarray(self._matrix.T.dot(corrections), np.float32)
-
-    def gradient(self, errors: Array) -> Array:
-        return np.asarray(self._matrix @ errors)
-
-    def smooth(self, gradient: Array) -> Array:
-        return gradient * np.float32(SLOPE_VARIANCE)
+    @property
+    def size(self) -> int:
+        return int(self.matrix.shape[0])
 
 
 class CellFeatures:
@@ -67,13 +41,7 @@ class CellFeatures:
 
     def __init__(self, grid: Grid, split: Split) -> None:
         self._narrow = min(len(split.classes) / split.count / NARROW_ROWS, MOST_NARROW)
-        self._grid, self.size, self.work = grid, grid.size, grid.cells.size + 4 * grid.size
-
-    def scores(self, corrections: Array) -> Array:
-        return gather(self._grid.cells, corrections)
-
-    def gradient(self, errors: Array) -> Array:
-        return scatter(self._grid.cells, errors, self.size)
+        self._grid, self.size, self.cells = grid, grid.size, grid.cells
 
     def smooth(self, gradient: Array) -> Array:
         tables, shape = gradient, (*self._grid.shape, gradient.shape[1])
@@ -101,6 +69,54 @@ class CellFeatures:
         return found
 
 
+Features: TypeAlias = SlopeFeatures | CellFeatures
+
+
+class Design:
+    """The design matrix, of features by rows. Corrections and gradients are features by classes.
+
+    The first feature is the bias, a table of one cell. The cells of all tables follow it, and then the slopes.
+    """
+
+    def __init__(self, features: Sequence[Features], rows: int) -> None:
+        self.parts, self.size = [slice(0)] * len(features), 1
+        """Where each of `features` lies."""
+        for place in sorted(range(len(features)), key=lambda i: isinstance(features[i], SlopeFeatures)):
+            self.parts[place] = slice(self.size, self.size + features[place].size)
+            self.size += features[place].size
+        placed = list(zip(features, self.parts, strict=True))
+        self._tables = [(x, part) for x, part in placed if isinstance(x, CellFeatures)]
+        self._slopes = [(x.matrix, part) for x, part in placed if isinstance(x, SlopeFeatures)]
+        self._cells = np.vstack(
+            [np.zeros(rows, np.int32), *(x.cells + part.start for x, part in self._tables)]
+        )
+        self._counted = 1 + sum(x.size for x, _ in self._tables)
+        products = sum(matrix.size // (1 if is_sparse(matrix) else 8) for matrix, _ in self._slopes)
+        self.work: int = self._cells.size + 4 * self._counted + products
+        """Roughly how many additions a product takes, for each class."""
+
+    def scores(self, corrections: Array) -> Array:
+        scores = gather(self._cells, corrections[: self._counted])
+        for matrix, part in self._slopes:
+            scores += corrections[part].T @ matrix
+        return scores
+
+    def gradient(self, errors: Array, rows: Ints) -> Array:
+        """The cells pass over all but `rows`."""
+        gradient = np.empty((self.size, len(errors)), np.float32)
+        gradient[: self._counted] = scatter(self._cells, rows, errors, self._counted)
+        for matrix, part in self._slopes:
+            gradient[part] = matrix @ errors.T
+        return gradient
+
+    def smooth(self, gradient: Array) -> Array:
+        """The prior covariance of the corrections times the gradient."""
+        smooth = gradient * np.float32(SLOPE_VARIANCE)
+        for features, part in self._tables:
+            smooth[part] = features.smooth(gradient[part])
+        return smooth
+
+
 class Step(NamedTuple):
     values: Array
     """Of shape (features, classes). The classes' corrections sum to zero, so of two only the second's are kept."""
@@ -120,40 +136,34 @@ class Descent:
     """Where a descent over the same features and rows left off."""
 
     def __post_init__(self) -> None:
-        self._every = [*self.features, SlopeFeatures(np.ones((1, self.base.shape[1]), np.float32))]
-        ends = np.cumsum([features.size for features in self._every]).tolist()
-        self._parts = [
-            slice(end - features.size, end) for features, end in zip(self._every, ends, strict=True)
-        ]
-        self.work = 20 * self.base.size + self.split.count * sum(features.work for features in self.features)
+        self._design = Design(self.features, self.base.shape[1])
+        self.work = 20 * self.base.size + self.split.count * self._design.work
 
     def __iter__(self) -> Iterator[Step]:
         """The start, then the corrections after each step of Polak and Ribière's method."""
-        split, parts = self.split, list(zip(self._every, self._parts, strict=True))
-        implied = int(split.count == 2)
-        heading, dual_heading, last, zero = np.zeros(
-            (4, parts[-1][1].stop, split.count - implied), np.float32
-        )
+        split, design, implied = self.split, self._design, int(self.split.count == 2)
+        heading, dual_heading, last, zero = np.zeros((4, design.size, split.count - implied), np.float32)
         values, dual, added = self.start or (zero, zero, np.zeros_like(self.base))
         probabilities, losses = split.posterior(self.base + added)
-        cost, last_size, smooth = float(losses @ split.weights), np.inf, np.empty_like(zero)
+        cost, last_size = float(losses @ split.weights), np.inf
 
         def inner(a: Array, b: Array) -> float:
             return (1 + implied) * float(np.vdot(a, b))
 
         while True:
             yield Step(values, dual, added)
-            errors, gradient = split.errors(probabilities)[implied:].T.copy(), PENALTY * dual
-            for features, part in parts:
-                gradient[part] += features.gradient(errors)
-                smooth[part] = features.smooth(gradient[part])
+            gradient = design.gradient(
+                split.errors(probabilities)[implied:], telling(split.doubts(probabilities))
+            )
+            gradient += PENALTY * dual
+            smooth = design.smooth(gradient)
             size = inner(smooth, gradient)
             momentum = max(0.0, (size - inner(smooth, last)) / last_size)
             last, last_size = gradient, size
             for direction, downhill in (heading, smooth), (dual_heading, gradient):
                 direction *= momentum
                 direction -= downhill
-            change = _by_class(reduce(iadd, (features.scores(heading[part]) for features, part in parts)))
+            change = _by_class(design.scores(heading))
             expected = probabilities * change
             variances = np.einsum("cr,cr->r", expected, change) - expected.sum(0) ** 2
             # The penalty along the heading is `rise * length + curve * length² / 2`.
@@ -173,16 +183,15 @@ class Descent:
 
     def validation_losses(self, step: Step, shares: Sequence[float]) -> Floats:
         """With each of these shares of the corrections."""
-        held = np.flatnonzero(self.split.held)
-        rows = Split.of(self.split.classes[held], self.split.count, self.split.held[held])
+        held, rows = self.split.validation
         base, added = self.base.take(held, 1), step.scores.take(held, 1)
         return np.array([rows.posterior(base + share * added)[1] @ rows.weights for share in shares], float)
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""
-        values = _by_class(step.values).astype(np.float64)
-        return [values[:, part] for part in self._parts[:-1]], values[:, -1]
+        values = _by_class(step.values.T).astype(np.float64)
+        return [values[:, part] for part in self._design.parts], values[:, 0]
 
 
 def _by_class(values: Array) -> Array:
-    return np.concatenate([-values.T, values.T]) if values.shape[1] == 1 else values.T.copy()
+    return np.concatenate([-values, values]) if len(values) == 1 else values

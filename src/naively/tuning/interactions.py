@@ -12,7 +12,7 @@ from naively.arrays import Array, Floats, Ints
 from naively.kernels.cells import joint_gains
 from naively.tables.axes import CategoryAxis
 from naively.tuning.binning import Binned
-from naively.tuning.splitter import Split
+from naively.tuning.splitter import Split, telling
 
 SCREEN_WORK = 150_000_000
 MOST_COLUMNS = 128
@@ -48,13 +48,11 @@ def best_interactions(
     """At most `most` new rising tuples of places in `columns`, which come best first, for the rows of `split`."""
     probabilities, _ = split.posterior(scores)
     # With two classes, one's errors mirror the other's.
-    telling = slice(1 if split.count == 2 else 0, None)
-    residuals = (
-        split.errors(probabilities)[telling],
-        (probabilities * (1 - probabilities) * split.weights)[telling],
-    )
+    classes, rows = slice(int(split.count == 2), None), telling(split.doubts(probabilities))
+    errors, chances = (x[classes].take(rows, 1) for x in (split.errors(probabilities), probabilities))
+    residuals = errors, chances * (1 - chances) * split.weights[rows]
     views = [x.view(16 if order == 2 and isinstance(x.axis, CategoryAxis) else 5) for x in columns]
-    codes = np.array([view.codes[: scores.shape[1]] for view in views], np.int32)
+    codes = np.array([view.codes.take(rows) for view in views], np.int32)
     pairs = joint_gains(codes, None, *residuals, DAMPING)
     pairs += np.triu(pairs, 1).swapaxes(1, 2)
     alone = pairs.diagonal(0, 1, 2)

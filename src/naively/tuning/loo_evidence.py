@@ -195,7 +195,7 @@ class CountTables:
         """The weighted sum of `evidence`, for all rows."""
         weights = weights.astype(np.float32)
         table = contrasts(self.table) * np.repeat(weights, self.grid.size // len(weights))
-        total: Array = gather(self.grid.cells, table.T).T + weights @ self._left_out * self.split.signs
+        total: Array = gather(self.grid.cells, table.T) + weights @ self._left_out * self.split.signs
         return total
 
     @cached_property

@@ -34,9 +34,7 @@ SCORES_WORTH_THREADS = 30_000
 FEWEST_STEPS, CORRECTION_SHARE = 3, 0.5
 """Few rows cannot tell whether corrections pay. A short descent, of which half is kept, usually does."""
 MOST_STEPS = 80
-PATIENCE = 8
-HASTY_PATIENCE, HASTY_SCORES = 3, 50_000
-"""For so many rows times classes, whose validation loss has little noise."""
+PATIENCE = 2
 STEP_WORK = 4_000_000_000
 TRUST = 10.0
 """How firmly a fold's own weights are held against the verdict of a few validation rows."""
@@ -139,12 +137,10 @@ def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFi
 
 def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], prior: list[float]) -> Solution:
     """Weigh the folds' parts on their validation rows. `prior` is the expected weight of the first ones."""
-    held = [(fit.split, np.flatnonzero(fit.split.held)) for fit in fits]
-    classes = np.concatenate([split.classes[rows] for split, rows in held])
-    validation = Split.of(
-        classes, fits[0].split.count, np.concatenate([split.held[rows] for split, rows in held])
-    )
-    evidence = np.concatenate([part.take(rows, 2) for part, (_, rows) in zip(parts, held, strict=True)], 2)
+    held = [fit.split.validation for fit in fits]
+    classes, weights = (np.concatenate(x) for x in zip(*((s.classes, s.whole) for _, s in held), strict=True))
+    validation = Split.of(classes, fits[0].split.count, weights)
+    evidence = np.concatenate([part.take(rows, 2) for part, (rows, _) in zip(parts, held, strict=True)], 2)
     expected = np.pad(prior, (0, len(evidence) - len(prior)))
     solution = solve(
         evidence, validation, Penalty.ridge(TRUST, expected), expected, offset=fits[0].split.log_prior
@@ -172,12 +168,11 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]
     best, least = 0, loss(kept)
-    patience = PATIENCE if descents[0].base.size < HASTY_SCORES else HASTY_PATIENCE
     for count in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
         if (now := loss(latest)) < 0.999 * least - 0.1 or (count <= FEWEST_STEPS and len(descents) > 1):
             best, kept, least = count, latest, now
-        elif count >= best + patience:
+        elif count >= best + PATIENCE:
             break
     return best, kept
 
@@ -189,11 +184,10 @@ def _credit(descents: Sequence[Descent]) -> float:
     """
     agreement = variance = 0.0
     for descent in descents:
-        split, held = descent.split, np.flatnonzero(descent.split.held)
+        held, validation = descent.split.validation
         if not len(held):
             continue
-        weights, prior = split.held[held].astype(np.float64), np.exp(split.log_prior[:, 0])
-        validation = Split.of(split.classes[held], split.count, weights)
+        weights, prior = validation.whole.astype(np.float64), np.exp(descent.split.log_prior[:, 0])
         votes = validation.posterior(descent.base.take(held, 1))[0] / np.sqrt(prior)[:, None]
         votes = votes - (votes @ weights / weights.sum())[:, None]
         votes -= prior @ votes

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats
-from naively.tuning.splitter import Split
+from naively.tuning.splitter import Split, telling
 
 MOST_STEPS = 12
 BIAS_PULL = 1.0
 CURVATURE_CELLS = 100_000
 CURVATURE_ROWS = 4000
+SAME_CURVATURE = 0.05
+"""After a step that gains less than this share of the cost, the Hessian has hardly changed."""
 
 
 class Penalty(NamedTuple):
@@ -78,10 +80,12 @@ def solve(
 
     point = np.concatenate([weights, np.zeros(free) if bias is None else bias[1:] - bias[0]])[:size]
     cost, scores, probabilities = evaluate(point)
+    gain = np.inf
     for _ in range(MOST_STEPS):
         errors = split.errors(probabilities)[1:]
         gradient = np.concatenate([flat @ errors.ravel(), errors.sum(1)])[:size] + quadratic @ point + linear
-        hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
+        if gain > SAME_CURVATURE * abs(cost):
+            hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
         step = _least_nonnegative(hessian, hessian @ point - gradient, unbounded, point > 0) - point
         for length in 3.0 ** -np.arange(8):
             if (tried := evaluate(point + length * step))[0] < cost:
@@ -98,14 +102,14 @@ def solve(
 
 def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
     """The Hessian of the log loss. On a large sample, rows are drawn as often as they bend it."""
-    terms, free, length = evidence.shape
+    terms, free, _ = evidence.shape
     most = min(CURVATURE_ROWS, max(3 * terms + free, CURVATURE_CELLS // max(1, terms * free)))
-    if length > most:
-        bend = weights * (1.001 - probabilities.max(0))
+    bend = weights * (1.001 - probabilities.max(0))
+    if len(rows := telling(bend)) > most:
         ends = np.cumsum(bend, dtype=np.float64)
         rows = np.searchsorted(ends, (np.arange(most) + 0.5) * (ends[-1] / most))
-        weights = weights[rows] / bend[rows] * np.float32(ends[-1] / most)
-        evidence, probabilities = evidence.take(rows, 2), probabilities.take(rows, 1)
+        weights = weights / np.maximum(bend, 1e-30) * np.float32(ends[-1] / most)
+    evidence, probabilities, weights = evidence.take(rows, 2), probabilities.take(rows, 1), weights[rows]
     others = probabilities[1:]
     mean = np.einsum("tcr,cr->tr", evidence, others)
     # diag(p) - p p' has a square root in closed form, which turns the sum into one matrix product.

@@ -10,6 +10,8 @@ from naively.kernels.class_counts import count_cells
 
 IMBALANCE, LIFTED_SHARE = 3, 0.005
 """Classes are balanced once their sizes differ by this factor, but no row is lifted above this share of all."""
+NEGLIGIBLE = 0.03
+"""Of the mean. The rows below it hold less than this share of the whole between them."""
 
 
 def balancing(totals: Floats, most: float) -> Floats:
@@ -156,6 +158,12 @@ class Split:
         weights: Array = self.whole * balancing(totals, self.lift)[self.classes]
         return weights
 
+    @cached_property
+    def validation(self) -> tuple[Ints, "Split"]:
+        """The rows that are held out, and a split that trains on them alone."""
+        rows = np.flatnonzero(self.held)
+        return rows, Split.of(self.classes[rows], self.count, self.held[rows])
+
     def first(self, rows: int) -> "Split":
         if rows >= len(self.classes):
             return self
@@ -197,11 +205,25 @@ class Split:
         losses = self.posterior(scores + self.log_prior)[1] + self.log_prior[self.classes, 0]
         return -float(losses @ self.weights)
 
+    def doubts(self, probabilities: Array) -> Array:
+        """Each training row's weight times the probability of the other classes, which bounds its errors."""
+        doubts: Array = self.weights * (1 - probabilities.take(self.own))
+        return doubts
+
     def errors(self, probabilities: Array) -> Array:
         """The gradient of the training rows' log loss in their scores."""
         errors: Array = probabilities * self.weights
         errors.ravel()[self.own] -= self.weights
         return errors
+
+
+def telling(amounts: Array) -> Ints:
+    """The rows whose amount is not negligible. Most rows are soon classified so surely that they teach nothing.
+
+    >>> telling(np.array([0.5, 0.001, 0.0, 0.1])).tolist()
+    [0, 3]
+    """
+    return np.flatnonzero(amounts > NEGLIGIBLE * amounts.sum() / len(amounts))
 
 
 def contrasts(evidence: Array) -> Array:

@@ -4,15 +4,11 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import WIDTH, load, load_first, load_first_singles, store
+from naively.kernels.compiled.lanes import WIDTH, load, load_first, store
 from naively.kernels.constants import VECTOR
 
+u8 = np.uint64
 TABLES_AT_ONCE, ROWS_AT_ONCE = 8, 1024
-
-
-@inline
-def _padded(count: int, lanes: int) -> int:
-    return count if count == 1 else (count + lanes - 1) // lanes * lanes
 
 
 @inline
@@ -21,55 +17,57 @@ def _aligned(room: Array) -> Array:
     return room[-np.int64(room.ctypes.data) % 64 // room.itemsize :]
 
 
-@kernel("const i4[:, ::1], i8, i8, const f4[::1], f4[:, ::1]")
+@kernel("const i4[:, ::1], i8, i8, const f4[:, ::1], f4[:, ::1]")
 def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
-    classes = out.shape[1]
-    width = _padded(classes, VECTOR)
+    """Each line of `table` is whole vectors."""
+    width = table.shape[1]
     sums = _aligned(np.empty(ROWS_AT_ONCE * width + VECTOR, np.float32))
     for top in range(start, stop, ROWS_AT_ONCE):
         height = min(ROWS_AT_ONCE, stop - top)
-        sums[: height * width] = 0
-        for t in range(len(cells) * (width == 1)):
-            places = cells[t, top : top + height]
-            for i in range(height):
-                sums[i] += table[np.uint32(places[i])]
-        for first in range(0, len(cells) * (width > 1), TABLES_AT_ONCE):
-            some = cells[first : first + TABLES_AT_ONCE, top:]
-            for i in range(height):
-                for c in range(0, classes, VECTOR):
+        sums[:] = 0
+        for t in range(0, len(cells), 4):
+            some = cells[t : t + 4, top : top + height]
+            for c in range(0, width, VECTOR):
+                for i in range(height):
                     total = load(sums, i * width + c)
-                    for t in range(len(some)):
-                        total += load_first_singles(table, some[t, i] * classes + c, classes - c)
+                    # A loop of a fixed length is unrolled.
+                    for k in range(4):
+                        if k < len(some):
+                            total += load(table, some[k, i] * width + c)
                     store(sums, i * width + c, total)
-        for i in range(height):
-            for c in range(classes):
-                out[np.uint64(top + i), c] = sums[np.uint64(i * width + c)]
+        for c in range(len(out)):
+            for i in range(height):
+                out[c, u8(top + i)] = sums[u8(i * width + c)]
 
 
 @kernel("const i4[:, ::1], i8, i8, const f4[:, ::1], f4[:, ::1]")
-def scatter(cells: Ints, start: int, stop: int, values: Array, out: Array) -> None:
-    size, classes = len(out) // len(cells), values.shape[1]
-    width = _padded(classes, VECTOR)
-    # Several tables at once, so that one's crowded cell does not keep each addition waiting for the last.
-    step = TABLES_AT_ONCE if width == 1 else 4
-    sums = _aligned(np.empty(step * size * width + VECTOR, np.float32))
-    for first in range(start, stop, step):
-        some, part = cells[first : min(first + step, stop)], out[first * size :]
-        sums[:] = 0
+def gather_one(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
+    sums, values = out[0, start:stop], table.ravel()
+    sums[:] = 0
+    for t in range(len(cells)):
+        line = cells[t, start:stop]
+        for i in range(len(sums)):
+            sums[i] += values[np.uint32(line[i])]
+
+
+@kernel("const i4[:, ::1], const i8[::1], const f4[:, ::1], f4[:, ::1]")
+def scatter(cells: Ints, rows: Ints, values: Array, out: Array) -> None:
+    """Several tables at once, so that one's crowded cell does not keep each addition waiting for the last."""
+    width = out.shape[1]
+    for first in range(0, len(cells), TABLES_AT_ONCE):
+        some = cells[first : first + TABLES_AT_ONCE]
         if width == 1:
-            for i in range(len(values)):
+            for i in range(len(rows)):
+                row, value = u8(rows[i]), values[i, 0]
                 for t in range(len(some)):
-                    sums[np.uint64(some[t, i] - first * size)] += values[i, 0]
+                    out[np.uint32(some[t, row]), 0] += value
         else:
-            for i in range(len(values)):
-                for c in range(0, classes, VECTOR):
-                    row = load_first_singles(values, i * classes + c, classes - c)
+            for i in range(len(rows)):
+                for c in range(0, width, VECTOR):
+                    row, vector = u8(rows[i]), load(values, i * width + c)
                     for t in range(len(some)):
-                        place = (some[t, i] - first * size) * width + c
-                        store(sums, place, load(sums, place) + row)
-        for cell in range(len(some) * size):
-            for c in range(classes):
-                part[cell, c] = sums[np.uint64(cell * width + c)]
+                        at = some[t, row] * width + c
+                        store(out, at, load(out, at) + vector)
 
 
 @inline
@@ -96,7 +94,8 @@ def joint_gains(
     turn: int,
     turns: int,
 ) -> None:
-    classes, width = values.shape[1] // 2, _padded(values.shape[1], WIDTH) if values.shape[1] > 2 else 2
+    classes = values.shape[1] // 2
+    width = 2 if classes == 1 else -(-2 * classes // WIDTH) * WIDTH
     sums = _aligned(np.empty(left_sizes.max() * right_sizes.max() * width + WIDTH))
     for first in range(turn, len(left), turns):
         for second in range(first * alone, len(right)):

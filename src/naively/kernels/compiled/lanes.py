@@ -82,30 +82,23 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     return lanes(array, types.int64), generate
 
 
-def _first_lanes(builder: Any, count: Any, width: int = WIDTH) -> Any:
-    numbers = ir.Constant(ir.VectorType(_INDEX, width), list(range(width)))
-    return builder.icmp_signed("<", numbers, _repeated(builder, builder.trunc(count, _INDEX), width))
+def _first_lanes(builder: Any, count: Any) -> Any:
+    numbers = ir.Constant(ir.VectorType(_INDEX, WIDTH), list(range(WIDTH)))
+    return builder.icmp_signed("<", numbers, _repeated(builder, builder.trunc(count, _INDEX)))
 
 
-def _partial_load(lanes: _LanesType) -> Callable[..., Any]:
-    """The first `count` lanes from an array of floats no wider than theirs, and zeros in the rest."""
+@_operation
+def load_first(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """The first `count` lanes as doubles, from an array of singles or doubles, and zeros in the rest."""
 
-    def define(typing: Any, array: Any, start: Any, count: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            held = ir.VectorType(context.get_data_type(array.dtype), lanes.vector.count)
-            address = _address(context, builder, signature, args, held)
-            arguments = [address, _INDEX(1), _first_lanes(builder, args[2], held.count), held(None)]
-            found = _call(
-                builder, f"llvm.masked.load.v{held.count}f{array.dtype.bitwidth}.p0", held, arguments
-            )
-            return found if held == lanes.vector else builder.fpext(found, lanes.vector)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        held = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
+        address = _address(context, builder, signature, args, held)
+        arguments = [address, _INDEX(1), _first_lanes(builder, args[2]), held(None)]
+        found = _call(builder, f"llvm.masked.load.v{WIDTH}f{array.dtype.bitwidth}.p0", held, arguments)
+        return found if held == _VECTOR else builder.fpext(found, _VECTOR)
 
-        return lanes(array, types.int64, types.int64), generate
-
-    return _operation(define)
-
-
-load_first, load_first_singles = _partial_load(_LANES), _partial_load(_SINGLES)
+    return _LANES(array, types.int64, types.int64), generate
 
 
 @_operation

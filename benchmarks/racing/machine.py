@@ -34,7 +34,7 @@ def ceiling(options):
     edges = [np.linspace(-2, 2, 15)] * 50
     blocks = spans(len(x), 5000)
     cells = rng.integers(0, 324, (64, 100_000), np.int32) + 324 * np.arange(64, dtype=np.int32)[:, None]
-    table, errors = (rng.random((length, 26), np.float32) for length in (64 * 324, 100_000))
+    table, errors = (rng.random(shape, np.float32) for shape in ((64 * 324, 26), (26, 100_000)))
     bandwidth, moved = x.nbytes / reading_time(x), cells.nbytes + cells.size * table[0].nbytes
     jobs = {
         "`find_bins`, 1M × 50, 16 bins": (
@@ -42,7 +42,7 @@ def ceiling(options):
             1.5 * x.nbytes,
         ),
         "`gather`, 64 pairs, 26 classes": (lambda: gather(cells, table), moved),
-        "`scatter`, the same": (lambda: scatter(cells, errors, len(table)), moved),
+        "`scatter`, the same": (lambda: scatter(cells, np.arange(100_000), errors, len(table)), moved),
     }
     print(f"Memory is read at {bandwidth / 1e9:.1f} GB/s.\n")
     header("Kernel", "Time", "Bytes moved a second", "Share of that")

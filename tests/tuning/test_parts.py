@@ -42,8 +42,9 @@ def test_kernels_match_plain_loops(form, classes):
     cells = codes + 4 * np.arange(10, dtype=np.int32)[:, None]
     table, values = rng.normal(size=(classes, 40)).astype("f4"), rng.normal(size=(classes, 60)).astype("f4")
     member = np.array([np.isin(np.arange(40), row) for row in cells.T], float)
-    assert_allclose(gather(cells, table.T), member @ table.T, atol=1e-5)
-    assert_allclose(scatter(cells, values.T, 40).T, values @ member, atol=1e-5)
+    assert_allclose(gather(cells, table.T), table @ member.T, atol=1e-5)
+    rows = np.flatnonzero(rng.random(60) < 0.7)
+    assert_allclose(scatter(cells, rows, values, 40).T, values[:, rows] @ member[rows], atol=1e-5)
     y, weights = rng.integers(0, classes, 60), np.abs(values[0])
     assert_allclose(
         Split.of(y, classes, weights).tally(cells, 40), np.eye(classes)[y].T * weights @ member, rtol=1e-6
@@ -65,7 +66,9 @@ def test_both_forms_round_their_sums_alike(classes):
     found = []
     for form in "numpy", "compiled":
         with forcing(form):
-            found.append(gather(cells, table).tobytes() + scatter(cells, values, 84).tobytes())
+            found.append(
+                gather(cells, table).tobytes() + scatter(cells, np.arange(3000), values.T, 84).tobytes()
+            )
     assert found[0] == found[1]
 
 

@@ -34,7 +34,9 @@ SCORES_WORTH_THREADS = 30_000
 FEWEST_STEPS, CORRECTION_SHARE = 3, 0.5
 """Few rows cannot tell whether corrections pay. A short descent, of which half is kept, usually does."""
 MOST_STEPS = 80
-PATIENCE = 2
+PATIENCE = 8
+HASTY_PATIENCE, HASTY_SCORES = 3, 50_000
+"""For so many rows times classes, whose validation loss has little noise."""
 STEP_WORK = 4_000_000_000
 TRUST = 10.0
 """How firmly a fold's own weights are held against the verdict of a few validation rows."""
@@ -168,11 +170,12 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]
     best, least = 0, loss(kept)
+    patience = PATIENCE if descents[0].base.size < HASTY_SCORES else HASTY_PATIENCE
     for count in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
         if (now := loss(latest)) < 0.999 * least - 0.1 or (count <= FEWEST_STEPS and len(descents) > 1):
             best, kept, least = count, latest, now
-        elif count >= best + PATIENCE:
+        elif count >= best + patience:
             break
     return best, kept
 

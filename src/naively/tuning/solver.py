@@ -12,8 +12,6 @@ MOST_STEPS = 12
 BIAS_PULL = 1.0
 CURVATURE_CELLS = 100_000
 CURVATURE_ROWS = 4000
-SAME_CURVATURE = 0.05
-"""After a step that gains less than this share of the cost, the Hessian has hardly changed."""
 
 
 class Penalty(NamedTuple):
@@ -80,12 +78,10 @@ def solve(
 
     point = np.concatenate([weights, np.zeros(free) if bias is None else bias[1:] - bias[0]])[:size]
     cost, scores, probabilities = evaluate(point)
-    gain = np.inf
     for _ in range(MOST_STEPS):
         errors = split.errors(probabilities)[1:]
         gradient = np.concatenate([flat @ errors.ravel(), errors.sum(1)])[:size] + quadratic @ point + linear
-        if gain > SAME_CURVATURE * abs(cost):
-            hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
+        hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
         step = _least_nonnegative(hessian, hessian @ point - gradient, unbounded, point > 0) - point
         for length in 3.0 ** -np.arange(8):
             if (tried := evaluate(point + length * step))[0] < cost:

@@ -131,7 +131,7 @@ class TextFold:
         parts, generator = spans(len(classes), _SCORES_AT_ONCE // classes.count), np.random.default_rng(seed)
         candidates, scores = [], []
         for part, *sums in zip(parts, *(view.sums(transforms, parts) for view in self._views), strict=True):
-            chosen = np.broadcast_to(np.arange(classes.count), sums[0].shape[:2])
+            chosen: Ints = np.broadcast_to(np.arange(classes.count), sums[0].shape[:2])
             if classes.count > MANY_CLASSES:
                 counted = np.sum([np.einsum("dct->dc", found) for found in sums], 0)
                 rough = _standardised(counted) + _standardised(self._svm_scores[:, part].sum(0))

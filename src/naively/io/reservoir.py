@@ -24,6 +24,8 @@ class RowSample:
     cells: list[RawCells]
     rows: int
     whole: bool
+    flawless: bool = False
+    """Whether these are all the rows, and none is malformed or blank."""
 
 
 def type_sample_size(first: Chunk | None) -> int:
@@ -45,7 +47,8 @@ def draw(
             rest = itertools.chain((first.popleft() for _ in range(len(first))), numbered)
             return _draw_lowest(tables, rest, size, seed)
     parts = [[chunk.load(None, ()) for owner, chunk in first if owner == i] for i in range(len(tables))]
-    return RowSample([_joined(table, cells) for table, cells in zip(tables, parts, strict=True)], rows, True)
+    flawed = any(x.faults or x.blank_rows or x.filled_height < len(x.lines) for part in parts for x in part)
+    return RowSample([*map(_joined, tables, parts)], rows, True, not flawed)
 
 
 def _draw_lowest(

@@ -119,6 +119,11 @@ class Source:
         per_cent = [name for name, parsing in self.parsing.items() if parsing.per_cent]
         return Layout(first.header, self._plan.target_position, decimal, first.first_index, markers, per_cent)
 
+    @property
+    def is_flawless(self) -> bool:
+        """Whether the files were read whole when they were opened, and no row was malformed or blank."""
+        return self._type_sample.whole and self._type_sample.flawless
+
     def check_learnable(self) -> None:
         self._tables[0].check_learnable()
 

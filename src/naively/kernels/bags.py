@@ -10,7 +10,7 @@ from naively.kernels.batch_tokenise import cut, runs_of
 from naively.kernels.constants import CLASS_BITS
 from naively.kernels.dispatch import TEXT, compiled_pays
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.spans import first_places, owners, pointers, ranges
+from naively.kernels.spans import owners, pointers, ranges, sorted_pairs
 from naively.kernels.threads import each, shares
 from naively.kernels.tokeniser import Document, View
 
@@ -49,9 +49,9 @@ class Bags(NamedTuple):
 
             rows, tokens = np.empty_like(self.rows), np.empty_like(self.tokens)
             return Bags(rows, tokens[: bags.distinct(*self, rows, tokens)])
-        kept = np.zeros(len(self.tokens), np.bool_)
-        kept[first_places(owners(self.rows) << 32 | self.tokens + 1)] = True
-        kept |= self.tokens < 0
+        tokens, places = sorted_pairs(self.tokens, np.arange(len(self.tokens)))
+        kept, rows = np.ones(len(tokens), np.bool_), owners(self.rows).take(places)
+        kept[places[1:][(tokens[1:] == tokens[:-1]) & (rows[1:] == rows[:-1]) & (tokens[1:] >= 0)]] = False
         return Bags(pointers(kept)[self.rows], self.tokens[kept])
 
 
@@ -110,11 +110,12 @@ def count_cells(
     """
     weights = np.ones(len(codes)) if weights is None else np.ascontiguousarray(weights)
     if not compiled_pays(TEXT, len(documents.tokens) * 8e-8):
-        rows = owners(documents.rows)
-        counted = (documents.tokens >= 0) & (weights[rows] > 0)
-        rows, tokens = rows[counted], documents.tokens[counted].astype(np.int64)
-        keys, cells = np.unique(tokens << CLASS_BITS | codes[rows], return_inverse=True)
-        return keys, np.bincount(cells, weights[rows], len(keys)).astype(np.float64)
+        order = np.argsort(codes, kind="stable")
+        tokens, ranks = sorted_pairs(documents.tokens, np.argsort(order).repeat(documents.lengths))
+        keys, amounts = tokens << CLASS_BITS | codes[order].take(ranks), weights[order].take(ranks)
+        new = np.diff(keys, prepend=keys[:1] - 1) != 0
+        keys, counts = keys[new], np.bincount(np.cumsum(new), amounts)[1:].astype(np.float64)
+        return keys[kept := (keys >= 0) & (counts > 0)], counts[kept]
     from naively.kernels.compiled import bags
 
     if size * classes * TOKENS_A_DENSE_CELL < len(documents.tokens):

@@ -4,6 +4,7 @@ Loading Numba and a cached kernel costs a fixed time. So each group of kernels r
 time spent there, with the job at hand, would have paid for the load. Compiling costs far more, so
 a new installation compiles nothing until the groups have together spent `SECONDS_TO_COMPILE` in NumPy,
 in this run or earlier ones. A ledger beside Numba's cache carries that figure from run to run.
+The exception is a job that would outlast the compiling of the one small kernel that it needs.
 """
 
 import atexit
@@ -24,6 +25,8 @@ from naively.version import __version__
 SECONDS_TO_IMPORT = 0.15
 SECONDS_TO_LOAD = 0.02
 SECONDS_TO_COMPILE = 4.0
+SECONDS_TO_COMPILE_FIRST, SECONDS_TO_COMPILE_NEXT = 1.0, 0.25
+"""For one small kernel. The first also waits for Numba to start."""
 SECONDS_PER_CALL = 3e-5
 TEXT = "text"
 _TEXT_PRICE = 3
@@ -58,6 +61,15 @@ def compiled_pays(group: str, numpy_seconds: float, forecast: bool = False) -> b
     _import_kernels()
     _paid.add(group)
     return True
+
+
+def lone_kernel_pays(kernel: str, numpy_seconds: float, jobs: float) -> bool:
+    """For a text kernel that is quick to compile, and this job, which is one of about so many like it."""
+    price = SECONDS_TO_COMPILE_NEXT if _paid else SECONDS_TO_COMPILE_FIRST
+    if _forced != "numpy" and numpy_seconds * jobs > price:
+        _import_kernels()
+        _paid.add(kernel)
+    return (kernel in _paid and _forced != "numpy") or compiled_pays(TEXT, numpy_seconds)
 
 
 @cache

@@ -15,15 +15,16 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.errors import DataError
 from naively.kernels.dispatch import TEXT, compiled_pays
-from naively.kernels.spans import PADDING, Spans, decoded, first_places, pointers, ranges
+from naively.kernels.spans import PADDING, Spans, decoded, pointers, ranges
 from naively.kernels.tokeniser import View
 
 _SECONDS_PER_TOKEN = 1e-7
+_MANY_TOKENS = 20_000
 _MOST_BYTES = 2**32 - 1
 # Drawn afresh in each process, so that nobody can write a document whose words share one slot.
 _SEED = np.frombuffer(os.urandom(8), np.uint64)[0]
 _ODD, _OTHER_ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
-_MASKS = np.array([2 ** (8 * n) - 1 for n in range(9)], np.uint64)
+_MASKS = np.frombuffer(b"".join(bytes([255] * n).ljust(16, b"\0") for n in range(16)), "<u8").reshape(16, 2)
 _indexing = threading.Lock()
 
 
@@ -72,7 +73,7 @@ class Lexicon:
         """Each token's position, or -1."""
         keys, slots = self._indexed()
         if not compiled_pays(TEXT, 2e-4 + len(tokens.starts) * _SECONDS_PER_TOKEN):
-            return self._find_in_numpy(tokens, keys, slots)
+            return _once_each(tokens, lambda distinct: self._find_in_numpy(distinct, keys, slots))
         from naively.kernels.compiled import lexicon
 
         found = np.empty(len(tokens.starts), np.int32)
@@ -84,7 +85,7 @@ class Lexicon:
         if self._borrowed:
             self.__dict__.update(Lexicon(*self.to_arrays()).__dict__)
         if not compiled_pays(TEXT, 4e-4 + 5 * len(tokens.starts) * _SECONDS_PER_TOKEN):
-            return self._intern_in_numpy(tokens)
+            return _once_each(tokens, self._intern_in_numpy)
         from naively.kernels.compiled import lexicon
 
         found, done = np.empty(len(tokens.starts), np.int32), 0
@@ -169,7 +170,8 @@ class Lexicon:
         # Tokens whose hashes differ are distinct. One that shares a hash by chance waits for the next round.
         while len(unknown := np.flatnonzero(found < 0)):
             waiting = tokens.take(unknown)
-            data, lengths = _packed(waiting.take(first_places(_hashes(_keys(waiting)))))
+            firsts = np.unique(_hashes(_keys(waiting)), return_index=True)[1]
+            data, lengths = _packed(waiting.take(np.sort(firsts)))
             self._reserve(len(lengths), len(data))
             start, stop, used = self._size, self._size + len(lengths), int(self._edges[self._size])
             self._data[used : used + len(data)] = data
@@ -180,6 +182,21 @@ class Lexicon:
             _place(keys, slots, start, stop)
             found[unknown] = self._find_in_numpy(waiting, keys, slots)
         return found
+
+
+def _once_each(tokens: Spans, positions: Callable[[Spans], Array]) -> Array:
+    """`positions(tokens)`, with most repeats left out of the call: short ones that equal the first in their slot."""
+    if len(tokens.starts) < _MANY_TOKENS:
+        return positions(tokens)
+    keys, places = _keys(tokens), np.arange(len(tokens.starts), dtype=np.int32)
+    slots = np.full(1 << len(places).bit_length() - 1, len(places), np.int32)
+    np.minimum.at(slots, homes := _homes(keys, slots), places)
+    differences = keys.take(twins := slots.take(homes), 0) ^ keys
+    apart = (differences[:, 0] | differences[:, 1] != 0) | (tokens.ends - tokens.starts > 15)
+    twins[apart] = places[apart]
+    found, own = np.empty_like(places), np.flatnonzero(twins == places)
+    found[own] = positions(tokens.take(own))
+    return found.take(twins)
 
 
 def _grown(array: Array, length: int) -> Array:
@@ -209,9 +226,10 @@ def _keys(tokens: Spans) -> Array:
     eights = np.ndarray(len(tokens.data) - 7, "<u8", tokens.data, strides=(1,))
     starts = tokens.starts.astype(np.int64)
     lengths = tokens.ends - starts
-    keys = np.empty((len(starts), 2), np.uint64)
-    keys[:, 0] = eights[starts] & _MASKS[np.minimum(lengths, 8)]
-    keys[:, 1] = eights[starts + 8] & _MASKS[np.clip(lengths - 8, 0, 7)] | lengths.astype(np.uint64) << 56
+    sixteens = np.ndarray(len(tokens.data) - 15, "V16", tokens.data, strides=(1,))
+    keys = sixteens[starts].view("<u8").reshape(-1, 2)
+    keys &= _MASKS.take(lengths, 0, mode="clip")
+    keys.view(np.uint8)[:, 15] = lengths
     long = np.flatnonzero(lengths > 15)
     if len(long):
         counts = (lengths[long] + 7) // 8

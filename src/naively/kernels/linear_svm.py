@@ -12,9 +12,12 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints, aligned_zeros
 from naively.kernels.bags import Bags
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
-from naively.kernels.dispatch import TEXT, compiled_pays
+from naively.kernels.dispatch import TEXT, compiled_pays, lone_kernel_pays
 from naively.kernels.spans import owners, pointers
 from naively.kernels.threads import compiling, each, shares, spans
+
+TRAININGS = 3
+"""Tuning trains on all its rows, and on two folds or more."""
 
 
 class TokenFeatures(NamedTuple):
@@ -66,14 +69,16 @@ def descend(
     weights, intercepts = np.empty_like(variances), np.zeros(width, np.float32)
 
     def train(kernel: Callable[..., None], scores: slice, padded: int) -> None:
-        signs, size = np.ascontiguousarray(wanted[:, scores]), scores.stop - scores.start
+        size = scores.stop - scores.start
         own_variances, own_weights = (aligned_zeros((len(variances), padded), np.float32) for _ in range(2))
-        own_variances[:, :size], duals = variances[:, scores], np.zeros(signs.shape, np.float32)
-        own_intercepts = np.zeros(size, np.float32)
-        kernel(*features, signs, slack, visits, own_variances, own_weights, own_intercepts, duals)
-        weights[:, scores], intercepts[scores] = own_weights[:, :size], own_intercepts
+        signs, duals, reaches = aligned_zeros((3, len(codes), padded), np.float32)
+        own_variances[:, :size], signs[:, :size] = variances[:, scores], 2 * wanted[:, scores].view(np.int8) - 1
+        own_intercepts = np.zeros(padded, np.float32)
+        kernel(*features, signs, slack, visits, own_variances, own_weights, own_intercepts, duals, reaches)
+        weights[:, scores], intercepts[scores] = own_weights[:, :size], own_intercepts[:size]
 
-    if not compiled_pays(TEXT, len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-9)):
+    seconds = len(visits) * (3e-5 + len(features.tokens) / len(codes) * width * 1e-9)
+    if not lone_kernel_pays("svm", seconds, TRAININGS):
         # Two threads of short NumPy calls would spend their time handing the interpreter lock over.
         with compiling:
             train(_descend_in_numpy, slice(0, width), width)
@@ -92,24 +97,22 @@ def _descend_in_numpy(
     edges: Array,
     every_token: Array,
     scales: Array,
-    wanted: Array,
+    signs: Array,
     slack: Array,
     visits: Ints,
     variances: Array,
     weights: Array,
     intercepts: Array,
     duals: Array,
+    reaches: Array,
 ) -> None:
+    """A row's reach is how far its score moves for a step of 1 in its dual variable. It is found at need."""
     lengths = np.diff(edges)
-    signs = np.where(wanted, np.float32(1), np.float32(-1))
-    rows: dict[int, tuple[Array, Array, Array]] = {}
     for row in visits.tolist():
-        if row not in rows:
-            tokens = every_token[edges[row, 0] : edges[row, -1]]
-            values = scales[row].repeat(lengths[row])
-            reach = values * values @ variances.take(tokens, 0)
-            rows[row] = tokens, values, reach + (INTERCEPT_VARIANCE + slack[row])
-        (tokens, values, reach), sign, dual = rows[row], signs[row], duals[row]
+        tokens, values = every_token[edges[row, 0] : edges[row, -1]], scales[row].repeat(lengths[row])
+        sign, dual, reach = signs[row], duals[row], reaches[row]
+        if reach[0] == 0:
+            reach += values * values @ variances.take(tokens, 0) + (INTERCEPT_VARIANCE + slack[row])
         present = weights.take(tokens, 0)
         shortfall = 1 - sign * (values @ present + intercepts) - slack[row] * dual
         step = np.maximum(shortfall / reach, -dual)

@@ -65,13 +65,11 @@ def ranges(starts: Array, lengths: Array) -> Array:
     return items
 
 
-def first_places(values: Array) -> Array:
-    """Where each distinct value first occurs, in order. `np.unique` would use a slower, stable sort."""
-    if not len(values):
-        return np.empty(0, np.intp)
-    order = np.argsort(values)
-    ordered = values[order]
-    return np.sort(np.minimum.reduceat(order, np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))))
+def sorted_pairs(major: Array, minor: Array) -> tuple[Array, Array]:
+    """Pairs of 32-bit numbers in order, the second never negative. NumPy sorts far faster than it ranks."""
+    pairs = major.astype(np.int64) << 32 | minor
+    pairs.sort()
+    return pairs >> 32, pairs & 0xFFFFFFFF
 
 
 def owners(edges: Array) -> Array:

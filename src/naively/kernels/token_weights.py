@@ -1,6 +1,6 @@
 """A weight for every token and class, held densely or sparsely, and its sum over documents."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeAlias
@@ -10,7 +10,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints, aligned_zeros
 from naively.kernels.bags import Bags
 from naively.kernels.constants import CLASS_BITS, CLASS_MASK
-from naively.kernels.dispatch import TEXT, compiled_pays
+from naively.kernels.dispatch import TEXT, compiled_pays, lone_kernel_pays
 from naively.kernels.spans import owners, pointers, ranges
 from naively.kernels.threads import spans
 
@@ -105,7 +105,7 @@ def sparse_weights(size: int, classes: int, keys: Array, values: Floats) -> Spar
 
 
 def sum_terms(
-    layout: SparseWeights, terms: Iterable[Floats], count: int, batches: Iterable[Bags]
+    layout: SparseWeights, terms: Iterable[Floats], count: int, batches: Sequence[Bags]
 ) -> Iterator[Floats]:
     """For each batch, documents by classes by terms: the shrunken sums of up to 8 values for each cell."""
     values = np.zeros((_TERMS, len(layout.values)), np.float32)
@@ -115,7 +115,7 @@ def sum_terms(
     for documents in batches:
         scales = documents.shrinking
         sums = aligned_zeros((len(scales), layout.by_class.shape[1], _TERMS), np.float64)
-        if compiled_pays(TEXT, len(documents.tokens) * sums[0].size * 3e-9):
+        if lone_kernel_pays("terms", len(documents.tokens) * sums[0].size * 2e-9, len(batches)):
             from naively.kernels.compiled import bags
 
             bags.add_terms(*documents, scales, layout.starts, layout.classes, values, sums)

@@ -45,6 +45,10 @@ class Dataset(ABC):
     def count(self, model: Model, tuning: Tuning | None = None) -> Counts:
         """The counts of all the rows, under the model's tuning unless another is given. Changes no model."""
 
+    def is_all_in(self, sample: "Examples") -> bool:
+        """Whether the sample has every row, so that its counts are the dataset's."""
+        return sample is self
+
     def new_model(self, sample: "Examples", settings: Settings) -> Model:
         """An empty, untuned model for these columns. A dataset adds what it knows beyond the sample."""
         return Model(settings, sample.infer_schema(settings))

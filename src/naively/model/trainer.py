@@ -135,7 +135,7 @@ class Trainer:
                 tuning, counted = tune(
                     rows, _with_enough_groups(labelled), model.settings, labelled.tally.weight / rates
                 )
-            if sample is not self.data:
+            if not self.data.is_all_in(sample):
                 return tuning, None
             return tuning, count_rows(model.accumulators(tuning), rows, labelled, counted)
 

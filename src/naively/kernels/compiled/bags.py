@@ -178,7 +178,8 @@ def add_terms(
     for row in range(len(rows) - 1):
         scale, first = splat(scales[row]), row * sums.shape[1]
         for i in range(rows[row], rows[row + 1]):
-            prefetch(values, WIDTH * starts[max(0, tokens[min(i + TOKENS_AHEAD, len(tokens) - 1)])])
+            if i + TOKENS_AHEAD < len(tokens):
+                prefetch(values, WIDTH * starts[tokens[i + TOKENS_AHEAD]])
             token = tokens[i]
             if token >= 0:
                 for cell in range(starts[token], starts[token + 1]):

@@ -20,7 +20,7 @@ from naively.kernels.threads import compiling
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not `fastmath=True`, under which tests for NaN and infinity are compiled away.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _REORDER = {"reassoc", "contract"}
 _ARGUMENT = re.compile(r"(const )?(\w+)(?:\[([^\]]*)\])?")
 _SHARED_CODE = zlib.crc32(Path(__file__).with_name("lanes.py").read_bytes())

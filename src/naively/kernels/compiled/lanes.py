@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from naively.kernels.constants import VECTOR
 
@@ -155,6 +155,26 @@ def ones_where_reached(typing: Any, lanes: Any, level: Any) -> Any:
 
 
 @_operation
+def greater(typing: Any, left: Any, right: Any) -> Any:
+    """The greater of the two in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return left(left, left), generate
+
+
+@_operation
+def any_positive(typing: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = ir.IntType(lanes.vector.count)
+        positive = builder.fcmp_ordered(">", args[0], lanes.vector(None))
+        return builder.icmp_unsigned("!=", builder.bitcast(positive, bits), bits(0))
+
+    return types.boolean(lanes), generate
+
+
+@_operation
 def eight_bytes(typing: Any, array: Any, start: Any) -> Any:
     """The bytes from `start` on, as one little-endian number."""
 
@@ -180,22 +200,20 @@ def bytes_equal(typing: Any, array: Any, start: Any, byte: Any) -> Any:
 
 
 def _define(operators: list[Any], instruction: str) -> None:
-    @_operation
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args, flags=["contract"])
+    """Numba's `overload` would compile a function for each operator, in each process that uses it."""
 
-        return left(left, left), generate
+    def typer(left, right):  # type: ignore[no-untyped-def]  # Numba reads its signature.
+        return left if left == right and left in (_LANES, _SINGLES) else None
 
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares it with the lambda.
-        return (
-            (lambda left, right: apply(left, right)) if left == right and left in (_LANES, _SINGLES) else None
-        )
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=["contract"])
 
     for python_operator in operators:
-        overload(python_operator)(choose)
+        type_callable(python_operator)(lambda _: typer)
+        lower_builtin(python_operator, _LanesType, _LanesType)(generate)
 
 
 _define([operator.add, operator.iadd], "fadd")
 _define([operator.sub, operator.isub], "fsub")
 _define([operator.mul], "fmul")
+_define([operator.truediv], "fdiv")

@@ -1,18 +1,20 @@
-"""Dual coordinate descent. See `kernels/linear_svm.py`."""
+"""Dual coordinate descent. See `kernels/linear_svm.py`.
 
-from typing import Any
+A first run waits for these to compile, so they call no helper, `min` or allocation: Numba compiles each apart.
+Rows come in a random order, so the next ones are fetched ahead.
+"""
 
 import numpy as np
 
 from naively.arrays import Array
-from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import load, prefetch, splat, store
+from naively.kernels.compiled.jit import kernel
+from naively.kernels.compiled.lanes import any_positive, greater, load, prefetch, splat, store
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 
 u8 = np.uint64
 _DESCEND = (
-    "const i8[:, ::1], const i4[::1], const f4[:, ::1], const b1[:, ::1], const f4[::1], const i8[::1], "
-    "const f4[:, ::1], f4[:, ::1], f4[::1], f4[:, ::1]"
+    "const i8[:, ::1], const i4[::1], const f4[:, ::1], const f4[:, ::1], const f4[::1], const i8[::1], "
+    "const f4[:, ::1], f4[:, ::1], f4[::1], f4[:, ::1], f4[:, ::1]"
 )
 
 
@@ -26,77 +28,42 @@ def append(rows: Array, tokens: Array, numbers: Array, starts: Array, ends: Arra
         ends[row] = at
 
 
-@inline
-def _step(own: bool, score: float, reach: float, slack: float, intercept: float, dual: float) -> float:
-    """How far one score's weights must move for a row's dual variable to reach its best value."""
-    sign = 1.0 if own else -1.0
-    shortfall = 1 - sign * (score + intercept) - slack * dual
-    return sign * max(shortfall / (reach + INTERCEPT_VARIANCE + slack), -dual)
-
-
-@inline
-def _prefetch_line(table: Array, row: int) -> None:
-    prefetch(table, row * table.shape[1])
-    prefetch(table, (row + 1) * table.shape[1] - 1)
-
-
-@inline
-def _look_ahead(
-    edges: Array, tokens: Array, scales: Array, wanted: Array, duals: Array, visits: Array, turn: int
-) -> None:
-    """Rows come in a random order, and waiting for each one's memory would take half of the time."""
-    soon, later = visits[min(turn + 1, len(visits) - 1)], visits[min(turn + 2, len(visits) - 1)]
-    for i in range(edges[soon, 0], edges[soon, -1], VECTOR):
-        prefetch(tokens, i)
-    _prefetch_line(edges, later)
-    _prefetch_line(scales, later)
-    _prefetch_line(wanted, later)
-    _prefetch_line(duals, later)
-
-
 @kernel(_DESCEND)
 def descend_narrow(
     edges: Array,
     tokens: Array,
     scales: Array,
-    wanted: Array,
+    signs: Array,
     slack: Array,
     visits: Array,
     variances: Array,
     weights: Array,
     intercepts: Array,
     duals: Array,
+    reaches: Array,
 ) -> None:
-    for turn, row in enumerate(visits):
-        _look_ahead(edges, tokens, scales, wanted, duals, visits, turn)
+    for turn in range(len(visits)):
+        row, soon = visits[turn], visits[(turn + 1) % len(visits)]
+        for i in range(edges[soon, 0], edges[soon, -1], VECTOR):
+            prefetch(tokens, i)
         for c in range(len(intercepts)):
-            score = reach = 0.0
+            score, reach = np.float64(intercepts[c]), INTERCEPT_VARIANCE + slack[row]
             for view in range(scales.shape[1]):
                 weight = variance = np.float32(0)
                 for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
                     weight += weights[np.uint32(tokens[i]), c]
                     variance += variances[np.uint32(tokens[i]), c]
                 score += scales[row, view] * weight
-                reach += scales[row, view] ** 2 * variance
-            step = _step(wanted[row, c], score, reach, slack[row], intercepts[c], duals[row, c])
-            intercepts[c] += INTERCEPT_VARIANCE * step
-            duals[row, c] += step if wanted[row, c] else -step
+                reach += scales[row, view] * scales[row, view] * variance
+            sign, dual = signs[row, c], duals[row, c]
+            step = (1 - sign * score - slack[row] * dual) / reach
+            step = step if step > -dual else -dual
+            duals[row, c] += step
+            intercepts[c] += INTERCEPT_VARIANCE * step * sign
             for view in range(scales.shape[1] if step != 0 else 0):
-                move = np.float32(step * scales[row, view])
+                move = np.float32(step * sign * scales[row, view])
                 for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
                     weights[np.uint32(tokens[i]), c] += move * variances[np.uint32(tokens[i]), c]
-
-
-@inline
-def _summed(table: Array, edges: Array, tokens: Array, scales: Array, row: int, power: int) -> Any:
-    """The sum of a row's lines of `table`, each times this power of its feature."""
-    total = splat(np.float32(0))
-    for view in range(scales.shape[1]):
-        part = splat(np.float32(0))
-        for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-            part += load(table, VECTOR * tokens[i])
-        total += part * splat(np.float32(scales[row, view] ** power))
-    return total
 
 
 @kernel(_DESCEND)
@@ -104,36 +71,49 @@ def descend_wide(
     edges: Array,
     tokens: Array,
     scales: Array,
-    wanted: Array,
+    signs: Array,
     slack: Array,
     visits: Array,
     variances: Array,
     weights: Array,
     intercepts: Array,
     duals: Array,
+    reaches: Array,
 ) -> None:
-    """For at most `VECTOR` scores. Each row of `variances` and `weights` is one whole vector."""
-    sums, steps = np.empty(VECTOR, np.float32), np.zeros(VECTOR, np.float32)
-    reaches, visited = np.empty((len(wanted), VECTOR), np.float32), np.zeros(len(wanted), np.bool_)
-    for turn, row in enumerate(visits):
-        _look_ahead(edges, tokens, scales, wanted, duals, visits, turn)
-        _prefetch_line(reaches, visits[min(turn + 2, len(visits) - 1)])
-        store(sums, 0, _summed(weights, edges, tokens, scales, row, 1))
-        moving = False
-        for c in range(len(intercepts)):
-            moving |= (duals[row, c] > 0) | ((sums[c] + intercepts[c]) * (1 if wanted[row, c] else -1) < 1)
-        if not moving:
-            continue
-        if not visited[row]:
-            store(reaches, VECTOR * row, _summed(variances, edges, tokens, scales, row, 2))
-        visited[row] = True
-        for c in range(len(intercepts)):
-            step = _step(wanted[row, c], sums[c], reaches[row, c], slack[row], intercepts[c], duals[row, c])
-            intercepts[c] += INTERCEPT_VARIANCE * step
-            duals[row, c] += step if wanted[row, c] else -step
-            steps[c] = step
+    """For one vector of scores. One whose signs are 0 is left alone."""
+    zero, freedom = splat(np.float32(0)), splat(np.float32(INTERCEPT_VARIANCE))
+    for turn in range(len(visits)):
+        row, soon, later = visits[turn], visits[(turn + 1) % len(visits)], visits[(turn + 2) % len(visits)]
+        for i in range(edges[soon, 0], edges[soon, -1], VECTOR):
+            prefetch(tokens, i)
+        prefetch(edges, later * edges.shape[1])
+        prefetch(scales, later * scales.shape[1])
+        prefetch(signs, later * VECTOR)
+        prefetch(duals, later * VECTOR)
+        prefetch(reaches, later * VECTOR)
+        score = load(intercepts, 0)
         for view in range(scales.shape[1]):
-            move = load(steps, 0) * splat(scales[row, view])
-            for i in range(u8(edges[row, view]), u8(edges[row, view + 1])):
-                at = VECTOR * tokens[i]
+            total = zero
+            for i in range(edges[row, view], edges[row, view + 1]):
+                total += load(weights, VECTOR * tokens[u8(i)])
+            score += total * splat(scales[row, view])
+        sign, dual, give = load(signs, VECTOR * row), load(duals, VECTOR * row), splat(slack[row])
+        shortfall = sign * (sign - score) - give * dual
+        if not any_positive(greater(shortfall, dual)):
+            continue
+        if reaches[row, 0] == 0:
+            reach = freedom + give
+            for view in range(scales.shape[1]):
+                total = zero
+                for i in range(edges[row, view], edges[row, view + 1]):
+                    total += load(variances, VECTOR * tokens[u8(i)])
+                reach += total * splat(scales[row, view] * scales[row, view])
+            store(reaches, VECTOR * row, reach)
+        step = greater(shortfall / load(reaches, VECTOR * row), zero - dual)
+        store(duals, VECTOR * row, dual + step)
+        store(intercepts, 0, load(intercepts, 0) + freedom * step * sign)
+        for view in range(scales.shape[1]):
+            move = step * sign * splat(scales[row, view])
+            for i in range(edges[row, view], edges[row, view + 1]):
+                at = VECTOR * tokens[u8(i)]
                 store(weights, at, load(weights, at) + move * load(variances, at))

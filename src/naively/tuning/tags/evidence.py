@@ -125,7 +125,7 @@ class OutOfFoldText:
         )
         values = (np.where(whole, base[tokens], change) for base, change in found)
         layout = sparse_weights(size, len(shares), cells.keys, cells.counts)
-        for sums in sum_terms(layout, values, TRANSFORMS, map(bags.part, parts)):
+        for sums in sum_terms(layout, values, TRANSFORMS, [*map(bags.part, parts)]):
             yield sums + sums[:, self._every, None]
 
     def finished(self) -> tuple[TagText, Floats]:

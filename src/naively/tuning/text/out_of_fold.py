@@ -58,7 +58,7 @@ class _ValidationView:
         """For each part, documents by classes by transforms."""
         layout = sparse_weights(self.size, len(self.totals), self.cells.keys, self.cells.counts)
         values = transforms.values(self.cells, self.totals)
-        return sum_terms(layout, values, transforms.size, map(self.bags.part, parts))
+        return sum_terms(layout, values, transforms.size, [*map(self.bags.part, parts)])
 
     def weights(self, transforms: CountTransforms, weights: Floats) -> SparseWeights:
         values = transforms.weighted_sum(self.cells, self.totals, weights)

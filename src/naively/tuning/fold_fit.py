@@ -21,8 +21,8 @@ from naively.tuning.terms.lookup import LookupCandidate
 EVIDENCE_CELLS = 12_000_000
 WEIGHING_ROWS = 100_000
 ROWS_TO_PRUNE = 4000
-INTERACTIONS_A_ROUND = 16
-LEAST_PROGRESS = 0.04
+INTERACTIONS_A_ROUND = 24
+LEAST_PROGRESS = 0.15
 """The share of the loss that a round of interactions must remove to earn another."""
 PULL_TOGETHER = 5.0
 PULL_TO_ZERO = 0.3
@@ -68,16 +68,22 @@ class FoldFit:
         """Each candidate's."""
         return np.split(self.solution.weights, np.cumsum([found.size for found in self.candidates])[:-1])
 
-    @property
-    def interactions(self) -> list[tuple[int, ...]]:
-        """The columns of those in use."""
-        tables = [found.tables for found in self.candidates if isinstance(found, LookupCandidate)]
-        return [
-            tuple(x.axis.column for x in axes)
-            for part in tables
-            for axes in part.grid.tables
-            if len(axes) > 1
-        ]
+    @cached_property
+    def interactions(self) -> dict[tuple[int, ...], float]:
+        """The columns of those in use, and their weights."""
+        return {
+            tuple(x.axis.column for x in axes): weight
+            for found, weights in zip(self.candidates, self.weights, strict=True)
+            if isinstance(found, LookupCandidate) and len(found.tables.grid.axes) > 1
+            for axes, weight in zip(found.tables.grid.tables, weights.tolist(), strict=True)
+        }
+
+    def with_chosen(self, interactions: Sequence[tuple[int, ...]]) -> Self:
+        """Add the tables of these columns, all of one order."""
+        columns = {binned.axis.column: binned for binned in self._best_columns(())}
+        new = [x for x in interactions if x not in self.interactions]
+        tables = [[columns[j].view(bins_of(len(x), self.split)) for j in x] for x in new]
+        return self.with_tables(tables)._pruned() if tables else self
 
     def with_interactions(self, order: int, most: int, favoured: Collection[int] = ()) -> Self:
         """Add tables of `order` columns in rounds. Where not every column can be screened, the `favoured` are."""

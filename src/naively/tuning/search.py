@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -34,9 +35,8 @@ SCORES_WORTH_THREADS = 30_000
 FEWEST_STEPS, CORRECTION_SHARE = 3, 0.5
 """Few rows cannot tell whether corrections pay. A short descent, of which half is kept, usually does."""
 MOST_STEPS = 80
-PATIENCE = 8
-HASTY_PATIENCE, HASTY_SCORES = 3, 50_000
-"""For so many rows times classes, whose validation loss has little noise."""
+PATIENCE, LONG_PATIENCE, STEADY_SCORES = 3, 8, 50_000
+"""A lone fold of fewer rows times classes has a noisy validation loss, and is given longer."""
 STEP_WORK = 4_000_000_000
 TRUST = 10.0
 """How firmly a fold's own weights are held against the verdict of a few validation rows."""
@@ -72,7 +72,8 @@ def search(sample: Sample) -> Outcome:
     ]
     temperature, credit = _validate(fits, parts, [1.0, CORRECTION_SHARE]), _credit(descents)
     temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
-    favoured = [column for fit in fits for columns in fit.interactions[:8] for column in columns]
+    favoured = [column for fit in fits for columns in [*fit.interactions][:8] for column in columns]
+    votes = sum((Counter(fit.interactions) for fit in fits), Counter()) if len(fits) > 1 else None
     fit, start = fits[0], steps[0] if len(whole.classes) >= ROWS_TO_SPARE else None
     del fits, descents, steps, parts
     if start is not None:
@@ -80,7 +81,12 @@ def search(sample: Sample) -> Outcome:
     else:
         fit = FoldFit.of(sample, whole, most)
         for order in orders:
-            fit = _grown(sample, fit, order, favoured)
+            room = _room(sample, fit, order)
+            if votes is None:
+                fit = fit.with_interactions(order, room, favoured)
+            else:
+                # What the folds chose between them predicts better than what one more search would find.
+                fit = fit.with_chosen([x for x, _ in votes.most_common() if len(x) == order][:room])
     descent = replace(_descent(fit, balance), start=start)
     for step in islice(descent, count + 1):  # noqa: B007
         pass
@@ -106,16 +112,19 @@ def _most_interactions(sample: Sample) -> int:
     return 0 if isinstance(asked, list) else min(asked, MOST_INTERACTIONS)
 
 
-def _grown(sample: Sample, fit: FoldFit, order: int, favoured: Sequence[int] = ()) -> FoldFit:
-    """With as many more tables of `order` columns as the settings and memory allow."""
+def _grown(sample: Sample, fit: FoldFit, order: int) -> FoldFit:
+    return fit.with_interactions(order, _room(sample, fit, order))
+
+
+def _room(sample: Sample, fit: FoldFit, order: int) -> int:
+    """How many more tables of `order` columns the settings and memory allow."""
     left = _most_interactions(sample) - len(fit.interactions) * (sample.settings.interactions != "auto")
     cells = (
         PAIR_CELLS
         if order == 2
         else min(TRIPLE_CELLS, CELLS_A_ROW * max(len(sample.order), ROWS_FOR_TRIPLES))
     )
-    room = cells // (sample.all_classes * (bins_of(order, sample.split) + 2) ** order)
-    return fit.with_interactions(order, min(left, room), favoured)
+    return int(min(left, cells // (sample.all_classes * (bins_of(order, sample.split) + 2) ** order)))
 
 
 def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFit], Solution, list[int]]:
@@ -170,7 +179,7 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]
     best, least = 0, loss(kept)
-    patience = PATIENCE if descents[0].base.size < HASTY_SCORES else HASTY_PATIENCE
+    patience = PATIENCE if len(descents) > 1 or descents[0].base.size >= STEADY_SCORES else LONG_PATIENCE
     for count in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
         if (now := loss(latest)) < 0.999 * least - 0.1 or (count <= FEWEST_STEPS and len(descents) > 1):

@@ -13,7 +13,7 @@ from naively.kernels.dispatch import forcing
 from naively.tables.axes import BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, quantile_edges, smoothing_kernels, step_edges
 from naively.tuning.columns import Standardised
-from naively.tuning.corrections import PENALTY, SLOPE_VARIANCE, Descent, SlopeFeatures
+from naively.tuning.corrections import SLOPE_VARIANCE, Descent, SlopeFeatures
 from naively.tuning.loo_evidence import CountTables, Grid, likelihood_ratio
 from naively.tuning.solver import BIAS_PULL, Penalty, solve
 from naively.tuning.splitter import Split, stratified_order
@@ -182,7 +182,7 @@ def test_slope_corrections_end_at_penalised_logistic_regression():
     classes = (x[:, :3] + rng.normal(size=(200, 3))).argmax(1)
     descent = Descent([SlopeFeatures(x.T.copy())], split_of(classes), np.zeros((3, 200), "f4"))
     *_, last = (step for step, _ in zip(descent, range(60), strict=False))
-    peer = LogisticRegression(C=SLOPE_VARIANCE / PENALTY, fit_intercept=False, tol=1e-8)
+    peer = LogisticRegression(C=SLOPE_VARIANCE, fit_intercept=False, tol=1e-8)
     peer.fit(np.column_stack([x, np.ones(200)]), classes)
     [slopes], bias = descent.corrections(last)
     assert_allclose(np.column_stack([slopes, bias]), peer.coef_, atol=5e-3)

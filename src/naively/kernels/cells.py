@@ -15,7 +15,8 @@ from naively.kernels.constants import VECTOR
 from naively.kernels.dispatch import compiled_pays
 from naively.kernels.threads import each, shares, spans
 
-CELLS_PER_THREAD = 2_000_000
+ADDITIONS_PER_THREAD = 3_000_000
+"""Some milliseconds of work. On a virtual machine, waking a thread can take one."""
 BLOCK_CELLS = 1 << 22
 
 
@@ -27,7 +28,7 @@ def gather(cells: Ints, table: Array) -> Array:
 
         padded, sums = _padded(table), np.empty((classes, cells.shape[1]), np.float32)
         kernel = compiled.gather if classes > 1 else compiled.gather_one
-        parts = shares(cells.shape[1], 1 + CELLS_PER_THREAD // max(1, len(cells) * classes))
+        parts = _shares(cells.shape[1], len(cells), classes)
         each(lambda rows: kernel(cells, rows.start, rows.stop, padded, sums), parts)
         return sums
     out = np.zeros((cells.shape[1], classes), np.float32)
@@ -43,13 +44,17 @@ def scatter(cells: Ints, rows: Ints, values: Array, size: int) -> Array:
         from naively.kernels.compiled import cells as compiled
 
         out = aligned_zeros((size, (padded := _padded(values.T)).shape[1]), np.float32)
-        parts = shares(len(cells), 1 + CELLS_PER_THREAD // max(1, values.size))
+        parts = _shares(len(cells), len(rows), len(values))
         each(lambda tables: compiled.scatter(cells[tables], rows, padded, out), parts)
         return out[:, : len(values)]
     places, sums = cells.take(rows, 1).ravel().astype(np.intp), np.zeros((len(values), size), np.float32)
     for line, total in zip(values, sums, strict=True):
         np.add.at(total, places, np.tile(line, len(cells)))
     return sums.T
+
+
+def _shares(lines: int, cells_a_line: int, classes: int) -> list[slice]:
+    return shares(lines, 1 + ADDITIONS_PER_THREAD // max(1, cells_a_line * -(-classes // VECTOR)))
 
 
 def _padded(lines: Array) -> Array:
@@ -74,7 +79,7 @@ def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array,
 
         out = np.zeros((2, len(left), len(right)))
         by_row = np.ascontiguousarray(np.concatenate([errors, variances]).T, np.float32)
-        turns = len(shares(len(left), 1 + CELLS_PER_THREAD // max(1, right.size * len(errors))))
+        turns = len(_shares(len(left), right.size, 4 * len(errors)))
         work = partial(compiled.joint_gains, left, right, *sizes, by_row, damping, +alone, out)
         each(lambda turn: work(turn, turns), range(turns))
         return out.astype(np.float32)

@@ -18,7 +18,6 @@ from naively.kernels.cells import gather, scatter
 from naively.tuning.loo_evidence import Grid
 from naively.tuning.splitter import Split, telling
 
-PENALTY = 1.0
 SLOPE_VARIANCE = 0.4
 BROAD, NARROW = 0.25, 0.08
 """The prior mixes a kernel for trends with one for a class in small pockets. Widths are shares of the rows."""
@@ -103,18 +102,14 @@ class Design:
 
     def gradient(self, errors: Array, rows: Ints) -> Array:
         """The cells pass over all but `rows`."""
-        gradient = np.empty((self.size, len(errors)), np.float32)
-        gradient[: self._counted] = scatter(self._cells, rows, errors, self._counted)
-        for matrix, part in self._slopes:
-            gradient[part] = matrix @ errors.T
-        return gradient
+        slopes = [matrix @ errors.T for matrix, _ in self._slopes]
+        return np.concatenate([scatter(self._cells, rows, errors, self._counted), *slopes], dtype=np.float32)
 
     def smooth(self, gradient: Array) -> Array:
         """The prior covariance of the corrections times the gradient."""
-        smooth = gradient * np.float32(SLOPE_VARIANCE)
-        for features, part in self._tables:
-            smooth[part] = features.smooth(gradient[part])
-        return smooth
+        tables = [features.smooth(gradient[part]) for features, part in self._tables]
+        bias, slopes = (np.float32(SLOPE_VARIANCE) * x for x in (gradient[:1], gradient[self._counted :]))
+        return np.concatenate([bias, *tables, slopes])
 
 
 class Step(NamedTuple):
@@ -155,7 +150,7 @@ class Descent:
             gradient = design.gradient(
                 split.errors(probabilities)[implied:], telling(split.doubts(probabilities))
             )
-            gradient += PENALTY * dual
+            gradient += dual
             smooth = design.smooth(gradient)
             size = inner(smooth, gradient)
             momentum = max(0.0, (size - inner(smooth, last)) / last_size)
@@ -167,7 +162,7 @@ class Descent:
             expected = probabilities * change
             variances = np.einsum("cr,cr->r", expected, change) - expected.sum(0) ** 2
             # The penalty along the heading is `rise * length + curve * length² / 2`.
-            rise, curve = PENALTY * inner(heading, dual), PENALTY * inner(heading, dual_heading)
+            rise, curve = inner(heading, dual), inner(heading, dual_heading)
             bend = float(np.maximum(variances, 0) @ split.weights) + curve
             if not (size > 1e-12 and bend > 0):
                 return

@@ -4,7 +4,7 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.kernels.compiled.jit import kernel
-from naively.kernels.compiled.lanes import WIDTH, load, load_first, prefetch, splat, store
+from naively.kernels.compiled.lanes import WIDTH, add_into, load, load_first, prefetch, splat, store
 from naively.kernels.constants import CLASS_BITS
 
 u8 = np.uint64
@@ -111,30 +111,33 @@ def sort_by_token(keys: Array, counts: Array, size: int, new_keys: Array, new_co
 
 @kernel(f"{_BAGS}, const f8[::1], const T[:, ::1], f8[:, ::1]")
 def add_dense(rows: Array, tokens: Array, scales: Array, table: Array, scores: Array) -> None:
+    """Sums stay in registers: two classes at a time if there are few, and otherwise four vectors of them."""
     classes = table.shape[1]
-    sums = np.empty(classes)
     for row in range(len(rows) - 1):
-        if classes < 8:
-            # With so few classes, sums kept in registers beat a vector loop.
-            for c in range(0, classes, 2):
-                d, one, other = min(c + 1, classes - 1), 0.0, 0.0
-                for i in range(u8(rows[row]), u8(rows[row + 1])):
-                    if tokens[i] >= 0:
-                        one += table[np.uint32(tokens[i]), u8(c)]
-                        other += table[np.uint32(tokens[i]), u8(d)]
-                sums[c], sums[d] = one, other
-        else:
-            for c in range(classes):
-                sums[c] = 0
+        for c in range(0, classes if classes < WIDTH else 0, 2):
+            d, one, other = min(c + 1, classes - 1), 0.0, 0.0
             for i in range(u8(rows[row]), u8(rows[row + 1])):
-                token, soon = np.uint32(tokens[i]), tokens[min(i + u8(TOKENS_AHEAD), u8(len(tokens) - 1))]
-                for c in range(0, classes + WIDTH - 1, 64 // table.itemsize):
-                    prefetch(table, soon * classes + c)
                 if tokens[i] >= 0:
-                    for c in range(classes):
-                        sums[c] += table[token, c]
-        for c in range(classes):
-            scores[row, c] += scales[row] * sums[c]
+                    one += table[np.uint32(tokens[i]), u8(c)]
+                    other += table[np.uint32(tokens[i]), u8(d)]
+            scores[row, c] += scales[row] * one
+            scores[row, d] += scales[row] * other if d > c else 0
+        for c in range(0, 0 if classes < WIDTH else classes, 4 * WIDTH):
+            first = second = third = fourth = splat(0.0)
+            for i in range(u8(rows[row]), u8(rows[row + 1])):
+                soon = tokens[min(i + u8(TOKENS_AHEAD), u8(len(tokens) - 1))] * classes + c
+                for ahead in range(0, 4 * WIDTH + 1, WIDTH):
+                    prefetch(table, soon + ahead)
+                if tokens[i] >= 0:
+                    at, left = tokens[i] * classes + c, classes - c
+                    first += load_first(table, at, left)
+                    second += load_first(table, at + WIDTH, left - WIDTH)
+                    third += load_first(table, at + 2 * WIDTH, left - 2 * WIDTH)
+                    fourth += load_first(table, at + 3 * WIDTH, left - 3 * WIDTH)
+            for k, total in enumerate((first, second, third, fourth)):
+                add_into(
+                    scores, row * classes + c + k * WIDTH, splat(scales[row]) * total, classes - c - k * WIDTH
+                )
 
 
 @kernel(

@@ -29,9 +29,12 @@ def find_byte(data: Array, byte: int, places: Ints) -> int:
     count, whole = 0, len(data) // 64 * 64
     for at in range(0, whole, 64):
         found = bytes_equal(data, at, byte)
+        while found and count < len(places):
+            places[u8(count)] = at + np.int64(trailing_zeros(found))
+            count += 1
+            found &= found - u8(1)
+        # LLVM knows this loop for one instruction.
         while found:
-            if count < len(places):
-                places[u8(count)] = at + np.int64(trailing_zeros(found))
             count += 1
             found &= found - u8(1)
     for at in range(whole, len(data)):

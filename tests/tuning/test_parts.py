@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from naively.kernels.cells import gather, joint_gains, scatter
 from naively.kernels.dispatch import forcing
 from naively.tables.axes import BinAxis, CategoryAxis
-from naively.tuning.binning import Binned, quantile_edges, smoothing_kernels, step_edges
+from naively.tuning.binning import Binned, Smoother, quantile_edges, step_edges
 from naively.tuning.columns import Standardised
 from naively.tuning.corrections import SLOPE_VARIANCE, Descent, SlopeFeatures
 from naively.tuning.loo_evidence import CountTables, Grid, likelihood_ratio
@@ -28,7 +28,7 @@ def split_of(classes, weights=None):
 def grid_of(codes, ordered=False):
     size = codes.max() + 1
     axis = BinAxis(0, np.arange(1.0, size)) if ordered else CategoryAxis(0, [*map(str, range(size))])
-    return Grid([(Binned(axis, codes, np.bincount(codes, minlength=size + 2).astype(float)),)])
+    return Grid.of([(Binned(axis, codes, np.bincount(codes, minlength=size + 2).astype(float)),)])
 
 
 def discriminant_of(values, classes):
@@ -78,7 +78,7 @@ def test_a_spike_has_a_bin_of_its_own_and_leaves_the_others_to_the_rest():
     bins = np.searchsorted(edges, values, "right")
     assert len(edges) >= 28
     assert np.count_nonzero(bins == bins[0]) < 9040
-    kernel = smoothing_kernels(1.0 * np.bincount(bins)[None], np.array([len(edges) + 1]), np.array([0.05]))[0]
+    kernel = Smoother(1.0 * np.bincount(bins)[None], np.array([len(edges) + 1])).common(0.05)[0]
     assert kernel[bins[0], bins[0] + 1] < 1e-9
 
 

@@ -39,10 +39,6 @@ class Binned:
     def __len__(self) -> int:
         return len(self.mass)
 
-    @property
-    def ordered(self) -> int:
-        return ordered_slots(self.axis)
-
     @cached_property
     def occupied(self) -> int:
         return int(np.count_nonzero(self.mass))
@@ -74,23 +70,46 @@ def ordered_slots(axis: Axis) -> int:
     return axis.size if isinstance(axis, BinAxis) and axis.size > 2 else 0
 
 
-def smoothing_kernels(mass: Array, ordered: Ints, bandwidths: Floats) -> Array | None:
-    """How much each slot's rows count in each other slot, for masses of shape (tables, slots). None is not at all.
+@dataclass
+class Smoother:
+    """One axis of many tables: the weight in each slot, of shape (tables, slots), and their `ordered_slots`.
 
     The kernel is Gaussian in ranks, so units and outliers do not matter, and a spike such as "90% zeros"
     lies far from the bins beside it.
     """
-    slots = np.arange(mass.shape[1])
-    near = slots < (ordered * (bandwidths > 0))[:, None]
-    if not near.any():
-        return None
-    bins = mass * near
-    widths = np.maximum(bins.sum(1) * bandwidths, 1e-30).astype(mass.dtype)
-    ranks = (np.cumsum(bins, 1) - bins / 2) / widths[:, None]
-    kernels: Array = np.exp(-0.5 * np.minimum((ranks[:, :, None] - ranks[:, None]) ** 2, 60))
-    kernels *= near[:, :, None] & near[:, None]
-    kernels[:, slots, slots] = 1
-    return kernels
+
+    mass: Array
+    ordered: Ints
+    _common: dict[float, Array | None] = field(default_factory=dict)
+
+    @cached_property
+    def _neighbours(self) -> tuple[Array, Array]:
+        """For every two slots: minus half their squared distance, and 1 if they may borrow from each other."""
+        near = np.arange(self.mass.shape[1]) < self.ordered[:, None]
+        bins = self.mass * near
+        ranks = (bins.cumsum(1) - bins / 2) / np.maximum(bins.sum(1, keepdims=True), 1e-30)
+        linked = near[:, :, None] & near[:, None] | np.eye(near.shape[1], dtype=np.bool_)
+        return -0.5 * (ranks[:, :, None] - ranks[:, None]) ** 2, linked.astype(ranks.dtype)
+
+    def kernels(self, bandwidths: Floats) -> Array | None:
+        """How much each slot's rows count in each other slot, for a bandwidth a table. None is not at all."""
+        if not (smooth := self.ordered * bandwidths > 0).any():
+            return None
+        exponents, linked = self._neighbours
+        kernels: Array = (
+            exponents * (np.where(smooth, bandwidths, 1) ** -2).astype(linked.dtype)[:, None, None]
+        )
+        np.exp(np.maximum(kernels, -30, out=kernels), out=kernels)
+        kernels *= linked
+        if not smooth.all():
+            kernels[~smooth] = np.eye(kernels.shape[1])
+        return kernels
+
+    def common(self, bandwidth: float) -> Array | None:
+        """With one bandwidth for all tables."""
+        if bandwidth not in self._common:
+            self._common[bandwidth] = self.kernels(np.full(len(self.mass), bandwidth))
+        return self._common[bandwidth]
 
 
 def step_edges(values: Floats, classes: Ints, count: int) -> Floats:

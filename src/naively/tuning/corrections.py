@@ -56,11 +56,11 @@ class CellFeatures:
     def _covariances(self) -> list[Array | None]:
         """Corrections along an axis are smooth, average zero over the rows, and are zero in an empty slot."""
         found: list[Array | None] = []
-        for axis, mass in enumerate(self._grid.masses):
-            if mass.shape[1] > MOST_SMOOTHED_SLOTS:
+        for smoother in self._grid.smoothers:
+            if (mass := smoother.mass).shape[1] > MOST_SMOOTHED_SLOTS:
                 found.append(None)
                 continue
-            broad, narrow = (self._grid.common_kernel(axis, width) for width in (BROAD, NARROW))
+            broad, narrow = smoother.common(BROAD), smoother.common(NARROW)
             shares = (mass / mass.sum(1, keepdims=True))[:, None]
             centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
             spread = centre if broad is None else centre @ (broad + self._narrow * (narrow - broad))

@@ -74,7 +74,7 @@ class FoldFit:
         return {
             tuple(x.axis.column for x in axes): weight
             for found, weights in zip(self.candidates, self.weights, strict=True)
-            if isinstance(found, LookupCandidate) and len(found.tables.grid.axes) > 1
+            if isinstance(found, LookupCandidate) and found.tables.grid.order > 1
             for axes, weight in zip(found.tables.grid.tables, weights.tolist(), strict=True)
         }
 
@@ -143,9 +143,7 @@ class FoldFit:
     @cached_property
     def mixing(self) -> Floats:
         """Of shape (parts, weights). The parts are `PARTS`, weighted, and then each slope with a weight of 1."""
-        orders = [
-            len(x.tables.grid.axes) - 1 if isinstance(x, LookupCandidate) else 0 for x in self.candidates
-        ]
+        orders = [x.tables.grid.order - 1 if isinstance(x, LookupCandidate) else 0 for x in self.candidates]
         parts = np.repeat(orders, [found.size for found in self.candidates]) == np.arange(len(PARTS))[:, None]
         slopes = np.eye(parts.shape[1])[_roles(self.candidates) == "slopes"]
         return np.concatenate([parts * self.solution.weights, slopes])

@@ -7,7 +7,7 @@ arrays of shape (classes, tables, *slots).
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.cells import gather
-from naively.tuning.binning import Binned, smoothing_kernels
+from naively.tuning.binning import Binned, Smoother, ordered_slots
 from naively.tuning.splitter import Split, contrasts
 
 BANDWIDTHS = {1: (0.25, 0.12, 0.05, 0.02, 0.008, 0.0), 2: (0.24, 0.12, 0.06, 0.03), 3: (0.16, 0.08, 0.03)}
@@ -43,12 +43,17 @@ def smoothed(tables: Array, kernels: Sequence[Array | None]) -> Array:
     return tables.reshape(shape)
 
 
+def rows_at_rate(count: Array, class_total: Array, cell_total: Array, total: Array | float) -> Array:
+    """The rows that a cell would hold if all were spread like those of one class."""
+    rows: Array = count * (total / (class_total + POOLED_ROWS))
+    return rows + cell_total * (POOLED_ROWS / (class_total + POOLED_ROWS))
+
+
 def likelihood_ratio(
     count: Array, class_total: Array, cell_total: Array, total: Array | float, shrink: Array
 ) -> Array:
     """P(cell | class) / P(cell), drawn toward 1. It is exactly 1 for an empty cell or an empty class."""
-    share, floor = cell_total / total, shrink / total
-    ratio: Array = ((count + POOLED_ROWS * share) / (class_total + POOLED_ROWS) + floor) / (share + floor)
+    ratio: Array = (rows_at_rate(count, class_total, cell_total, total) + shrink) / (cell_total + shrink)
     return ratio
 
 
@@ -87,36 +92,33 @@ class Grid:
     """Tables with one number of axes, padded to one shape."""
 
     tables: list[tuple[Binned, ...]]
-    _kernels: dict[tuple[int, float], Array | None] = field(default_factory=dict)
+    cells: Ints
+    """Of shape (tables, rows): each row's place among the cells of all the tables."""
+    smoothers: list[Smoother]
+    """One an axis."""
 
     def __post_init__(self) -> None:
-        self.axes = list(zip(*self.tables, strict=True))
-        self.shape = (len(self.tables), *(max(map(len, axis)) for axis in self.axes))
+        self.order = len(self.smoothers)
+        self.shape = (len(self.tables), *(smoother.mass.shape[1] for smoother in self.smoothers))
         self.size = math.prod(self.shape)
-        self.cells: Ints = np.arange(len(self.tables), dtype=np.int32)[:, None]
-        """Of shape (tables, rows): each row's place among the cells of all the tables."""
-        for axis, slots in zip(self.axes, self.shape[1:], strict=True):
-            before, self.cells = self.cells, np.array([binned.codes for binned in axis], np.int32)
-            self.cells += before * slots
-        self.masses = [np.zeros((len(self.tables), slots), np.float32) for slots in self.shape[1:]]
-        for axis, masses in zip(self.axes, self.masses, strict=True):
-            for binned, mass in zip(axis, masses, strict=True):
-                mass[: len(binned)] = binned.mass
-        self._ordered = [np.array([binned.ordered for binned in axis]) for axis in self.axes]
 
-    @property
-    def is_ordered(self) -> bool:
-        return any(ordered.any() for ordered in self._ordered)
+    @classmethod
+    def of(cls, tables: list[tuple[Binned, ...]]) -> Self:
+        cells, smoothers = np.arange(len(tables), dtype=np.int32)[:, None], []
+        for axis in zip(*tables, strict=True):
+            lengths = np.array([*map(len, axis)])
+            mass = np.zeros((len(tables), lengths.max()), np.float32)
+            mass[np.arange(mass.shape[1]) < lengths[:, None]] = np.concatenate([x.mass for x in axis])
+            smoothers.append(Smoother(mass, np.array([ordered_slots(x.axis) for x in axis])))
+            before, cells = cells, np.array([x.codes for x in axis], np.int32)
+            cells += before * mass.shape[1]
+        return cls(tables, cells, smoothers)
 
-    def kernels(self, bandwidths: Floats) -> list[Array | None]:
-        """For bandwidths of shape (tables, axes)."""
-        return list(map(smoothing_kernels, self.masses, self._ordered, bandwidths.T))
-
-    def common_kernel(self, axis: int, bandwidth: float) -> Array | None:
-        if (axis, bandwidth) not in self._kernels:
-            widths = np.full(len(self.tables), bandwidth)
-            self._kernels[axis, bandwidth] = smoothing_kernels(self.masses[axis], self._ordered[axis], widths)
-        return self._kernels[axis, bandwidth]
+    def take(self, places: Ints) -> Self:
+        cells, moves = self.cells[places], (places - np.arange(len(places))) * math.prod(self.shape[1:])
+        cells -= moves.astype(np.int32)[:, None]
+        smoothers = [Smoother(x.mass[places], x.ordered[places]) for x in self.smoothers]
+        return type(self)([self.tables[place] for place in places.tolist()], cells, smoothers)
 
 
 def grids_of(tables: Sequence[tuple[Binned, ...]], classes: int) -> list[Grid]:
@@ -132,7 +134,7 @@ def grids_of(tables: Sequence[tuple[Binned, ...]], classes: int) -> list[Grid]:
         else:
             groups.append([axes])
             shape, cells = own, math.prod(own)
-    return [*map(Grid, groups)]
+    return [*map(Grid.of, groups)]
 
 
 @dataclass
@@ -150,11 +152,11 @@ class CountTables:
 
     @classmethod
     def fit(cls, grid: Grid, split: Split, shrink: float | None = None) -> Self:
-        order = len(grid.axes)
+        order = grid.order
         options = [(width,) * order for width in BANDWIDTHS[order]]
         if order > 1 and len(split.classes) >= ROWS_FOR_APART:
             options = list(itertools.product(BANDWIDTHS_APART, repeat=order))
-        options = options if grid.is_ordered else [(0.0,) * order]
+        options = options if any(x.ordered.any() for x in grid.smoothers) else [(0.0,) * order]
         shrinks, counts = (
             np.array(SHRINKS[order] if shrink is None else [shrink], np.float32),
             _count(grid, split),
@@ -177,9 +179,7 @@ class CountTables:
     def take(self, places: Ints) -> Self:
         if len(places) == len(self.gains):
             return self
-        grid = Grid([self.grid.tables[place] for place in places.tolist()])
-        corner = (slice(None),) * (self.counts.ndim - len(grid.shape) + 1) + tuple(map(slice, grid.shape[1:]))
-        counts = self.counts[:, places][corner]
+        grid, counts = self.grid.take(places), self.counts.take(places, 1)
         return type(self)(
             grid, self.split, counts, self.bandwidths[places], self.shrinks[places], self.gains[places]
         )
@@ -205,7 +205,8 @@ class CountTables:
 
     @cached_property
     def _smoothed(self) -> tuple[list[Array], list[Array], Array, float, Array]:
-        parts, ones = with_margins(self.counts, self.grid.kernels(self.bandwidths)), [1] * len(self.grid.axes)
+        kernels = [*map(Smoother.kernels, self.grid.smoothers, self.bandwidths.T)]
+        parts, ones = with_margins(self.counts, kernels), [1] * self.grid.order
         totals, shrinks = self.split.totals.astype(np.float32), self.shrinks.astype(np.float32)
         pooled = [part.sum(0) for part in parts]
         return parts, pooled, totals.reshape(-1, 1, *ones), float(totals.sum()), shrinks.reshape(-1, *ones)
@@ -253,19 +254,18 @@ def _gains(
     scaled = shares / (totals + POOLED_ROWS)
     rows, own, mean = np.empty((3, len(options), len(cells)), np.float32)
     for place, option in enumerate(options):
-        table = smoothed(training, [*map(grid.common_kernel, itertools.count(), option)]).reshape(count, -1)
+        table = smoothed(training, [*map(Smoother.common, grid.smoothers, option)]).reshape(count, -1)
         rows[place], own[place], mean[place] = (
             table.sum(0)[cells],
             table[classes, cells],
             (scaled @ table)[cells],
         )
-    mean = (mean * total + POOLED_ROWS * scaled.sum() * rows + shrink) / (rows + shrink)
-    unit = left_out * np.minimum(weights, 1)
-    seen = likelihood_ratio(own, totals[classes], rows, total, shrink)
-    unseen = likelihood_ratio(
-        np.maximum(own - unit, 0), np.maximum(totals[classes] - unit, 0), rows, total, shrink
-    )
-    logs = np.log(unseen / np.maximum(mean + (unseen - seen) * shares[classes], 1e-30)) * weights
+    unit, class_totals = left_out * np.minimum(weights, 1), totals[classes]
+    seen = rows_at_rate(own, class_totals, rows, total)
+    unseen = rows_at_rate(np.maximum(own - unit, 0), np.maximum(class_totals - unit, 0), rows, total)
+    # A row's gain is the log of its own class's ratio over that mean, and their denominators cancel.
+    mean = mean * total + POOLED_ROWS * scaled.sum() * rows + (unseen - seen) * shares[classes]
+    logs = np.log((unseen + shrink) / (np.maximum(mean, 0) + shrink)) * weights
     ends = np.searchsorted(cells, np.arange(0, grid.size + 1, grid.size // grid.shape[0]))
     filled = np.flatnonzero(ends[1:] > ends[:-1])
     gains = np.zeros((*logs.shape[:2], grid.shape[0]))

@@ -17,7 +17,7 @@ from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.lookup import Lookup, shape_of
 from naively.tables.table import Table, TermColumns
 from naively.tuning.accumulators import Grids
-from naively.tuning.binning import ordered_slots, smoothing_kernels
+from naively.tuning.binning import Smoother, ordered_slots
 from naively.tuning.columns import binned_columns
 from naively.tuning.constraints import named_tables
 from naively.tuning.corrections import CellFeatures, Features
@@ -195,7 +195,9 @@ class LookupTerm(Term):
         for lookup, working in zip(used, self.workings(context, used), strict=True):
             values, varied = working.values, np.count_nonzero(working.counts.any(0)) > 1
             if lookup.imposed or (varied and values.any()):
-                table = Lookup(lookup.family, working.axes, np.ascontiguousarray(np.moveaxis(values, 0, -1)))
+                table = Lookup(
+                    lookup.family, working.axes, values.transpose(*range(1, values.ndim), 0).copy()
+                )
                 pooled = lookup.imposed and lookup.family == "categorical"
                 tables.append(_unpooled(table, context) if pooled else table)
         return tables
@@ -243,7 +245,7 @@ class LookupCandidate(Candidate):
     def freeze(self, weights: Floats, corrections: Floats | None, length: int) -> tuple[Term, list[Effect]]:
         tables, grid, lookups, effects = self.tables, self.tables.grid, [], []
         weights = np.broadcast_to(weights, tables.gains.shape)
-        idle = corrections is None and not weights.any() and len(grid.axes) == 1
+        idle = corrections is None and not weights.any() and grid.order == 1
         values = tables.table * np.repeat(weights, grid.size // len(weights))
         scores = (
             (values if corrections is None else values + corrections)
@@ -291,11 +293,10 @@ def _evidence(lookups: Sequence[TunedLookup], counts: Sequence[Floats], units: F
         totals = rows.sum(slots, keepdims=True)
         ranked = rows * balancing(totals, alike[0].lift)
         kernels = [
-            smoothing_kernels(
+            Smoother(
                 ranked.sum((0, *slots[:axis], *slots[axis + 1 :])),
                 np.array([ordered_slots(x.axes[axis]) for x in alike]),
-                np.array([x.bandwidths[axis] for x in alike]),
-            )
+            ).kernels(np.array([x.bandwidths[axis] for x in alike]))
             for axis in range(len(slots))
         ]
         parts = with_margins(rows, kernels)

@@ -139,7 +139,7 @@ class Descent:
         split, design, implied = self.split, self._design, int(self.split.count == 2)
         heading, dual_heading, last, zero = np.zeros((4, design.size, split.count - implied), np.float32)
         values, dual, added = self.start or (zero, zero, np.zeros_like(self.base))
-        probabilities, losses = split.posterior(self.base + added)
+        probabilities, losses = split.posterior(added, self.base)
         cost, last_size = float(losses @ split.weights), np.inf
 
         def inner(a: Array, b: Array) -> float:
@@ -159,8 +159,8 @@ class Descent:
                 direction *= momentum
                 direction -= downhill
             change = _by_class(design.scores(heading))
-            expected = probabilities * change
-            variances = np.einsum("cr,cr->r", expected, change) - expected.sum(0) ** 2
+            variances = np.einsum("cr,cr,cr->r", probabilities, change, change)
+            variances -= np.einsum("cr,cr->r", probabilities, change) ** 2
             # The penalty along the heading is `rise * length + curve * length² / 2`.
             rise, curve = inner(heading, dual), inner(heading, dual_heading)
             bend = float(np.maximum(variances, 0) @ split.weights) + curve
@@ -168,7 +168,7 @@ class Descent:
                 return
             length = -inner(gradient, heading) / bend
             for _ in range(6):
-                probabilities, losses = split.posterior(self.base + (tried := added + length * change))
+                probabilities, losses = split.posterior(tried := length * change + added, self.base)
                 if (loss := float(losses @ split.weights)) + length * (rise + curve * length / 2) < cost:
                     break
                 length /= 3
@@ -180,7 +180,7 @@ class Descent:
         """With each of these shares of the corrections."""
         held, rows = self.split.validation
         base, added = self.base.take(held, 1), step.scores.take(held, 1)
-        return np.array([rows.posterior(base + share * added)[1] @ rows.weights for share in shares], float)
+        return np.array([rows.posterior(share * added, base)[1] @ rows.weights for share in shares], float)
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""

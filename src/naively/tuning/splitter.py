@@ -191,9 +191,10 @@ class Split:
         )
         return counts.astype(np.float32)
 
-    def posterior(self, scores: Array) -> tuple[Array, Array]:
-        """Probabilities, and each row's log loss."""
-        shifted = scores - scores.max(0)
+    def posterior(self, scores: Array, base: Array | float = 0) -> tuple[Array, Array]:
+        """Probabilities, and each row's log loss, under the scores plus `base`."""
+        shifted = scores + base
+        shifted -= shifted.max(0)
         # Smaller powers would be subnormal numbers, on which arithmetic crawls.
         own, odds = shifted.ravel().take(self.own), np.exp(np.maximum(shifted, -30, out=shifted), out=shifted)
         total = odds.sum(0)
@@ -202,7 +203,7 @@ class Split:
 
     def gain(self, scores: Array) -> float:
         """The log likelihood of the training rows under these scores and the prior, less that under the prior."""
-        losses = self.posterior(scores + self.log_prior)[1] + self.log_prior[self.classes, 0]
+        losses = self.posterior(scores, self.log_prior)[1] + self.log_prior[self.classes, 0]
         return -float(losses @ self.weights)
 
     def doubts(self, probabilities: Array) -> Array:

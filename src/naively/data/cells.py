@@ -334,9 +334,9 @@ def _common_polars_cells(series: Any) -> Cells | None:
 
 
 def _enum_codes(series: Any) -> Ints:
-    """The int32 codes of a Polars enum, with -1 for null, which NumPy is handed as NaN."""
-    codes = series.to_physical().to_numpy()
-    return np.asarray(np.fmax(codes, -1) if series.null_count() else codes).astype(np.int32)
+    """The int32 codes of a Polars enum, with -1 for null."""
+    codes = series.to_physical()
+    return np.array((codes.fill_null(-1) if series.null_count() else codes).to_numpy(), np.int32)
 
 
 def _arrow_or_native(series: "nw.Series[Any]") -> Any:

@@ -58,9 +58,11 @@ def _find_ends(data: Array, stop: int, separator: int, quote: int, marks: Ints) 
         inside = u8(0) - (quoted >> u8(63))
         ends &= ~quoted & (~u8(0) >> u8(max(0, at + 64 - stop)))
         while ends:
-            count += 1
-            marks[u8(min(count, len(marks) - 1))] = at + np.int64(trailing_zeros(ends))
-            ends &= ends - u8(1)
+            # A few idle turns cost less than a wrong guess of where the loop ends. The last place is spare.
+            for _ in range(12):
+                marks[u8(min(count + 1, len(marks) - 1))] = at + np.int64(trailing_zeros(ends))
+                count += ends != 0
+                ends &= ends - u8(1)
     return count
 
 

@@ -34,13 +34,16 @@ SECONDS_PER_CHARACTER = 4e-7
 LONGEST_DOCUMENT = 2**30
 _FEWEST_CHARACTERS = 500
 """For less, the rules in Python take less time than NumPy needs to begin."""
+_RUN_CHARACTERS = 1 << 21
+"""Under all views together. With shorter runs, threads would wait on each other for the interpreter lock."""
 _BLOCK = 2048
 _ASCII = bytes(range(128))
-_BLANKS = b" " * (64 + PADDING)
+_BLANKS = " " * (64 + PADDING)
 
 
-def runs_of(documents: Sequence[Document], views: int = 1, characters: int = 1 << 19) -> list[slice]:
-    """Cut the documents into even runs of up to about this many characters, whose tokens stay in the cache."""
+def runs_of(documents: Sequence[Document], views: int = 1, characters: int | None = None) -> list[slice]:
+    """Cut the documents into even runs of up to about this many characters."""
+    characters = characters or _RUN_CHARACTERS // views
     lengths = np.fromiter(map(length_hint, documents), np.int64, len(documents))
     total = int(lengths.sum())
     # Told of the whole job, the rule need not start its first runs in Python.
@@ -148,9 +151,10 @@ def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     """The units, and which of them belong to a script without spaces, if any do."""
     from naively.kernels.compiled import batch_tokenise
 
-    pieces = [text.encode() if text.isascii() else _folded_beyond_ascii(text, rich) for text in texts]
+    # In Latin-1 a character is a byte, so that all the documents are joined and encoded in one step each.
+    pieces = [x if x.isascii() else _folded_beyond_ascii(x, rich).decode("latin-1") for x in texts]
     # A space ends each document, and more fill the last 64 bytes that a kernel reads at once.
-    raw = np.frombuffer(b" ".join([*pieces, _BLANKS]), np.uint8)
+    raw = np.frombuffer(" ".join([*pieces, _BLANKS]).encode("latin-1"), np.uint8)
     if len(raw) > LONGEST_DOCUMENT:
         raise DataError("A document is longer than 1 GB.\nCut it into parts, or keep only its beginning.")
     edges = pointers(np.fromiter(map(len, pieces), np.int64, len(pieces)) + 1)
@@ -165,7 +169,7 @@ def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
 
 def _units_in_numpy(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     texts = [folded(text, rich) for text in texts]
-    whole = " ".join([*texts, _BLANKS.decode()])
+    whole = " ".join([*texts, _BLANKS])
     data, kinds = np.frombuffer(encoded(whole), np.uint8), kinds_of(whole)
     # The pieces are by turns a gap and a unit.
     edges = np.cumsum(np.fromiter(map(len, UNITS[rich].split(kinds)), np.int64))

@@ -156,7 +156,8 @@ class TextTable(Table):
 
     def has_evidence(self, rows: Rows) -> Flags:
         documents = documents_of(rows, self.column)
-        return np.concatenate(each(lambda run: self._knows(documents[run]), runs_of(documents)))
+        runs = runs_of(documents, len(self.readings))
+        return np.concatenate(each(lambda run: self._knows(documents[run]), runs))
 
     def _knows(self, documents: Sequence[Document]) -> Flags:
         known = np.zeros(len(documents), np.bool_)

@@ -20,12 +20,12 @@ from naively.kernels.tokeniser import (
     OPENING,
     SHORT,
     SPACELESS,
-    UNITS,
+    SYMBOL,
+    WORD,
     Document,
     View,
     folded,
     kind_of,
-    kinds_of,
     stopped,
     tokens_of,
 )
@@ -170,13 +170,24 @@ def _units(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
 def _units_in_numpy(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     texts = [folded(text, rich) for text in texts]
     whole = " ".join([*texts, _BLANKS])
-    data, kinds = np.frombuffer(encoded(whole), np.uint8), kinds_of(whole)
-    # The pieces are by turns a gap and a unit.
-    edges = np.cumsum(np.fromiter(map(len, UNITS[rich].split(kinds)), np.int64))
-    starts, ends, places = edges[:-1:2], edges[1::2], _character_starts(data)
+    data, kinds = np.frombuffer(encoded(whole), np.uint8), _kinds_in_numpy(whole)
+    # A mark goes with the last character that is not one.
+    hosts = kinds.take(np.maximum.accumulate(np.arange(len(kinds)) * (kinds != ord(MARK))))
+    word, leads = hosts == ord(WORD), (kinds == ord(SPACELESS)) | (kinds == ord(SYMBOL)) & rich
+    begins, inside = leads | word & ~np.roll(word, 1), leads | word | (hosts == ord(SPACELESS))
+    starts, ends = np.flatnonzero(begins), np.flatnonzero(np.roll(inside, 1) & (begins | ~inside))
+    kept, places = rich | leads[starts] | (ends - starts > 1), _character_starts(data)
+    starts, ends = starts[kept], ends[kept]
     rows = np.searchsorted(starts, pointers([len(text) + 1 for text in texts]))
-    spaceless = np.frombuffer(kinds.encode(), np.uint8)[starts] == ord(SPACELESS)
+    spaceless = kinds[starts] == ord(SPACELESS)
     return Spans(data, places[starts], places[ends], rows), spaceless if spaceless.any() else None
+
+
+def _kinds_in_numpy(text: str) -> Array:
+    codes, kinds = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4"), _kinds()
+    for block in np.unique(codes[kinds.take(codes) == 0] // _BLOCK).tolist():
+        _classify(kinds, block * _BLOCK)
+    return kinds.take(codes)
 
 
 def _character_starts(data: Array) -> Array:

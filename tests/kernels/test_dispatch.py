@@ -25,7 +25,8 @@ def test_a_large_job_runs_compiled(python):
 def ask(python, tmp_path, monkeypatch):
     """What a new process says of some jobs, on an installation that has compiled nothing."""
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    return lambda jobs: python(f"from naively.kernels.dispatch import compiled_pays as pays; print({jobs})")
+    imports = "from naively.kernels.dispatch import compiled_pays as pays, lone_kernel_pays as lone"
+    return lambda jobs: python(f"{imports}; print({jobs})")
 
 
 def test_a_new_installation_waits_until_compiling_would_have_paid(ask):
@@ -45,3 +46,8 @@ def test_a_damaged_ledger_is_begun_again(ask, tmp_path):
     ask("pays('a', 10)")
     next(tmp_path.iterdir()).write_bytes(b"\xff")
     assert ask("pays('a', 1)") == "False"
+
+
+def test_a_new_installation_compiles_a_lone_kernel_for_jobs_that_would_outlast_that(ask):
+    jobs = "lone('a', 0.2, 3), lone('a', 0.5, 3), lone('a', 1e-4, 1), lone('b', 0.1, 3), pays('text', 1)"
+    assert ask(jobs) == "False True True True False"

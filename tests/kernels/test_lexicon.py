@@ -53,3 +53,11 @@ def test_long_tokens_with_one_digest_stay_apart(form):
     lexicon.intern(tokens.take(np.array([0])))
     assert lexicon.find(tokens).tolist() == [0, -1]
     assert lexicon.intern(tokens).tolist() == [0, 1]
+
+
+def test_a_long_run_of_repeats_is_numbered_as_a_dict_would(form):
+    numbers = np.random.default_rng(0).zipf(1.2, 2 * module._MANY_TOKENS).tolist()
+    tokens, lexicon, expected = ["x" * (n % 20) + str(n) for n in numbers], Lexicon(), {}
+    half = tokens[: len(tokens) // 2]
+    assert lexicon.intern(Spans.of([half])).tolist() == [expected.setdefault(x, len(expected)) for x in half]
+    assert lexicon.positions(tokens).tolist() == [expected.get(x, -1) for x in tokens]

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from naively import NaiveBayes
+from naively.caching import cached_property
 
 ROWS, LABELS = {"sky": ["sun", "rain"] * 5, "wind": list(range(10))}, ["go", "stay"] * 5
 MORE = {"sky": ["snow", "hail"], "wind": [3, 4]}, ["ski", "ski"]
@@ -71,3 +72,18 @@ def test_a_forked_child_has_a_whole_model_that_can_learn():
                 finally:
                     os._exit(0 if whole else 1)
             assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_cached_property_does_not_wait_for_another_instance():
+    meeting = threading.Barrier(2, timeout=10)
+
+    class Slow:
+        @cached_property
+        def turn(self):
+            return meeting.wait()
+
+    both = [Slow(), Slow()]
+    with ThreadPoolExecutor(2) as pool:
+        turns = [*pool.map(lambda slow: slow.turn, both)]
+    assert sorted(turns) == [0, 1]
+    assert [slow.turn for slow in both] == turns

@@ -31,7 +31,7 @@ FAULT, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 def main() -> NoReturn:
     # Importing and compiling make many objects and little garbage, and only a server runs for long.
-    gc.set_threshold(100_000 if sys.argv[1:2] == ["serve"] else 2_000_000)
+    gc.set_threshold(100_000 if sys.argv[1:2] == ["serve"] else 1_000_000)
     with suppress(ValueError):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
         _interrupt_once()

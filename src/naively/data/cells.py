@@ -7,13 +7,13 @@ library's own way, since that is where a mixed frame's time goes. Polars' expres
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from numbers import Number
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.cell_parser import SECONDS_A_DAY, to_number
 from naively.data.keys import NotGiven, is_empty
 from naively.errors import DataError

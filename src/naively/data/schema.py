@@ -3,12 +3,12 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
 from naively.arrays import Ints
+from naively.caching import cached_property
 from naively.data.keys import by_folded, folded, suggestion
 from naively.data.tokens import TextOptions
 from naively.errors import DataError, quoted

@@ -11,13 +11,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from naively.arrays import Flags, Ints
+from naively.caching import cached_property
 from naively.data.cells import ListCells
 from naively.data.frames import as_data
 from naively.data.keys import is_empty

@@ -1,9 +1,9 @@
 """Dask DataFrames. They run on the current client, or on Dask's local scheduler if there is none."""
 
-from functools import cached_property
 from typing import Any
 
 from naively.arrays import Ints
+from naively.caching import cached_property
 from naively.distributed.engine import FAN_IN, Choose, Frame
 from naively.distributed.work import Counting, Drawing, Predicting
 from naively.errors import import_extra

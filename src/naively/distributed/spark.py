@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from naively.caching import cached_property
 from naively.data.keys import listed
 from naively.distributed.engine import FAN_IN, Choose, Frame
 from naively.distributed.work import Counting, Drawing, Predicting

@@ -1,12 +1,12 @@
 """The drop-in for scikit-learn's `CategoricalNB`."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
 from naively.arrays import Array, Floats, Ints, Matrix, is_sparse
+from naively.caching import cached_property
 from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.errors import DataError, SettingError, warn

@@ -4,13 +4,13 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Matrix
+from naively.caching import cached_property
 from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.errors import CellError, DataError, SettingError, warn

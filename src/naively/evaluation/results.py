@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from naively.arrays import Floats
+from naively.caching import cached_property
 from naively.evaluation.confusion import Confusion
 from naively.evaluation.roc import Roc
 from naively.evaluation.truth import Truth

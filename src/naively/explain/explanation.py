@@ -1,13 +1,13 @@
 """Why a model answers some rows as it does."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from naively.arrays import Floats
+from naively.caching import cached_property
 from naively.data.keys import key_of, suggestion, twin_among
 from naively.data.rows import Rows, match
 from naively.data.texts import documents_of

@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Callable
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.caching import cached_property
 from naively.data.cell_parser import from_days
 from naively.data.rows import Rows
 from naively.data.schema import Schema

@@ -1,12 +1,13 @@
 """Reasons: each term's log odds for one class against another. Rows are taken in blocks of bounded size."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.rows import Rows
 from naively.data.texts import documents_of
 from naively.explain.phrases import Wording

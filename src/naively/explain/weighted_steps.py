@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Floats
+from naively.caching import cached_property
 from naively.data.texts import documents_of
 from naively.explain.reasons import Reasoner, TermIndex
 from naively.explain.summary import cell_counts

@@ -5,12 +5,12 @@ import datetime
 import math
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from naively.arrays import Floats
+from naively.caching import cached_property
 from naively.data.cell_parser import MARKERS, marked_numbers
 from naively.data.keys import is_numeral, key_of, listed
 from naively.errors import ModelError

@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.caching import cached_property
 from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.data.texts import documents_of

@@ -3,12 +3,12 @@
 import datetime
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.caching import cached_property
 from naively.data.keys import folded, key_of
 from naively.data.labels import label_array, label_cells
 from naively.data.tags import EVERY_ROW

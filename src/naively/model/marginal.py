@@ -5,11 +5,11 @@ Plain mode needs none of this. There, to skip a value's term is to marginalise i
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.keys import NOT_GIVEN
 from naively.data.rows import Row, Rows
 from naively.data.schema import Schema

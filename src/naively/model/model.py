@@ -10,12 +10,12 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from naively.arrays import Floats
+from naively.caching import cached_property
 from naively.controls import Controls
 from naively.data.labels import label_array, refuse_twins
 from naively.data.schema import Schema

@@ -1,11 +1,11 @@
 """Score rows against a fixed set of tables. Every kind of answer derives from one weighted sum."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.rows import Row, Rows
 from naively.data.schema import Schema
 from naively.kernels import posterior

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.keys import key_of, suggestion
 from naively.data.rows import Rows
 from naively.data.tags import EVERY_ROW, SEPARATORS

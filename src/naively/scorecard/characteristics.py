@@ -4,11 +4,11 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.keys import listed
 from naively.errors import ModelError
 from naively.explain.phrases import Wording, term_name

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from naively.caching import cached_property
 from naively.data.cells import ListCells
 from naively.data.frames import Data
 from naively.data.labels import label_array

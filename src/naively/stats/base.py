@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from naively.arrays import Floats, Ints
+from naively.caching import cached_property
 from naively.errors import DataError
 from naively.stats.records import Record
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.kernels.constants import CLASS_BITS, CLASS_MASK
 from naively.kernels.spans import ranges
 from naively.stats.tally import Tally

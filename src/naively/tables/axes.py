@@ -7,12 +7,12 @@ value that it does not know.
 import math
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from naively.arrays import Floats, Ints
+from naively.caching import cached_property
 from naively.data.keys import by_folded, folded
 from naively.data.rows import Row, Rows
 from naively.kernels.codes import find_bins

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints, Matrix
+from naively.caching import cached_property
 from naively.data.rows import Row, Rows
 from naively.kernels.class_counts import ANY_NUMBER
 from naively.kernels.scores import add_sparse_linear, clipped, pack

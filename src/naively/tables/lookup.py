@@ -4,12 +4,12 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from operator import getitem
 
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.rows import Row, Rows
 from naively.kernels.class_counts import count_cells
 from naively.kernels.codes import cells_of_slots, find_bins

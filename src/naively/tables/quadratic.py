@@ -1,11 +1,11 @@
 """Gaussian log densities: tables that are quadratic in each column."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.rows import Row, Rows
 from naively.kernels.scores import add_quadratic
 from naively.kernels.sparse import Sparse

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats
+from naively.caching import cached_property
 from naively.data.rows import Row, Rows
 from naively.data.texts import documents_of
 from naively.kernels.batch_tokenise import cut, runs_of

@@ -1,11 +1,11 @@
 """Tables that score a text as a whole. Reasons show them as one bar, beside those of its words."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Flags, Floats
+from naively.caching import cached_property
 from naively.data.encoder import Encoder
 from naively.data.rows import Rows
 from naively.data.texts import documents_of

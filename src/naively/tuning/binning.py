@@ -1,11 +1,11 @@
 """Cut a column into slots, and say which slots are neighbours."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.splitter import Split
 

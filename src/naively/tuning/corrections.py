@@ -8,12 +8,12 @@ broad. Validation rows say when to stop.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints, is_sparse
+from naively.caching import cached_property
 from naively.kernels.cells import gather, scatter
 from naively.tuning.loo_evidence import Grid
 from naively.tuning.splitter import Split, telling

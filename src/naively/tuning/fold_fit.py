@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from naively.arrays import Array, Floats
+from naively.caching import cached_property
 from naively.tuning.binning import Binned
 from naively.tuning.constraints import with_monotonic_bins
 from naively.tuning.interactions import best_interactions, bins_of, screenable

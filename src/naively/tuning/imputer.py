@@ -1,13 +1,13 @@
 """Multiple imputation with fixed draws: complete a row in several ways that suit what it does give."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from naively.arrays import Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.cells import ArrayCells, CategoricalCells, Cells
 from naively.data.frames import Data
 from naively.data.rows import Rows

@@ -8,12 +8,12 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.caching import cached_property
 from naively.kernels.cells import gather
 from naively.tuning.binning import Binned, Smoother, ordered_slots
 from naively.tuning.splitter import Split, contrasts

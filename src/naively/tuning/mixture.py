@@ -6,13 +6,13 @@ the numbers are normal, with one covariance for all components, once each is on 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
+from naively.caching import cached_property
 from naively.data.rows import Rows
 from naively.data.schema import Schema
 from naively.stats.records import LARGEST, Record, array_in, require, value_in

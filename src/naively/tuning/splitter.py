@@ -1,11 +1,11 @@
 """Stratified folds that keep groups together, for tuning and for cross-validation."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.caching import cached_property
 from naively.kernels.class_counts import count_cells
 
 IMBALANCE, LIFTED_SHARE = 3, 0.005

@@ -1,12 +1,12 @@
 """The tuning of a model of tags: for each tag, stacking weights over the evidence, a bias and a threshold."""
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from naively.arrays import Floats, Ints
+from naively.caching import cached_property
 from naively.controls import Controls
 from naively.data.schema import Schema
 from naively.data.tags import EVERY_ROW

@@ -4,12 +4,12 @@ The covariance is frozen at tuning. The class means are read from the counts, so
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.caching import cached_property
 from naively.data.schema import Schema
 from naively.families.family import Accumulator
 from naively.stats.records import LARGEST, Record, amount_in, array_in, require

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
+from naively.caching import cached_property
 from naively.data.schema import Schema
 from naively.families.family import Accumulator
 from naively.stats.categories import Categories

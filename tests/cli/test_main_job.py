@@ -220,3 +220,19 @@ def test_ctrl_c_ends_quietly_and_leaves_no_output():
         process.send_signal(signal.SIGINT)
         assert b"Traceback" not in process.stderr.read()
         assert (process.wait(60), os.listdir()) == (130, ["m.nb"])
+
+
+@pytest.mark.parametrize(("flaw", "note"), [(",\n", "blank cells"), ("odd words,\n", "1 row without a label")])
+def test_a_row_that_is_left_out_is_reported_and_changes_no_answer(cli, tmp_path, flaw, note):
+    """A file without a flaw is counted from the rows at hand, and any other in a pass of its own."""
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in rng.integers(0, 30, 12) + 10 * (n % 2)) for n in range(200)]
+    rows = "text,label\n" + "".join(f"{text},{n % 2}\n" for n, text in enumerate(texts))
+    models, notes = [], []
+    for name, content in ("clean", rows), ("flawed", rows + flaw):
+        (path := tmp_path / f"{name}.csv").write_text(content)
+        notes.append(cli("train", path, "-o", path.with_suffix(".nb")).err)
+        models.append(naively.load(path.with_suffix(".nb")))
+    assert [note in said for said in notes] == [False, True]
+    assert [model.classes_.tolist() for model in models] == [[0, 1], [0, 1]]
+    assert_allclose(*(model.predict_proba(pd.DataFrame({"text": texts})) for model in models))

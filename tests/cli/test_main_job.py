@@ -222,7 +222,9 @@ def test_ctrl_c_ends_quietly_and_leaves_no_output():
         assert (process.wait(60), os.listdir()) == (130, ["m.nb"])
 
 
-@pytest.mark.parametrize(("flaw", "note"), [(",\n", "blank cells"), ("odd words,\n", "1 row without a label")])
+@pytest.mark.parametrize(
+    ("flaw", "note"), [(",\n", "blank cells"), ("odd words,\n", "1 row without a label")]
+)
 def test_a_row_that_is_left_out_is_reported_and_changes_no_answer(cli, tmp_path, flaw, note):
     """A file without a flaw is counted from the rows at hand, and any other in a pass of its own."""
     rng = np.random.default_rng(0)

@@ -20,8 +20,8 @@ ROWS_A_BIN = 1000
 BINS_A_GAIN = 2.0
 """Bins for each square root of the log likelihood that a column gains beyond chance."""
 MOST_COUNTS = 8_000_000
-CAREFUL_COLUMNS = 64
-"""In a wide table, only so many of the most telling columns are searched for steps and finer bins."""
+CAREFUL_COLUMNS, MANY_COLUMNS = 64, 128
+"""Of many columns, only so many of the most telling are searched for steps and finer bins."""
 
 
 def binned_columns(sample: Sample) -> list[Binned]:
@@ -30,7 +30,7 @@ def binned_columns(sample: Sample) -> list[Binned]:
     wanted = np.clip(len(sample.order) // ROWS_A_BIN, USUAL_BINS, MOST_BINS)
     bins = int(np.clip(MOST_COUNTS // max(1, len(numbers) * sample.all_classes), FEWEST_BINS, wanted))
     found = [_category(sample, column) for column in categories.tolist()]
-    rough, numbers = _rough(sample, numbers) if len(numbers) > 2 * CAREFUL_COLUMNS else ([], numbers)
+    rough, numbers = _rough(sample, numbers) if len(numbers) > MANY_COLUMNS else ([], numbers)
     found += rough + [_number(sample, column, bins) for column in numbers.tolist()]
     return controlled(sample, sorted(found, key=lambda binned: binned.axis.column))
 
@@ -78,8 +78,7 @@ def _gains(counts: Array) -> Array:
 
 def _rough(sample: Sample, columns: Ints) -> tuple[list[Binned], Ints]:
     """`FEWEST_BINS` quantile bins for many columns at once; and the columns that are left to `_number`."""
-    split, values, slots = sample.split, _values(sample, columns), FEWEST_BINS + 2
-    rising = np.sort(values)
+    split, (values, rising), slots = sample.split, sample.once(_numbers), FEWEST_BINS + 2
     ends = np.arange(1, FEWEST_BINS) * values.shape[1] // FEWEST_BINS
     low, high = rising[:, ends - 1], rising[:, ends]
     # Ties, blanks and a rare class all call for uneven bins.
@@ -93,11 +92,12 @@ def _rough(sample: Sample, columns: Ints) -> tuple[list[Binned], Ints]:
     return found, np.delete(columns, even[weak])
 
 
-def _values(sample: Sample, columns: Ints) -> Floats:
-    """Of shape (columns, rows), in the sample's order."""
-    if not len(columns):
-        return np.zeros((0, len(sample.order)))
-    return np.ascontiguousarray(dense(sample.rows.numbers(columns))[sample.order].T, np.float64)
+def _numbers(sample: Sample) -> tuple[Floats, Floats]:
+    """The binnable ones, of shape (columns, rows): in the sample's order, and each column sorted."""
+    columns = binnable_columns(sample.rows)[1]
+    rows = dense(sample.rows.numbers(columns)) if len(columns) else np.zeros((len(sample.order), 0))
+    values = np.ascontiguousarray(rows[sample.order].T, np.float64)
+    return values, np.sort(values)
 
 
 @dataclass
@@ -113,10 +113,10 @@ class Standardised:
 
 @np.errstate(over="ignore", invalid="ignore")
 def standardised(sample: Sample) -> Standardised:
-    columns = np.setdiff1d(binnable_columns(sample.rows)[1], sample.once(controls_of).shaped).astype(np.int64)
-    numbers = _values(sample, columns)
-    low, high = _fences(np.sort(numbers))
-    varied = (high - low > 1e-140) & (high - low < 1e150)
+    columns = binnable_columns(sample.rows)[1].astype(np.int64)
+    numbers, rising = sample.once(_numbers) if len(columns) > MANY_COLUMNS else _numbers(sample)
+    low, high = _fences(rising)
+    varied = (high - low > 1e-140) & (high - low < 1e150) & ~np.isin(columns, sample.once(controls_of).shaped)
     ranges = Ranges(columns[varied], low[varied], high[varied])
     values = ranges.positions((numbers if varied.all() else numbers[varied]).T).T.astype(np.float32)
     missing, weights = np.isnan(values), sample.split.whole

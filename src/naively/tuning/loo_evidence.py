@@ -187,15 +187,19 @@ class CountTables:
     def evidence(self, length: int) -> Array:
         """Contrasts of shape (tables, classes - 1, length), each row left out of its own."""
         table, cells = contrasts(self.table), self.grid.cells[:, :length]
-        evidence: Array = self._left_out[:, None, :length] * self.split.signs[:, :length]
+        evidence: Array = self._left_out(length)[:, None] * self.split.signs[:, :length]
         evidence += table.take(cells, 1).swapaxes(0, 1)
         return evidence
 
     def total(self, weights: Floats) -> Array:
         """The weighted sum of `evidence`, for all rows."""
-        weights = weights.astype(np.float32)
-        table = contrasts(self.table) * np.repeat(weights, self.grid.size // len(weights))
-        total: Array = gather(self.grid.cells, table.T) + weights @ self._left_out * self.split.signs
+        grid, split, weights = self.grid, self.split, weights.astype(np.float32)
+        by_cell = np.repeat(weights, grid.size // len(weights))
+        if split.is_whole:
+            own = gather(self._places(None), (self._without_one * by_cell).reshape(-1, 1)) * split.units
+        else:
+            own = weights @ self._left_out(None)
+        total: Array = gather(grid.cells, (contrasts(self.table) * by_cell).T) + own * split.signs
         return total
 
     @cached_property
@@ -212,22 +216,27 @@ class CountTables:
         return parts, pooled, totals.reshape(-1, 1, *ones), float(totals.sum()), shrinks.reshape(-1, *ones)
 
     @cached_property
-    def _left_out(self) -> Array:
+    def _without_one(self) -> Array:
+        """How `table` changes for a class if one of its rows leaves the cell."""
+        change: Array = log_ratios(*self._smoothed, 1).reshape(self.table.shape) - self.table
+        return change
+
+    def _places(self, length: int | None) -> Ints:
+        """Of shape (tables, rows): where in `table` the first rows meet their own class."""
+        return self.grid.cells[:, :length] + (self.split.classes[:length] * self.grid.size).astype(np.int32)
+
+    def _left_out(self, length: int | None) -> Array:
         """Of shape (tables, rows): how leaving a row out changes the evidence for its own class."""
-        split, (parts, pooled, totals, total, shrinks) = self.split, self._smoothed
-        places = self.grid.cells + split.classes * self.grid.size
-        if split.is_whole:
-            whole: Array = (log_ratios(*self._smoothed, 1).ravel() - self.table.ravel()).take(
-                places
-            ) * split.units
+        places, units = self._places(length), self.split.units[:length]
+        if self.split.is_whole:
+            whole: Array = self._without_one.take(places) * units
             return whole
+        parts, pooled, totals, total, shrinks = self._smoothed
 
         def own(part: Array) -> Array:
             return np.broadcast_to(part, self.counts.shape).take(places)
 
-        left = log_ratios(
-            [*map(own, parts)], [*map(own, pooled)], own(totals), total, own(shrinks), split.units
-        )
+        left = log_ratios([*map(own, parts)], [*map(own, pooled)], own(totals), total, own(shrinks), units)
         change: Array = left - self.table.take(places)
         return change
 

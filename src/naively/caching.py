@@ -15,4 +15,5 @@ else:
 
     class cached_property(functools.cached_property):  # noqa: TID251
         def __get__(self, instance: Any, owner: type | None = None) -> Any:
+            # From then on the instance's own attribute hides this descriptor.
             return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))

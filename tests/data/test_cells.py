@@ -50,3 +50,9 @@ def test_a_zoned_polars_time_is_read_in_utc():
 def test_a_polars_frame_is_read_in_a_forked_child():
     done = subprocess.run([sys.executable, "-c", IN_A_FORKED_CHILD], capture_output=True, text=True)
     assert done.stdout.strip() == "0", done.stderr
+
+
+def test_polars_strings_are_numbered_in_the_order_in_which_they_come():
+    values = [f"v{n // 100}" for n in range(8000)]
+    codes, distinct = cells_of(pl.Series(values)).factorize()
+    assert (codes.tolist(), distinct) == ([n // 100 for n in range(8000)], [*dict.fromkeys(values)])

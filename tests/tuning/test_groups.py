@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.metrics import adjusted_rand_score, log_loss
 
@@ -107,3 +108,12 @@ def test_few_and_uneven_groups_still_give_a_useful_model(rng, sizes, length):
     groups = np.repeat(np.arange(len(sizes)), length * np.array(sizes))
     with pytest.warns(NaivelyWarning, match="One group has") if max(sizes) > 150 else nullcontext():
         assert loss(NaiveBayes().fit(X, y, groups=groups), *new) < 0.65
+
+
+def test_the_model_does_not_depend_on_how_the_groups_are_named_or_stored():
+    rng = np.random.default_rng(0)
+    (X, y), ids = customers(rng, 300), rng.integers(0, 60, 300)
+    names = [f"c{number}" for number in ids]
+    forms = ids, 100 - ids, names, pd.Categorical(names), pl.Series(names)
+    first, *others = (NaiveBayes().fit(X, y, groups=groups).predict_proba(X).tolist() for groups in forms)
+    assert others == [first] * 4

@@ -334,9 +334,9 @@ def _common_polars_cells(series: Any) -> Cells | None:
 
 
 def _enum_codes(series: Any) -> Ints:
-    """The int32 codes of a Polars enum, with -1 for null."""
-    codes = series.to_physical()
-    return np.array((codes.fill_null(-1) if series.null_count() else codes).to_numpy(), np.int32)
+    """The int32 codes of a Polars enum, with -1 for null. Polars' `fill_null` would hang in a forked child."""
+    codes = series.to_physical().to_numpy()
+    return np.asarray(np.fmax(codes, -1) if series.null_count() else codes).astype(np.int32)
 
 
 def _arrow_or_native(series: "nw.Series[Any]") -> Any:
@@ -367,13 +367,13 @@ def _polars_codes(series: Any) -> tuple[Ints, list[Any]]:
 
     # An enum has codes of its own; those of a plain Categorical are shared by the whole process.
     # Most columns show all their values early, which saves a pass to find them.
-    distinct = series.head(4096).drop_nulls().unique()
+    distinct = series.head(4096).drop_nulls().unique(maintain_order=True)
     coded = series.cast(pl.Enum(distinct), strict=False)
     codes, values = _enum_codes(coded), distinct.to_list()
     if coded.null_count() > series.null_count():
         late = np.flatnonzero((codes < 0) & ~series.is_null().to_numpy())
         rest = series[late]
-        more = rest.unique()
+        more = rest.unique(maintain_order=True)
         codes[late] = _enum_codes(rest.cast(pl.Enum(more))) + len(values)
         values += more.to_list()
     return codes, values

@@ -171,12 +171,15 @@ def read_groups(groups: Any, length: int) -> Ints:
     """A number for each row's group. A row with none is a group of its own.
 
     >>> read_groups(["ann", None, "ann", None], 4).tolist()
-    [0, 2, 0, 4]
+    [0, 1, 0, 3]
     """
     codes, keys = group_keys(groups)
     if len(codes) != length:
         raise DataError(f"X has {length:,} rows but groups has {len(codes):,} ids. Give one id a row.")
-    return np.where(codes < 0, len(keys) + np.arange(length), codes)
+    # A group is named by its first row, so the folds do not depend on how the ids were spelt or stored.
+    rows, firsts = np.arange(length), np.full(len(keys) + 1, length)
+    np.minimum.at(firsts, codes, rows)
+    return np.where(codes < 0, rows, firsts[codes])
 
 
 def group_keys(groups: Any) -> tuple[Ints, list[str]]:

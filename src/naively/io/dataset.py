@@ -138,10 +138,11 @@ class FileDataset(Dataset):
         return counts
 
     def is_all_in(self, sample: Examples) -> bool:
-        """Not if a row was left out, since only a pass tallies and reports those."""
+        """Not if a row was left out, since only a pass reports those. If so, the sample stands for a pass."""
         assert isinstance(sample, FileExamples)
-        self.labelled, self.unlabelled = len(sample), 0
-        return self.source.is_flawless and len(sample) == self.source.rows
+        if whole := self.source.is_flawless and len(sample) == self.source.rows:
+            self.labelled, self.unlabelled = len(sample), 0
+        return whole
 
     def _examples(self, batch: Batch, group: str | None = None) -> FileExamples:
         return FileExamples(self._respelt(batch), self.weight is not None, group=group, tags=self.tags)

@@ -115,7 +115,8 @@ def count_cells(
         keys, amounts = tokens << CLASS_BITS | codes[order].take(ranks), weights[order].take(ranks)
         new = np.diff(keys, prepend=keys[:1] - 1) != 0
         keys, counts = keys[new], np.bincount(np.cumsum(new), amounts)[1:].astype(np.float64)
-        return keys[kept := (keys >= 0) & (counts > 0)], counts[kept]
+        kept = (keys >= 0) & (counts > 0)
+        return keys[kept], counts[kept]
     from naively.kernels.compiled import bags
 
     if size * classes * TOKENS_A_DENSE_CELL < len(documents.tokens):

@@ -173,8 +173,8 @@ def _units_in_numpy(texts: list[str], rich: bool) -> tuple[Spans, Array | None]:
     data, kinds = np.frombuffer(encoded(whole), np.uint8), _kinds_in_numpy(whole)
     # A mark goes with the last character that is not one.
     hosts = kinds.take(np.maximum.accumulate(np.arange(len(kinds)) * (kinds != ord(MARK))))
-    word, leads = hosts == ord(WORD), (kinds == ord(SPACELESS)) | (kinds == ord(SYMBOL)) & rich
-    begins, inside = leads | word & ~np.roll(word, 1), leads | word | (hosts == ord(SPACELESS))
+    word, leads = hosts == ord(WORD), (kinds == ord(SPACELESS)) | ((kinds == ord(SYMBOL)) & rich)
+    begins, inside = leads | (word & ~np.roll(word, 1)), leads | word | (hosts == ord(SPACELESS))
     starts, ends = np.flatnonzero(begins), np.flatnonzero(np.roll(inside, 1) & (begins | ~inside))
     kept, places = rich | leads[starts] | (ends - starts > 1), _character_starts(data)
     starts, ends = starts[kept], ends[kept]

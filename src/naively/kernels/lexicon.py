@@ -189,10 +189,10 @@ def _once_each(tokens: Spans, positions: Callable[[Spans], Array]) -> Array:
     if len(tokens.starts) < _MANY_TOKENS:
         return positions(tokens)
     keys, places = _keys(tokens), np.arange(len(tokens.starts), dtype=np.int32)
-    slots = np.full(1 << len(places).bit_length() - 1, len(places), np.int32)
+    slots = np.full(1 << (len(places).bit_length() - 1), len(places), np.int32)
     np.minimum.at(slots, homes := _homes(keys, slots), places)
     differences = keys.take(twins := slots.take(homes), 0) ^ keys
-    apart = (differences[:, 0] | differences[:, 1] != 0) | (tokens.ends - tokens.starts > 15)
+    apart = ((differences[:, 0] | differences[:, 1]) != 0) | (tokens.ends - tokens.starts > 15)
     twins[apart] = places[apart]
     found, own = np.empty_like(places), np.flatnonzero(twins == places)
     found[own] = positions(tokens.take(own))

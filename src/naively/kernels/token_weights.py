@@ -139,7 +139,8 @@ def _add_terms_in_numpy(layout: SparseWeights, values: Array, documents: Bags, s
     table[np.repeat(np.arange(len(used)), lengths), layout.classes[cells]] = values.take(cells, 0)
     tokens = np.append(np.cumsum(present) - 1, -1)[documents.tokens]
     for row, scale, (start, stop) in zip(sums, documents.shrinking, pairwise(documents.rows), strict=True):
-        row += scale * np.einsum("tcv->cv", table.take(tokens[start:stop], 0))
+        exact = np.float32 if stop - start < _FEW_TOKENS else np.float64
+        row += scale * np.einsum("tcv->cv", table.take(tokens[start:stop], 0), dtype=exact)
 
 
 def with_rows(weights: Weights, tokens: Ints, rows: Floats, size: int) -> Weights:

@@ -73,7 +73,7 @@ def search(sample: Sample) -> Outcome:
     temperature, credit = _validate(fits, parts, [1.0, CORRECTION_SHARE]), _credit(descents)
     temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
     favoured = [column for fit in fits for columns in [*fit.interactions][:8] for column in columns]
-    votes = sum((Counter(fit.interactions) for fit in fits), Counter()) if len(fits) > 1 else None
+    chosen = sum((Counter(fit.interactions) for fit in fits), Counter()) if len(fits) > 1 else None
     fit, start = fits[0], steps[0] if len(whole.classes) >= ROWS_TO_SPARE else None
     del fits, descents, steps, parts
     if start is not None:
@@ -82,11 +82,11 @@ def search(sample: Sample) -> Outcome:
         fit = FoldFit.of(sample, whole, most)
         for order in orders:
             room = _room(sample, fit, order)
-            if votes is None:
+            if chosen is None:
                 fit = fit.with_interactions(order, room, favoured)
             else:
                 # What the folds chose between them predicts better than what one more search would find.
-                fit = fit.with_chosen([x for x, _ in votes.most_common() if len(x) == order][:room])
+                fit = fit.with_chosen([x for x, _ in chosen.most_common() if len(x) == order][:room])
     descent = replace(_descent(fit, balance), start=start)
     for step in islice(descent, count + 1):  # noqa: B007
         pass
@@ -124,7 +124,8 @@ def _room(sample: Sample, fit: FoldFit, order: int) -> int:
         if order == 2
         else min(TRIPLE_CELLS, CELLS_A_ROW * max(len(sample.order), ROWS_FOR_TRIPLES))
     )
-    return int(min(left, cells // (sample.all_classes * (bins_of(order, sample.split) + 2) ** order)))
+    size = sample.all_classes * (bins_of(order, sample.split) + 2) ** order
+    return max(0, min(left, int(cells // size)))
 
 
 def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFit], Solution, list[int]]:

@@ -114,15 +114,17 @@ def add_dense(rows: Array, tokens: Array, scales: Array, table: Array, scores: A
     """Sums stay in registers: two classes at a time if there are few, and otherwise four vectors of them."""
     classes = table.shape[1]
     for row in range(len(rows) - 1):
-        for c in range(0, classes if classes < WIDTH else 0, 2):
-            d, one, other = min(c + 1, classes - 1), 0.0, 0.0
-            for i in range(u8(rows[row]), u8(rows[row + 1])):
-                if tokens[i] >= 0:
-                    one += table[np.uint32(tokens[i]), u8(c)]
-                    other += table[np.uint32(tokens[i]), u8(d)]
-            scores[row, c] += scales[row] * one
-            scores[row, d] += scales[row] * other if d > c else 0
-        for c in range(0, 0 if classes < WIDTH else classes, 4 * WIDTH):
+        if classes < WIDTH:
+            for c in range(0, classes, 2):
+                d, one, other = min(c + 1, classes - 1), 0.0, 0.0
+                for i in range(u8(rows[row]), u8(rows[row + 1])):
+                    if tokens[i] >= 0:
+                        one += table[np.uint32(tokens[i]), u8(c)]
+                        other += table[np.uint32(tokens[i]), u8(d)]
+                scores[row, c] += scales[row] * one
+                scores[row, d] += scales[row] * other if d > c else 0
+            continue
+        for c in range(0, classes, 4 * WIDTH):
             first = second = third = fourth = splat(0.0)
             for i in range(u8(rows[row]), u8(rows[row + 1])):
                 soon = tokens[min(i + u8(TOKENS_AHEAD), u8(len(tokens) - 1))] * classes + c
@@ -181,7 +183,7 @@ def add_terms(
     for row in range(len(rows) - 1):
         scale, first = splat(scales[row]), row * sums.shape[1]
         for i in range(rows[row], rows[row + 1]):
-            if i + TOKENS_AHEAD < len(tokens):
+            if i + TOKENS_AHEAD < len(tokens) and tokens[i + TOKENS_AHEAD] >= 0:
                 prefetch(values, WIDTH * starts[tokens[i + TOKENS_AHEAD]])
             token = tokens[i]
             if token >= 0:

@@ -334,7 +334,8 @@ def _common_polars_cells(series: Any) -> Cells | None:
 
 
 def _enum_codes(series: Any) -> Ints:
-    """The int32 codes of a Polars enum, with -1 for null. Polars' `fill_null` would hang in a forked child."""
+    """The int32 codes of a Polars enum, with -1 for null, which NumPy is handed as NaN."""
+    # Polars' `fill_null` would be quicker, but hangs in a forked child.
     codes = series.to_physical().to_numpy()
     return np.asarray(np.fmax(codes, -1) if series.null_count() else codes).astype(np.int32)
 

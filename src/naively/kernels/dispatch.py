@@ -65,11 +65,13 @@ def compiled_pays(group: str, numpy_seconds: float, forecast: bool = False) -> b
 
 def lone_kernel_pays(kernel: str, numpy_seconds: float, jobs: float) -> bool:
     """For a text kernel that is quick to compile, and this job, which is one of about so many like it."""
+    if _forced == "numpy":
+        return False
     price = SECONDS_TO_COMPILE_NEXT if _paid else SECONDS_TO_COMPILE_FIRST
-    if _forced != "numpy" and numpy_seconds * jobs > price:
+    if numpy_seconds * jobs > price:
         _import_kernels()
         _paid.add(kernel)
-    return (kernel in _paid and _forced != "numpy") or compiled_pays(TEXT, numpy_seconds)
+    return kernel in _paid or compiled_pays(TEXT, numpy_seconds)
 
 
 @cache

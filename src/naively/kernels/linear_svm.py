@@ -72,10 +72,8 @@ def descend(
         size = scores.stop - scores.start
         own_variances, own_weights = (aligned_zeros((len(variances), padded), np.float32) for _ in range(2))
         signs, duals, reaches = aligned_zeros((3, len(codes), padded), np.float32)
-        own_variances[:, :size], signs[:, :size] = (
-            variances[:, scores],
-            2 * wanted[:, scores].view(np.int8) - 1,
-        )
+        own_variances[:, :size] = variances[:, scores]
+        signs[:, :size] = 2 * wanted[:, scores].view(np.int8) - 1
         own_intercepts = np.zeros(padded, np.float32)
         kernel(*features, signs, slack, visits, own_variances, own_weights, own_intercepts, duals, reaches)
         weights[:, scores], intercepts[scores] = own_weights[:, :size], own_intercepts[:size]

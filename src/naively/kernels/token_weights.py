@@ -17,6 +17,8 @@ from naively.kernels.threads import spans
 _SMALL_TABLE = 1 << 22
 _CACHED_CELLS = 1 << 17
 _FEW_TOKENS = 2000
+_TOKENS_IN_SINGLES = 2000
+"""A longer document's sums would drift in single precision."""
 _TERMS = 8
 
 
@@ -48,11 +50,15 @@ class SparseWeights:
     classes: Array
     values: Floats
 
+    def cells_of(self, tokens: Ints) -> tuple[Ints, Ints]:
+        """The listed cells of these tokens, and for each its token's place among them."""
+        lengths = self.starts[tokens + 1] - self.starts[tokens]
+        return ranges(self.starts[tokens], lengths), np.repeat(np.arange(len(tokens)), lengths)
+
     def of(self, tokens: Ints) -> Floats:
         table: Floats = np.einsum("tk,kc->tc", self.by_token[tokens], self.by_class)
-        lengths = self.starts[tokens + 1] - self.starts[tokens]
-        cells = ranges(self.starts[tokens], lengths)
-        table[np.repeat(np.arange(len(tokens)), lengths), self.classes[cells]] += self.values[cells]
+        cells, places = self.cells_of(tokens)
+        table[places, self.classes[cells]] += self.values[cells]
         return table
 
     def add_to(self, scores: Floats, documents: Bags, scales: Floats) -> None:
@@ -113,12 +119,11 @@ def sum_terms(
         line[:] = term
     values = values.T.copy()
     for documents in batches:
-        scales = documents.shrinking
-        sums = aligned_zeros((len(scales), layout.by_class.shape[1], _TERMS), np.float64)
+        sums = aligned_zeros((len(documents.rows) - 1, layout.by_class.shape[1], _TERMS), np.float64)
         if lone_kernel_pays("terms", len(documents.tokens) * sums[0].size * 2e-9, len(batches)):
             from naively.kernels.compiled import bags
 
-            bags.add_terms(*documents, scales, layout.starts, layout.classes, values, sums)
+            bags.add_terms(*documents, documents.shrinking, layout.starts, layout.classes, values, sums)
         else:
             _add_terms_in_numpy(layout, values, documents, sums)
         yield sums[:, :, :count]
@@ -131,15 +136,12 @@ def _add_terms_in_numpy(layout: SparseWeights, values: Array, documents: Bags, s
         for half in spans(len(sums), (len(sums) + 1) // 2):
             _add_terms_in_numpy(layout, values, documents.part(half), sums[half])
         return
-    lengths = layout.starts[used + 1] - layout.starts[used]
-    cells, table = (
-        ranges(layout.starts[used], lengths),
-        np.zeros((len(used) + 1, *sums.shape[1:]), np.float32),
-    )
-    table[np.repeat(np.arange(len(used)), lengths), layout.classes[cells]] = values.take(cells, 0)
+    cells, places = layout.cells_of(used)
+    table = np.zeros((len(used) + 1, *sums.shape[1:]), np.float32)
+    table[places, layout.classes[cells]] = values.take(cells, 0)
     tokens = np.append(np.cumsum(present) - 1, -1)[documents.tokens]
     for row, scale, (start, stop) in zip(sums, documents.shrinking, pairwise(documents.rows), strict=True):
-        exact = np.float32 if stop - start < _FEW_TOKENS else np.float64
+        exact = np.float32 if stop - start < _TOKENS_IN_SINGLES else np.float64
         row += scale * np.einsum("tcv->cv", table.take(tokens[start:stop], 0), dtype=exact)
 
 

@@ -149,10 +149,10 @@ def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFi
 
 def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], prior: list[float]) -> Solution:
     """Weigh the folds' parts on their validation rows. `prior` is the expected weight of the first ones."""
-    held = [fit.split.validation for fit in fits]
-    classes, weights = (np.concatenate(x) for x in zip(*((s.classes, s.whole) for _, s in held), strict=True))
-    validation = Split.of(classes, fits[0].split.count, weights)
-    evidence = np.concatenate([part.take(rows, 2) for part, (rows, _) in zip(parts, held, strict=True)], 2)
+    held, splits = zip(*(fit.split.validation for fit in fits), strict=True)
+    classes = np.concatenate([split.classes for split in splits])
+    validation = Split.of(classes, fits[0].split.count, np.concatenate([split.whole for split in splits]))
+    evidence = np.concatenate([part.take(rows, 2) for part, rows in zip(parts, held, strict=True)], 2)
     expected = np.pad(prior, (0, len(evidence) - len(prior)))
     solution = solve(
         evidence, validation, Penalty.ridge(TRUST, expected), expected, offset=fits[0].split.log_prior

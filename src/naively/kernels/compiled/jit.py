@@ -20,6 +20,7 @@ from naively.kernels.threads import compiling
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not `fastmath=True`, under which tests for NaN and infinity are compiled away.
+# No kernel is called from C, and leaving that wrapper out shortens its compiling.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _REORDER = {"reassoc", "contract"}
 _ARGUMENT = re.compile(r"(const )?(\w+)(?:\[([^\]]*)\])?")

@@ -15,8 +15,8 @@ from naively.kernels.constants import VECTOR
 from naively.kernels.dispatch import compiled_pays
 from naively.kernels.threads import each, shares, spans
 
-ADDITIONS_PER_THREAD = 3_000_000
-"""Some milliseconds of work. On a virtual machine, waking a thread can take one."""
+ADDITIONS_PER_THREAD = 400_000
+"""About a millisecond of work, which is what waking a thread can take on a virtual machine."""
 BLOCK_CELLS = 1 << 22
 
 
@@ -38,8 +38,7 @@ def gather(cells: Ints, table: Array) -> Array:
 
 
 def scatter(cells: Ints, rows: Ints, values: Array, size: int) -> Array:
-    """For each of `size` cells and each class, the sum of `values[class, row]` over those of `rows` in it."""
-    values = values.take(rows, 1)
+    """For each of `size` cells and each class, the sum of `values[class, i]` over the `rows[i]` in it."""
     if compiled_pays("cells", len(cells) * values.size * 4e-9):
         from naively.kernels.compiled import cells as compiled
 

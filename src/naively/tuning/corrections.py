@@ -101,9 +101,11 @@ class Design:
         return scores
 
     def gradient(self, errors: Array, rows: Ints) -> Array:
-        """The cells pass over all but `rows`."""
-        slopes = [matrix @ errors.T for matrix, _ in self._slopes]
-        return np.concatenate([scatter(self._cells, rows, errors, self._counted), *slopes], dtype=np.float32)
+        """From the errors of these rows alone."""
+        gradient = np.ascontiguousarray(scatter(self._cells, rows, errors, self.size))
+        for matrix, part in self._slopes:
+            gradient[part] = matrix[:, rows] @ errors.T
+        return gradient
 
     def smooth(self, gradient: Array) -> Array:
         """The prior covariance of the corrections times the gradient."""
@@ -113,10 +115,11 @@ class Design:
 
 
 class Step(NamedTuple):
-    values: Array
-    """Of shape (features, classes). The classes' corrections sum to zero, so of two only the second's are kept."""
     dual: Array
-    """The inverse of the prior's covariance times `values`, kept so that none is inverted."""
+    """The inverse of the prior's covariance times the corrections, which is kept so that none is inverted.
+
+    Of shape (features, classes). The classes' corrections sum to zero, so of two only the second's are kept.
+    """
     scores: Array
     """What they add to each row's score, of shape (classes, rows)."""
 
@@ -138,7 +141,7 @@ class Descent:
         """The start, then the corrections after each step of Polak and Ribière's method."""
         split, design, implied = self.split, self._design, int(self.split.count == 2)
         heading, dual_heading, last, zero = np.zeros((4, design.size, split.count - implied), np.float32)
-        values, dual, added = self.start or (zero, zero, np.zeros_like(self.base))
+        dual, added = self.start or (zero, np.zeros_like(self.base))
         probabilities, losses = split.posterior(added, self.base)
         cost, last_size = float(losses @ split.weights), np.inf
 
@@ -146,10 +149,10 @@ class Descent:
             return (1 + implied) * float(np.vdot(a, b))
 
         while True:
-            yield Step(values, dual, added)
-            gradient = design.gradient(
-                split.errors(probabilities)[implied:], telling(split.doubts(probabilities))
-            )
+            yield Step(dual, added)
+            rows = telling(split.doubts(probabilities))
+            errors = split.take(rows).errors(probabilities.take(rows, 1))
+            gradient = design.gradient(errors[implied:], rows)
             gradient += dual
             smooth = design.smooth(gradient)
             size = inner(smooth, gradient)
@@ -174,7 +177,7 @@ class Descent:
                 length /= 3
             else:
                 return
-            values, dual, added, cost = length * heading + values, length * dual_heading + dual, tried, loss
+            dual, added, cost = length * dual_heading + dual, tried, loss
 
     def validation_losses(self, step: Step, shares: Sequence[float]) -> Floats:
         """With each of these shares of the corrections."""
@@ -184,7 +187,7 @@ class Descent:
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""
-        values = _by_class(step.values.T).astype(np.float64)
+        values = _by_class(self._design.smooth(step.dual).T).astype(np.float64)
         return [values[:, part] for part in self._design.parts], values[:, 0]
 
 

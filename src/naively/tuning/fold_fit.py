@@ -1,6 +1,6 @@
 """Weigh the candidates, and add interactions, on the training rows of one fold."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -39,16 +39,18 @@ class FoldFit:
     solution: Solution
 
     @classmethod
-    def of(cls, sample: Sample, split: Split, interactions: int) -> Self:
-        """With no interactions yet, but room for so many."""
+    def of(cls, sample: Sample, split: Split, interactions: int, guess: Solution | None = None) -> Self:
+        """With no interactions yet, but room for so many. Another fold's solution shortens the search."""
         candidates = [found for kind in known_kinds().values() for found in kind.candidates(sample, split)]
         roles = _roles(candidates)
         length = np.clip(EVIDENCE_CELLS // ((len(roles) + interactions) * split.count), 500, WEIGHING_ROWS)
         evidence = np.concatenate(
             [_left_out(found, split, min(length, len(split.classes))) for found in candidates]
         )
-        start = (roles == "column") / np.sqrt(4 * len(roles))
-        solution = _weigh(evidence, split, roles, start, None)
+        if guess is not None and len(guess.weights) == len(roles):
+            solution = _weigh(evidence, split, roles, guess.weights, guess.bias)
+        else:
+            solution = _weigh(evidence, split, roles, (roles == "column") / np.sqrt(4 * len(roles)), None)
         if len(split.classes) >= ROWS_TO_PRUNE and (sloped := roles == "slopes").any():
             # Akaike's criterion: where the slopes alone do as well, the columns' tables are left unused.
             alone = _weigh(evidence[sloped], split, roles[sloped], solution.weights[sloped], solution.bias)
@@ -80,17 +82,15 @@ class FoldFit:
 
     def with_chosen(self, interactions: Sequence[tuple[int, ...]]) -> Self:
         """Add the tables of these columns, all of one order."""
-        columns = {binned.axis.column: binned for binned in self._best_columns(())}
+        columns = {binned.axis.column: binned for binned in self._best_columns()}
         new = [x for x in interactions if x not in self.interactions]
         tables = [[columns[j].view(bins_of(len(x), self.split)) for j in x] for x in new]
         return self.with_tables(tables)._pruned() if tables else self
 
-    def with_interactions(self, order: int, most: int, favoured: Collection[int] = ()) -> Self:
-        """Add tables of `order` columns in rounds. Where not every column can be screened, the `favoured` are."""
-        rows = self.split.first(self.evidence.shape[2])
-        columns = self._best_columns({*favoured, *(j for used in self.interactions for j in used)})[
-            : screenable(rows)
-        ]
+    def with_interactions(self, order: int, most: int) -> Self:
+        """Add tables of `order` columns in rounds."""
+        rows = self.split.take(slice(self.evidence.shape[2]))
+        columns = self._best_columns()[: screenable(rows)]
         places = {binned.axis.column: place for place, binned in enumerate(columns)}
         taken = [
             tuple(sorted(places[j] for j in used)) for used in self.interactions if places.keys() >= {*used}
@@ -117,7 +117,9 @@ class FoldFit:
         solution = _weigh(evidence, self.split, _roles(candidates), start, self.solution.bias)
         return replace(self, candidates=candidates, evidence=evidence, solution=solution)
 
-    def _best_columns(self, favoured: Collection[int]) -> list[Binned]:
+    def _best_columns(self) -> list[Binned]:
+        """Those of the interactions so far come first."""
+        used = {column for columns in self.interactions for column in columns}
         tables = [found.tables for found in self.candidates if isinstance(found, LookupCandidate)]
         gains = {
             axes[0]: gain
@@ -126,7 +128,7 @@ class FoldFit:
             if len(axes) == 1
         }
         varied = [binned for binned in gains if binned.occupied > 1]
-        return sorted(varied, key=lambda binned: (binned.axis.column not in favoured, -gains[binned]))
+        return sorted(varied, key=lambda binned: (binned.axis.column not in used, -gains[binned]))
 
     def _pruned(self) -> Self:
         """Without the interactions that got no weight."""
@@ -187,4 +189,4 @@ def _weigh(evidence: Array, split: Split, roles: Array, start: Floats, bias: Flo
         alike = (roles == role).astype(np.float64)
         quadratic += PULL_TOGETHER * (np.diag(alike) - np.outer(alike, alike) / max(1, alike.sum()))
     penalty = Penalty(quadratic, INTERACTION_COST * (roles == "interaction"))
-    return solve(evidence, split.first(evidence.shape[2]), penalty, start, bias)
+    return solve(evidence, split.take(slice(evidence.shape[2])), penalty, start, bias)

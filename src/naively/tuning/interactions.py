@@ -20,7 +20,7 @@ MOST_SEEDS = 45
 DAMPING = 2.0
 LEAST_SIGMAS = {2: 0.5, 3: 1.0}
 POWERFUL = 500
-"""With residuals of this much variance, the screen would not miss an interaction that matters."""
+"""With residuals of this much variance, the screen would not miss every interaction that matters."""
 SHARED_DISCOUNT = 0.8
 """Interactions that share a column tend to explain the same errors."""
 BINS_A_ROOT, MOST_BINS = {2: 4.0, 3: 3.0}, {2: 64, 3: 32}
@@ -80,7 +80,7 @@ def best_interactions(
     chance = np.maximum(net[1], joint[1] / 4)
     sigmas = net[0] / np.sqrt(chance + 1e-3)
     strong = sigmas > LEAST_SIGMAS[order]
-    if residuals[1].sum() > POWERFUL:
+    if residuals[1].sum() > POWERFUL and order not in map(len, taken):
         # The greatest of n normal deviates is about sqrt(2 log n). If none clearly beats that, all may be chance.
         strong &= sigmas.max() > 1 + np.sqrt(2 * np.log(len(sigmas)))
     return _diverse(found[strong], net[0, strong], set(taken), most)

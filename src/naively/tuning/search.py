@@ -60,9 +60,11 @@ class Outcome:
 
 def search(sample: Sample) -> Outcome:
     whole, most = sample.split, _most_interactions(sample)
-    fits, balance, orders = _with_interactions(
-        sample, [FoldFit.of(sample, split, most) for split in _folds(sample)]
-    )
+    fits: list[FoldFit] = []
+    for split in _folds(sample):
+        fits.append(FoldFit.of(sample, split, most, fits[-1].solution if fits else None))
+    guess = fits[0].solution
+    fits, balance, orders = _with_interactions(sample, fits)
     descents = [_descent(fit, balance) for fit in fits]
     # Corrections belong to classes, which is unfair if the sample lacks some.
     count, steps = _best_step(descents, MOST_STEPS * (whole.count == sample.all_classes))
@@ -72,21 +74,17 @@ def search(sample: Sample) -> Outcome:
     ]
     temperature, credit = _validate(fits, parts, [1.0, CORRECTION_SHARE]), _credit(descents)
     temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
-    favoured = [column for fit in fits for columns in [*fit.interactions][:8] for column in columns]
-    chosen = sum((Counter(fit.interactions) for fit in fits), Counter()) if len(fits) > 1 else None
+    chosen = sum((Counter(fit.interactions) for fit in fits), Counter())
     fit, start = fits[0], steps[0] if len(whole.classes) >= ROWS_TO_SPARE else None
     del fits, descents, steps, parts
     if start is not None:
         fit, count = fit.refit(whole), math.ceil(MORE_STEPS * count)
     else:
-        fit = FoldFit.of(sample, whole, most)
+        fit = FoldFit.of(sample, whole, most, guess)
         for order in orders:
-            room = _room(sample, fit, order)
-            if chosen is None:
-                fit = fit.with_interactions(order, room, favoured)
-            else:
-                # What the folds chose between them predicts better than what one more search would find.
-                fit = fit.with_chosen([x for x, _ in chosen.most_common() if len(x) == order][:room])
+            # What the folds chose predicts as well as what one more search would find, or better.
+            best = [columns for columns, _ in chosen.most_common() if len(columns) == order]
+            fit = fit.with_chosen(best[: _room(sample, fit, order)])
     descent = replace(_descent(fit, balance), start=start)
     for step in islice(descent, count + 1):  # noqa: B007
         pass

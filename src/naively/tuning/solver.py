@@ -9,6 +9,8 @@ from naively.arrays import Array, Flags, Floats
 from naively.tuning.splitter import Split, telling
 
 MOST_STEPS = 12
+NEAR_THE_END = 10
+"""A step that gains less than this many tolerances changes the curvature too little to measure it again."""
 BIAS_PULL = 1.0
 CURVATURE_CELLS = 100_000
 CURVATURE_ROWS = 4000
@@ -77,11 +79,12 @@ def solve(
         return float(losses @ split.weights + point @ (quadratic @ point / 2 + linear)), scores, probabilities
 
     point = np.concatenate([weights, np.zeros(free) if bias is None else bias[1:] - bias[0]])[:size]
-    cost, scores, probabilities = evaluate(point)
+    (cost, scores, probabilities), gain = evaluate(point), np.inf
     for _ in range(MOST_STEPS):
         errors = split.errors(probabilities)[1:]
         gradient = np.concatenate([flat @ errors.ravel(), errors.sum(1)])[:size] + quadratic @ point + linear
-        hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
+        if gain > NEAR_THE_END * (tolerance := max(0.1, 3e-3 * abs(cost))):
+            hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
         step = _least_nonnegative(hessian, hessian @ point - gradient, unbounded, point > 0) - point
         for length in 3.0 ** -np.arange(8):
             if (tried := evaluate(point + length * step))[0] < cost:
@@ -90,7 +93,7 @@ def solve(
             break
         point, gain = point + length * step, cost - tried[0]
         cost, scores, probabilities = tried
-        if length == 1 and gain < max(0.1, 3e-3 * abs(cost)):
+        if length == 1 and gain < tolerance:
             break
     bias = bias_at(point)
     return Solution(point[:terms], bias - bias.mean(), scores, cost)

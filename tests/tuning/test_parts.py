@@ -78,7 +78,7 @@ def test_a_spike_has_a_bin_of_its_own_and_leaves_the_others_to_the_rest():
     bins = np.searchsorted(edges, values, "right")
     assert len(edges) >= 28
     assert np.count_nonzero(bins == bins[0]) < 9040
-    kernel = Smoother(1.0 * np.bincount(bins)[None], np.array([len(edges) + 1])).common(0.05)[0]
+    kernel = Smoother(1.0 * np.bincount(bins)[None], np.array([len(edges) + 1])).kernels(np.array([0.05]))[0]
     assert kernel[bins[0], bins[0] + 1] < 1e-9
 
 

@@ -38,11 +38,12 @@ def gather(cells: Ints, table: Array) -> Array:
 
 
 def scatter(cells: Ints, rows: Ints, values: Array, size: int) -> Array:
-    """For each of `size` cells and each class, the sum of `values[class, i]` over the `rows[i]` in it."""
+    """For each of `size` cells and each class, the sum of `values[class, row]` over those of `rows` in it."""
+    values = values.take(rows, 1)
     if compiled_pays("cells", len(cells) * values.size * 4e-9):
         from naively.kernels.compiled import cells as compiled
 
-        out = aligned_zeros((size, (padded := _padded(values.T)).shape[1]), np.float32)
+        padded, out = _padded(values.T), _lines(size, len(values))
         parts = _shares(len(cells), len(rows), len(values))
         each(lambda tables: compiled.scatter(cells[tables], rows, padded, out), parts)
         return out[:, : len(values)]
@@ -56,11 +57,16 @@ def _shares(lines: int, cells_a_line: int, classes: int) -> list[slice]:
     return shares(lines, 1 + ADDITIONS_PER_THREAD // max(1, cells_a_line * -(-classes // VECTOR)))
 
 
+def _lines(size: int, classes: int) -> Array:
+    """Zeros, with each line one number or whole vectors."""
+    if classes == 1:
+        return np.zeros((size, 1), np.float32)
+    return aligned_zeros((size, -(-classes // VECTOR) * VECTOR), np.float32)
+
+
 def _padded(lines: Array) -> Array:
-    """With each line one number, or whole vectors."""
-    size, classes = lines.shape
-    padded = aligned_zeros((size, 1 if classes == 1 else -(-classes // VECTOR) * VECTOR), np.float32)
-    padded[:, :classes] = lines
+    padded = _lines(*lines.shape)
+    padded[:, : lines.shape[1]] = lines
     return padded
 
 

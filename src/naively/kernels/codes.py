@@ -6,8 +6,10 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.dispatch import compiled_pays
+from naively.kernels.threads import each, shares
 
 SMALL_RANGE = 1 << 12
+CELLS_PER_THREAD = 1 << 19
 
 
 def factorize(values: Array) -> tuple[Ints, Array]:
@@ -52,8 +54,11 @@ def find_bins(x: Array, columns: Ints, edges: Sequence[Floats]) -> tuple[Ints, b
     if len(edges) and compiled_pays("find bins", out.size * 3e-8 + len(edges) * 5e-6):
         from naively.kernels.compiled import codes as compiled
 
-        ends = np.cumsum([0, *map(len, edges)])
-        return out, compiled.find_bins(x, columns.astype(np.int64), np.concatenate(edges), ends, out) > 0
+        ends, places, flat = np.cumsum([0, *map(len, edges)]), columns.astype(np.int64), np.concatenate(edges)
+        parts = shares(len(edges), 1 + CELLS_PER_THREAD // max(1, len(x)))
+        return out, any(
+            each(lambda p: compiled.find_bins(x, places[p], flat, ends[p.start :], out[p]), parts)
+        )
     for line, column, own in zip(out, columns.tolist(), edges, strict=True):
         values = x[:, column].astype(np.float64)
         line[:] = np.where(np.isnan(values), len(own) + 1, np.searchsorted(own, values, "right"))

@@ -51,7 +51,7 @@ class Lookup(Table):
 
 
 def shape_of(axes: Sequence[Axis]) -> tuple[int, ...]:
-    return tuple(axis.size + 2 for axis in axes)
+    return tuple([axis.size + 2 for axis in axes])
 
 
 class CellIndex:
@@ -63,14 +63,15 @@ class CellIndex:
         self.axes: list[Axis] = [*self._binned, *(axis for axis in axes if not isinstance(axis, BinAxis))]
         self._numbers = np.unique(np.array([axis.column for axis in self._binned], int), return_inverse=True)
         number = {axis: place for place, axis in enumerate(self.axes)}
-        self.sizes = np.array([math.prod(shape_of(axes)) for axes in tables], np.int64)
+        self.shapes = [*map(shape_of, tables)]
+        self.sizes = np.array([*map(math.prod, self.shapes)], np.int64)
         self.starts = np.cumsum(self.sizes) - self.sizes
         # A table's cell is the sum of slot * stride over its axes, last first. Any beyond have strides of 0.
         self._places, self._strides = np.zeros((2, len(tables), max(map(len, tables))), np.intp)
-        for table, own in enumerate(tables):
+        for table, (own, shape) in enumerate(zip(tables, self.shapes, strict=True)):
             for place, axis in enumerate(reversed(own)):
                 self._places[table, place] = number[axis]
-                self._strides[table, place] = math.prod(shape_of(own[len(own) - place :]))
+                self._strides[table, place] = math.prod(shape[len(own) - place :])
         self._are_axes = np.array_equal(self._places, np.arange(len(self.axes))[:, None])
 
     def cells(self, rows: Rows) -> Ints:

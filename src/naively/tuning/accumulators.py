@@ -4,6 +4,7 @@ A model may have been tuned after it had learned some rows, so these counts are 
 and are always read against their own totals.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -20,7 +21,7 @@ from naively.stats.records import Record
 from naively.stats.tally import LenientTally
 from naively.tables.axes import Axis
 from naively.tables.linear import BLOCK_CELLS, dense
-from naively.tables.lookup import CellIndex, shape_of
+from naively.tables.lookup import CellIndex
 
 CELLS_AT_ONCE, CELLS_PER_THREAD = 1 << 20, 1 << 18
 
@@ -58,8 +59,8 @@ class Grids(Accumulator[LenientTally]):
 
     def tables(self, tally: LenientTally) -> dict[tuple[Axis, ...], Floats]:
         """Each table's counts, of shape (classes, *slots)."""
-        parts = zip(self._tables, np.split(tally.weight, self._index.starts[1:], 1), strict=True)
-        return {axes: counts.reshape(-1, *shape_of(axes)) for axes, counts in parts}
+        parts = zip(self._tables, self._index.starts.tolist(), self._index.shapes, strict=True)
+        return {x: tally.weight[:, at : at + math.prod(shape)].reshape(-1, *shape) for x, at, shape in parts}
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,36 +80,33 @@ class Smoother:
 
     mass: Array
     ordered: Ints
-    _common: dict[float, Array | None] = field(default_factory=dict)
-
-    @cached_property
-    def _neighbours(self) -> tuple[Array, Array]:
-        """For every two slots: minus half their squared distance, and 1 if they may borrow from each other."""
-        near = np.arange(self.mass.shape[1]) < self.ordered[:, None]
-        bins = self.mass * near
-        ranks = (bins.cumsum(1) - bins / 2) / np.maximum(bins.sum(1, keepdims=True), 1e-30)
-        linked = near[:, :, None] & near[:, None] | np.eye(near.shape[1], dtype=np.bool_)
-        return -0.5 * (ranks[:, :, None] - ranks[:, None]) ** 2, linked.astype(ranks.dtype)
+    _options: dict[tuple[float, ...], Array | None] = field(default_factory=dict)
 
     def kernels(self, bandwidths: Floats) -> Array | None:
-        """How much each slot's rows count in each other slot, for a bandwidth a table. None is not at all."""
-        if not (smooth := self.ordered * bandwidths > 0).any():
+        """How much each slot's rows count in each other slot. None is not at all.
+
+        `bandwidths` broadcast against the tables, and two axes of slots follow theirs.
+        """
+        if not self.ordered.any() or not bandwidths.any():
             return None
-        exponents, linked = self._neighbours
+        near = np.arange(self.mass.shape[1]) < self.ordered[:, None]
+        bins, alone = self.mass * near, np.eye(near.shape[1], dtype=np.bool_)
+        ranks = (bins.cumsum(1) - bins / 2) / np.maximum(bins.sum(1, keepdims=True), 1e-30)
+        scales = -0.5 * np.where(bandwidths, bandwidths, 1) ** -2
         kernels: Array = (
-            exponents * (np.where(smooth, bandwidths, 1) ** -2).astype(linked.dtype)[:, None, None]
+            np.square(ranks[:, :, None] - ranks[:, None]) * scales.astype(ranks.dtype)[..., None, None]
         )
         np.exp(np.maximum(kernels, -30, out=kernels), out=kernels)
-        kernels *= linked
-        if not smooth.all():
-            kernels[~smooth] = np.eye(kernels.shape[1])
+        kernels *= (near[:, :, None] & near[:, None] | alone).astype(ranks.dtype)
+        if not bandwidths.all():
+            kernels[np.broadcast_to(bandwidths == 0, kernels.shape[:-2])] = alone
         return kernels
 
-    def common(self, bandwidth: float) -> Array | None:
-        """With one bandwidth for all tables."""
-        if bandwidth not in self._common:
-            self._common[bandwidth] = self.kernels(np.full(len(self.mass), bandwidth))
-        return self._common[bandwidth]
+    def options(self, bandwidths: tuple[float, ...]) -> Array | None:
+        """Of shape (bandwidths, tables, slots, slots). They are the same in every fold."""
+        if bandwidths not in self._options:
+            self._options[bandwidths] = self.kernels(np.array(bandwidths)[:, None])
+        return self._options[bandwidths]
 
 
 def step_edges(values: Floats, classes: Ints, count: int) -> Floats:
@@ -121,12 +118,11 @@ def step_edges(values: Floats, classes: Ints, count: int) -> Floats:
         return np.zeros(0)
     ends = np.concatenate([[0], ends[:: -(-len(ends) // STEP_PLACES)], [len(values)]])
     runs = np.repeat(np.arange(1, len(ends)), np.diff(ends))
-    below = (
-        np.bincount(runs * count + classes[order], minlength=len(ends) * count).reshape(-1, count).cumsum(0)
-    )
+    cells = classes[order].astype(np.intp) * len(ends) + runs
+    below = np.bincount(cells, minlength=count * len(ends)).reshape(count, -1).cumsum(1, np.float64)
     first = np.maximum(np.searchsorted(ends, ends[1:-1] - window, "right") - 1, 0)
     last = np.minimum(np.searchsorted(ends, ends[1:-1] + window), len(ends) - 1)
-    left, right = below[1:-1] - below[first], below[last] - below[1:-1]
+    left, right = (below[:, 1:-1] - below.take(first, 1)).T, (below.take(last, 1) - below[:, 1:-1]).T
     gains = log_likelihoods(left) + log_likelihoods(right) - log_likelihoods(left + right)
     found: list[float] = []
     while len(found) < MOST_STEPS and gains.max() > STEP_GAIN + count / 2:

@@ -6,6 +6,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.codes import find_bins
+from naively.kernels.threads import each, spans
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tables.linear import dense
 from naively.tuning.accumulators import Ranges
@@ -20,6 +21,7 @@ ROWS_A_BIN = 1000
 BINS_A_GAIN = 2.0
 """Bins for each square root of the log likelihood that a column gains beyond chance."""
 MOST_COUNTS = 8_000_000
+CELLS_AT_ONCE = 250_000
 CAREFUL_COLUMNS, MANY_COLUMNS = 64, 128
 """Of many columns, only so many of the most telling are searched for steps and finer bins."""
 
@@ -96,8 +98,14 @@ def _numbers(sample: Sample) -> tuple[Floats, Floats]:
     """The binnable ones, of shape (columns, rows): in the sample's order, and each column sorted."""
     columns = binnable_columns(sample.rows)[1]
     rows = dense(sample.rows.numbers(columns)) if len(columns) else np.zeros((len(sample.order), 0))
-    values = np.ascontiguousarray(rows[sample.order].T, np.float64)
-    return values, np.sort(values)
+    values, rising = np.empty((2, len(columns), len(sample.order)))
+
+    def read(part: slice) -> None:
+        rising[part] = values[part] = rows[sample.order, part].T
+        rising[part].sort()
+
+    each(read, spans(len(columns), max(8, CELLS_AT_ONCE // len(sample.order))))
+    return values, rising
 
 
 @dataclass
@@ -125,7 +133,7 @@ def standardised(sample: Sample) -> Standardised:
     centre = values @ weights / present
     values -= centre[:, None]
     values[missing] = 0
-    scale = np.maximum(np.sqrt(values**2 @ weights / present), 1e-3)
+    scale = np.maximum(np.sqrt(np.square(values) @ weights / present), 1e-3)
     values /= scale[:, None]
     holes = missing.astype(np.float32) if missing.any() else None
     return Standardised(ranges, centre.astype(np.float64), scale.astype(np.float64), values, holes)

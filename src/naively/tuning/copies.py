@@ -11,6 +11,7 @@ import numpy as np
 
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.data.rows import Rows
+from naively.kernels.codes import factorize
 from naively.kernels.sparse import Sparse
 
 FEWEST_DISTINCT = 30
@@ -140,6 +141,6 @@ def _twins(prints: Array, cells: Array) -> tuple[Floats, float]:
 
 
 def _alike(values: Array) -> Ints:
-    _, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    alike: Ints = sizes[places]
+    places = factorize(values)[0]
+    alike: Ints = np.bincount(places).take(places)
     return alike

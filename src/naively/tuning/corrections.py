@@ -60,10 +60,10 @@ class CellFeatures:
             if (mass := smoother.mass).shape[1] > MOST_SMOOTHED_SLOTS:
                 found.append(None)
                 continue
-            broad, narrow = smoother.common(BROAD), smoother.common(NARROW)
+            both = smoother.kernels(np.array([[BROAD], [NARROW]]))
             shares = (mass / mass.sum(1, keepdims=True))[:, None]
             centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
-            spread = centre if broad is None else centre @ (broad + self._narrow * (narrow - broad))
+            spread = centre if both is None else centre @ (both[0] + self._narrow * (both[1] - both[0]))
             found.append(spread @ centre.swapaxes(1, 2))
         return found
 
@@ -101,10 +101,10 @@ class Design:
         return scores
 
     def gradient(self, errors: Array, rows: Ints) -> Array:
-        """From the errors of these rows alone."""
+        """The cells pass over all but `rows`."""
         gradient = np.ascontiguousarray(scatter(self._cells, rows, errors, self.size))
         for matrix, part in self._slopes:
-            gradient[part] = matrix[:, rows] @ errors.T
+            gradient[part] = matrix @ errors.T
         return gradient
 
     def smooth(self, gradient: Array) -> Array:
@@ -121,7 +121,7 @@ class Step(NamedTuple):
     Of shape (features, classes). The classes' corrections sum to zero, so of two only the second's are kept.
     """
     scores: Array
-    """What they add to each row's score, of shape (classes, rows)."""
+    """The corrected scores, of shape (classes, rows)."""
 
 
 @dataclass
@@ -130,29 +130,31 @@ class Descent:
     split: Split
     base: Array
     """The scores that are corrected."""
-    start: Step | None = None
-    """Where a descent over the same features and rows left off."""
+    start: Array | None = None
+    """The `dual` at which a descent over the same features left off."""
 
     def __post_init__(self) -> None:
         self._design = Design(self.features, self.base.shape[1])
+        self.held_base = self.base.take(self.split.validation[0], 1)
         self.work = 20 * self.base.size + self.split.count * self._design.work
 
     def __iter__(self) -> Iterator[Step]:
         """The start, then the corrections after each step of Polak and Ribière's method."""
         split, design, implied = self.split, self._design, int(self.split.count == 2)
         heading, dual_heading, last, zero = np.zeros((4, design.size, split.count - implied), np.float32)
-        dual, added = self.start or (zero, np.zeros_like(self.base))
-        probabilities, losses = split.posterior(added, self.base)
+        dual, scores = zero, self.base
+        if self.start is not None:
+            dual, scores = self.start, scores + _by_class(design.scores(design.smooth(self.start)))
+        probabilities, losses = split.posterior(scores)
         cost, last_size = float(losses @ split.weights), np.inf
 
         def inner(a: Array, b: Array) -> float:
             return (1 + implied) * float(np.vdot(a, b))
 
         while True:
-            yield Step(dual, added)
+            yield Step(dual, scores)
             rows = telling(split.doubts(probabilities))
-            errors = split.take(rows).errors(probabilities.take(rows, 1))
-            gradient = design.gradient(errors[implied:], rows)
+            gradient = design.gradient(split.errors(probabilities)[implied:], rows)
             gradient += dual
             smooth = design.smooth(gradient)
             size = inner(smooth, gradient)
@@ -171,19 +173,19 @@ class Descent:
                 return
             length = -inner(gradient, heading) / bend
             for _ in range(6):
-                probabilities, losses = split.posterior(tried := length * change + added, self.base)
+                probabilities, losses = split.posterior(tried := length * change + scores)
                 if (loss := float(losses @ split.weights)) + length * (rise + curve * length / 2) < cost:
                     break
                 length /= 3
             else:
                 return
-            dual, added, cost = length * dual_heading + dual, tried, loss
+            dual, scores, cost = length * dual_heading + dual, tried, loss
 
     def validation_losses(self, step: Step, shares: Sequence[float]) -> Floats:
         """With each of these shares of the corrections."""
         held, rows = self.split.validation
-        base, added = self.base.take(held, 1), step.scores.take(held, 1)
-        return np.array([rows.posterior(share * added, base)[1] @ rows.weights for share in shares], float)
+        added = step.scores.take(held, 1) - self.held_base
+        return np.array([rows.posterior(self.held_base + x * added)[1] @ rows.weights for x in shares], float)
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""

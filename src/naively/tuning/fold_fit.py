@@ -39,7 +39,7 @@ class FoldFit:
     solution: Solution
 
     @classmethod
-    def of(cls, sample: Sample, split: Split, interactions: int, guess: Solution | None = None) -> Self:
+    def of(cls, sample: Sample, interactions: int, split: Split, guess: Solution | None = None) -> Self:
         """With no interactions yet, but room for so many. Another fold's solution shortens the search."""
         candidates = [found for kind in known_kinds().values() for found in kind.candidates(sample, split)]
         roles = _roles(candidates)
@@ -89,7 +89,7 @@ class FoldFit:
 
     def with_interactions(self, order: int, most: int) -> Self:
         """Add tables of `order` columns in rounds."""
-        rows = self.split.take(slice(self.evidence.shape[2]))
+        rows = self.split.first(self.evidence.shape[2])
         columns = self._best_columns()[: screenable(rows)]
         places = {binned.axis.column: place for place, binned in enumerate(columns)}
         taken = [
@@ -160,7 +160,8 @@ class FoldFit:
             parts = np.zeros((len(self.mixing), self.split.count - 1, length), np.float32)
             for part, mix in zip(parts, self.mixing, strict=True):
                 for found, weights in zip(self.candidates, np.split(mix, ends[:-1]), strict=True):
-                    part += _left_out(found, self.split, length, weights) if weights.any() else 0
+                    if weights.any():
+                        part += _left_out(found, self.split, length, weights)
         parts[0] += contrasts(self.solution.bias[:, None])
         return parts
 
@@ -189,4 +190,4 @@ def _weigh(evidence: Array, split: Split, roles: Array, start: Floats, bias: Flo
         alike = (roles == role).astype(np.float64)
         quadratic += PULL_TOGETHER * (np.diag(alike) - np.outer(alike, alike) / max(1, alike.sum()))
     penalty = Penalty(quadratic, INTERACTION_COST * (roles == "interaction"))
-    return solve(evidence, split.take(slice(evidence.shape[2])), penalty, start, bias)
+    return solve(evidence, split.first(evidence.shape[2]), penalty, start, bias)

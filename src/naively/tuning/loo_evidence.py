@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -146,31 +146,34 @@ class CountTables:
     counts: Array
     bandwidths: Floats
     """Of shape (tables, axes)."""
+    kernels: list[Array | None]
     shrinks: Floats
     gains: Floats
     """The log likelihood of the left-out rows' classes, less that under the prior."""
 
     @classmethod
     def fit(cls, grid: Grid, split: Split, shrink: float | None = None) -> Self:
-        order = grid.order
-        options = [(width,) * order for width in BANDWIDTHS[order]]
-        if order > 1 and len(split.classes) >= ROWS_FOR_APART:
-            options = list(itertools.product(BANDWIDTHS_APART, repeat=order))
-        options = options if any(x.ordered.any() for x in grid.smoothers) else [(0.0,) * order]
-        shrinks, counts = (
-            np.array(SHRINKS[order] if shrink is None else [shrink], np.float32),
-            _count(grid, split),
-        )
+        order, widths = grid.order, BANDWIDTHS[grid.order]
+        options = [(place,) * order for place in range(len(widths))]
+        if not any(x.ordered.any() for x in grid.smoothers):
+            widths, options = (0.0,), options[:1]
+        elif order > 1 and len(split.classes) >= ROWS_FOR_APART:
+            widths = BANDWIDTHS_APART
+            options = list(itertools.product(range(len(widths)), repeat=order))
+        offered, counts = [x.options(widths) for x in grid.smoothers], _count(grid, split)
+        tried = [[*map(_chosen, offered, option)] for option in options]
+        shrinks = np.array(SHRINKS[order] if shrink is None else [shrink], np.float32)
         if split.groups is None:
-            gains = _gains(grid, counts, counts, 1, options, shrinks)
+            gains = _gains(counts, counts, 1, tried, shrinks)
         else:
             folds = [_count(grid, fold) for fold in split.folds(GROUP_FOLDS)]
-            gains = np.sum([_gains(grid, part, counts - part, 0, options, shrinks) for part in folds], 0)
-        gains = gains.reshape(-1, len(grid.tables))
+            gains = np.sum([_gains(part, counts - part, 0, tried, shrinks) for part in folds], 0)
+        gains, every = gains.reshape(-1, len(grid.tables)), np.arange(len(grid.tables))
         rows, columns = np.divmod(gains.argmax(0), len(options))
-        return cls(
-            grid, split, counts, np.array(options)[columns], shrinks[rows].astype(np.float64), gains.max(0)
-        )
+        best = np.array(options)[columns]
+        kernels = [_chosen(x, (places, every)) for x, places in zip(offered, best.T, strict=True)]
+        bandwidths = np.array(widths)[best]
+        return cls(grid, split, counts, bandwidths, kernels, shrinks[rows].astype(np.float64), gains.max(0))
 
     def refit(self, split: Split) -> Self:
         """With the same smoothing."""
@@ -180,9 +183,8 @@ class CountTables:
         if len(places) == len(self.gains):
             return self
         grid, counts = self.grid.take(places), self.counts.take(places, 1)
-        return type(self)(
-            grid, self.split, counts, self.bandwidths[places], self.shrinks[places], self.gains[places]
-        )
+        smoothing = self.bandwidths[places], [_chosen(x, places) for x in self.kernels], self.shrinks[places]
+        return type(self)(grid, self.split, counts, *smoothing, self.gains[places])
 
     def evidence(self, length: int) -> Array:
         """Contrasts of shape (tables, classes - 1, length), each row left out of its own."""
@@ -209,8 +211,7 @@ class CountTables:
 
     @cached_property
     def _smoothed(self) -> tuple[list[Array], list[Array], Array, float, Array]:
-        kernels = [*map(Smoother.kernels, self.grid.smoothers, self.bandwidths.T)]
-        parts, ones = with_margins(self.counts, kernels), [1] * self.grid.order
+        parts, ones = with_margins(self.counts, self.kernels), [1] * self.grid.order
         totals, shrinks = self.split.totals.astype(np.float32), self.shrinks.astype(np.float32)
         pooled = [part.sum(0) for part in parts]
         return parts, pooled, totals.reshape(-1, 1, *ones), float(totals.sum()), shrinks.reshape(-1, *ones)
@@ -245,38 +246,39 @@ def _count(grid: Grid, split: Split) -> Array:
     return split.tally(grid.cells, grid.size).reshape(-1, *grid.shape)
 
 
+def _chosen(kernels: Array | None, index: Any) -> Array | None:
+    return None if kernels is None else kernels[index]
+
+
 def _gains(
-    grid: Grid,
-    training: Array,
-    scored: Array,
-    left_out: int,
-    options: Sequence[tuple[float, ...]],
-    shrinks: Array,
+    training: Array, scored: Array, left_out: int, options: Sequence[Sequence[Array | None]], shrinks: Array
 ) -> Floats:
     """Of shape (shrinks, options, tables), from the counts alone. A scored row is `left_out` of the training counts."""
-    count = len(training)
+    count, tables = training.shape[:2]
     totals = training[:, 0].reshape(count, -1).sum(1)
     total, shrink = max(float(totals.sum()), 1e-9), shrinks[:, None, None]
-    cells, classes = np.nonzero(scored.reshape(count, -1).T > 1e-6)
-    weights, shares = scored.reshape(count, -1)[classes, cells], totals / total
+    places = np.flatnonzero(scored > 1e-6)
+    classes = places // scored[0].size
+    cells, weights, shares = places - classes * scored[0].size, scored.take(places), totals / total
     # The ratios are linear in the counts, so their mean over the classes needs no pass over every class.
     scaled = shares / (totals + POOLED_ROWS)
-    rows, own, mean = np.empty((3, len(options), len(cells)), np.float32)
-    for place, option in enumerate(options):
-        table = smoothed(training, [*map(Smoother.common, grid.smoothers, option)]).reshape(count, -1)
-        rows[place], own[place], mean[place] = (
-            table.sum(0)[cells],
-            table[classes, cells],
-            (scaled @ table)[cells],
-        )
+    mixes = np.array([np.ones_like(scaled), total * scaled + POOLED_ROWS * scaled.sum()])
+    rows, mean, own = np.empty((3, len(options), len(cells)), np.float32)
+    for place, kernels in enumerate(options):
+        table = smoothed(training, kernels).reshape(count, -1)
+        own[place], (rows[place], mean[place]) = table.take(places), (mixes @ table).take(cells, 1)
     unit, class_totals = left_out * np.minimum(weights, 1), totals[classes]
     seen = rows_at_rate(own, class_totals, rows, total)
     unseen = rows_at_rate(np.maximum(own - unit, 0), np.maximum(class_totals - unit, 0), rows, total)
     # A row's gain is the log of its own class's ratio over that mean, and their denominators cancel.
-    mean = mean * total + POOLED_ROWS * scaled.sum() * rows + (unseen - seen) * shares[classes]
-    logs = np.log((unseen + shrink) / (np.maximum(mean, 0) + shrink)) * weights
-    ends = np.searchsorted(cells, np.arange(0, grid.size + 1, grid.size // grid.shape[0]))
+    mean = np.maximum(mean + (unseen - seen) * shares[classes], 0)
+    logs = unseen + shrink
+    logs /= mean + shrink
+    np.log(logs, out=logs)
+    logs *= weights
+    ends = np.searchsorted(places, np.arange(0, scored.size + 1, scored[0, 0].size))
     filled = np.flatnonzero(ends[1:] > ends[:-1])
-    gains = np.zeros((*logs.shape[:2], grid.shape[0]))
+    gains = np.zeros((*logs.shape[:2], count * tables))
     gains[:, :, filled] = np.add.reduceat(logs, ends[filled], 2)
-    return gains
+    by_table: Floats = gains.reshape(*logs.shape[:2], count, tables).sum(2)
+    return by_table

@@ -18,6 +18,7 @@ from naively.data.schema import Schema
 from naively.stats.records import LARGEST, Record, array_in, require, value_in
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.sample import Sample, binnable_columns, draw_by_class
+from naively.tuning.splitter import Split
 from naively.tuning.summaries import TunedSummary
 from naively.tuning.terms.lookup import axis_in, axis_record
 
@@ -112,14 +113,14 @@ class Mixture:
         axes, classes = [axis for axis, _ in found], sample.split.classes[drawn]
         numbers = [rows.number(axis.column)[which] for axis in axes if _is_number(axis)]
         knots = Knots(np.array([*map(_quantiles, numbers)]).reshape(-1, len(DEVIATES)))
-        scores = knots.to_scores(numbers).reshape(len(which), len(numbers))
+        scores = np.ascontiguousarray(knots.to_scores(numbers).reshape(len(which), len(numbers)))
         starts = np.cumsum([0, *(axis.size + 2 for axis in axes)])
-        dummies = np.zeros((len(which), starts[-1]), np.float32)
-        dummies[np.arange(len(which)), np.array([slots for _, slots in found]) + starts[:-1, None]] = 1
+        cells = np.array([slots for _, slots in found]) + starts[:-1, None]
+        sizes = np.bincount(cells.ravel(), minlength=starts[-1])
+        varied = np.flatnonzero((sizes > 0) & (sizes < len(which)))
+        dummies = (cells[np.searchsorted(starts, varied, "right") - 1] == varied[:, None]).T
         weights = sample.split.whole[drawn].astype(np.float32)
-        groups = _cluster(
-            scores.astype(np.float32), dummies[:, dummies.any(0) & ~dummies.all(0)], classes, weights, wanted
-        )
+        groups = _cluster(scores.astype(np.float32), dummies, classes, weights, wanted)
         means, covariance = groups.moments(scores)
         places = {key: place for place, key in enumerate(keys)}
         return cls(
@@ -130,7 +131,7 @@ class Mixture:
             knots,
             np.array([places[sample.labelled.keys[c]] for c in classes[groups.firsts].tolist()], np.int64),
             groups.sizes.astype(np.float64),
-            groups.sums(dummies),
+            Split.of(groups.labels, len(groups.sizes), groups.weights).tally(cells, starts[-1]),
             means,
             covariance + RIDGE * np.eye(len(numbers)),
             generator.permuted(np.tile(np.arange(DRAWS, dtype=np.int64)[:, None], len(axes)), axis=0),
@@ -190,7 +191,7 @@ def _read(rows: Rows, column: int, which: Ints) -> tuple[Axis, Ints]:
     """A column's axis, and the slots of some rows."""
     if (spec := rows.schema.spec(column)).family != "categorical":
         numbers, bins = rows.number(column)[which], BinAxis(column, np.array([0.5] * (spec.kind == "flag")))
-        return bins, np.where(np.isnan(numbers), bins.size, (numbers >= 0.5) * (bins.size - 1))
+        return bins, np.where(np.isnan(numbers), bins.size, numbers >= 0.5 if bins.size > 1 else 0)
     codes, keys = rows.categories(column)
     codes = codes[which].astype(np.intp)
     sizes = np.bincount(codes + 1, minlength=len(keys) + 1)[1:].tolist()
@@ -224,18 +225,16 @@ class _Groups:
     def sums(self, values: Array) -> Array:
         return np.add.reduceat(values.take(self._order, 0) * self.weights[self._order, None], self._starts)
 
-    def means(self, values: Array) -> Array:
-        """Of the cells that are not NaN."""
-        holes = np.isnan(values)
-        present = self.sums(~holes) if holes.any() else self.sizes[:, None]
-        means: Array = self.sums(np.where(holes, 0, values)) / np.maximum(present, 1e-30)
-        return means
-
     def moments(self, scores: Array) -> tuple[Array, Floats]:
         """The means, and the pooled covariance. A blank stands at its mean and adds no degree of freedom."""
-        means, holes = self.means(scores), np.isnan(scores)
-        gaps = np.where(holes, 0, scores - means[self.labels]) * np.sqrt(self.weights)[:, None]
-        scale = np.sqrt(self.weights @ ~holes * max(0.5, 1 - len(means) / len(scores)))
+        holes, gaps = np.isnan(scores), scores.copy()
+        gaps[holes] = 0
+        present = self.sums(~holes) if holes.any() else np.tile(self.sizes[:, None], scores.shape[1])
+        means = self.sums(gaps) / np.maximum(present, 1e-30)
+        gaps -= means.take(self.labels, 0)
+        gaps[holes] = 0
+        gaps *= np.sqrt(self.weights)[:, None]
+        scale = np.sqrt(present.sum(0) * max(0.5, 1 - len(means) / len(scores)))
         return means, (gaps.T @ gaps).astype(np.float64) / scale / scale[:, None]
 
 
@@ -250,7 +249,7 @@ def _cluster(scores: Array, dummies: Array, classes: Ints, weights: Array, wante
     ]
     # A component is labelled by a row of its class, so that no two classes share a label.
     labels = (np.cumsum(sizes) - sizes)[classes]
-    points = np.hstack([np.nan_to_num(scores), 2 * dummies])
+    points = np.hstack([np.nan_to_num(scores), np.float32(2) * dummies])
     centres = [points[part][:count] for part, count in parts]
     for turn in range(ROUNDS if parts else 0):
         for (part, _), own in zip(parts, centres, strict=True):

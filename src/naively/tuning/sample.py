@@ -145,6 +145,6 @@ def draw_by_class(classes: Ints, most: int, generator: np.random.Generator) -> I
 def binnable_columns(rows: Rows) -> tuple[Ints, Ints]:
     """The category columns, and the number, date and flag columns whose shape is left to tuning."""
     schema, dense = rows.schema, not isinstance(rows.data.matrix, Sparse)
-    columns = schema.columns_of("gaussian", "bernoulli").tolist() if dense else []
-    numbers = [j for j in columns if schema.spec(j).kind == "flag" or not schema.spec(j).chosen]
-    return schema.columns_of("categorical"), np.array(numbers, np.intp)
+    columns = schema.columns_of("gaussian", "bernoulli")
+    free = np.array([dense and (spec.kind == "flag" or not spec.chosen) for spec in schema.specs])
+    return schema.columns_of("categorical"), columns[free[schema.spec_of[columns]]]

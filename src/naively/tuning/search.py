@@ -4,6 +4,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -31,7 +32,9 @@ AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
 PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 100
 LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
-SCORES_WORTH_THREADS = 30_000
+TRIAL_FOLDS, CLEAR_LOSS = 2, 1.0
+"""If they raise the validation loss of the first folds by this much, the other folds do not try them."""
+SCORES_WORTH_THREADS = 150_000
 FEWEST_STEPS, CORRECTION_SHARE = 3, 0.5
 """Few rows cannot tell whether corrections pay. A short descent, of which half is kept, usually does."""
 MOST_STEPS = 80
@@ -59,33 +62,26 @@ class Outcome:
 
 
 def search(sample: Sample) -> Outcome:
-    whole, most = sample.split, _most_interactions(sample)
-    fits: list[FoldFit] = []
-    for split in _folds(sample):
-        fits.append(FoldFit.of(sample, split, most, fits[-1].solution if fits else None))
-    guess = fits[0].solution
+    whole, (first, *others) = sample.split, _folds(sample)
+    anew, fitted = len(whole.classes) < ROWS_TO_SPARE, partial(FoldFit.of, sample, _most_interactions(sample))
+    fits = [fitted(first)]
+    with _threads_for(fits[0]):
+        fits += each(partial(fitted, guess=fits[0].solution), [*others, whole] if anew else others)
+    fit = fits.pop() if anew else fits[0]
     fits, balance, orders = _with_interactions(sample, fits)
-    descents = [_descent(fit, balance) for fit in fits]
+    descents = [_descent(fold, balance) for fold in fits]
     # Corrections belong to classes, which is unfair if the sample lacks some.
     count, steps = _best_step(descents, MOST_STEPS * (whole.count == sample.all_classes))
-    parts = [
-        contrasts(np.array([descent.base - descent.split.log_prior, step.scores]))
-        for descent, step in zip(descents, steps, strict=True)
-    ]
-    temperature, credit = _validate(fits, parts, [1.0, CORRECTION_SHARE]), _credit(descents)
-    temperature = replace(temperature, weights=credit * temperature.weights, bias=credit * temperature.bias)
-    chosen = sum((Counter(fit.interactions) for fit in fits), Counter())
-    fit, start = fits[0], steps[0] if len(whole.classes) >= ROWS_TO_SPARE else None
-    del fits, descents, steps, parts
-    if start is not None:
-        fit, count = fit.refit(whole), math.ceil(MORE_STEPS * count)
-    else:
-        fit = FoldFit.of(sample, whole, most, guess)
-        for order in orders:
-            # What the folds chose predicts as well as what one more search would find, or better.
-            best = [columns for columns, _ in chosen.most_common() if len(columns) == order]
-            fit = fit.with_chosen(best[: _room(sample, fit, order)])
-    descent = replace(_descent(fit, balance), start=start)
+    temperature, start = _temperature(fits, descents, steps), None if anew else steps[0].dual
+    chosen = sum((Counter(fold.interactions) for fold in fits), Counter())
+    if not anew:
+        fit, count, orders = fits[0].refit(whole), math.ceil(MORE_STEPS * count), []
+    del fits, descents, steps
+    for order in orders:
+        # What the folds chose predicts as well as what one more search would find, or better.
+        best = [columns for columns, _ in chosen.most_common() if len(columns) == order]
+        fit = fit.with_chosen(best[: _room(sample, fit, order)])
+    descent = _descent(fit, balance, start)
     for step in islice(descent, count + 1):  # noqa: B007
         pass
     return _outcome(fit, balance, descent.corrections(step), temperature)
@@ -101,6 +97,10 @@ def _folds(sample: Sample) -> list[Split]:
         for split in whole.folds(folds)[: folds if light and wanted > 1 else wanted]
         if split.weights.any()
     ]
+
+
+def _threads_for(fit: FoldFit) -> AbstractContextManager[None]:
+    return limited(None if fit.evidence.size > SCORES_WORTH_THREADS else 1)
 
 
 def _most_interactions(sample: Sample) -> int:
@@ -130,14 +130,18 @@ def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFi
     """Add pairs, then triples, where validation rows gain. Also the weights of the parts, and the orders kept."""
     balance, orders = _validate(fits, [fit.parts for fit in fits], [1.0] * len(PARTS)), []
     for order in 2, 3:
-        with limited(None if fits[0].evidence.size > SCORES_WORTH_THREADS else 1):
-            larger = each(partial(_grown, sample, order=order), fits)
+        larger, better = [*fits], balance
+        for some in slice(TRIAL_FOLDS), slice(TRIAL_FOLDS, None):
+            with _threads_for(fits[0]):
+                larger[some] = each(partial(_grown, sample, order=order), fits[some])
+            if any(map(operator.is_not, larger[some], fits[some])):
+                better = _validate(larger, [fit.parts for fit in larger], [1.0] * len(PARTS))
+            if better.cost > balance.cost + CLEAR_LOSS:
+                break
         paid_clearly = False
-        if not all(map(operator.is_, larger, fits)):
-            better = _validate(larger, [fit.parts for fit in larger], [1.0] * len(PARTS))
-            if (gain := balance.cost - better.cost) > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
-                fits, balance, paid_clearly = larger, better, gain > LEAST_GAINS[3]
-                orders.append(order)
+        if (gain := balance.cost - better.cost) > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
+            fits, balance, paid_clearly = larger, better, gain > LEAST_GAINS[3]
+            orders.append(order)
         if len(sample.rows.schema.used) > FEW_COLUMNS and not (
             paid_clearly and len(sample.order) >= ROWS_FOR_TRIPLES
         ):
@@ -158,11 +162,9 @@ def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], prior: list[float
     return replace(solution, cost=solution.cost + TRUST * float(expected @ expected) / 2)
 
 
-def _descent(fit: FoldFit, balance: Solution) -> Descent:
+def _descent(fit: FoldFit, balance: Solution, start: Array | None = None) -> Descent:
     scores = scores_of(fit.parts, fit.split.log_prior, balance.weights, balance.bias)
-    return Descent(
-        [features for found in fit.candidates if (features := found.features())], fit.split, scores
-    )
+    return Descent([x for found in fit.candidates if (x := found.features())], fit.split, scores, start)
 
 
 def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]:
@@ -177,15 +179,28 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
 
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]
-    best, least = 0, loss(kept)
+    best, losses = 0, [loss(kept)]
     patience = PATIENCE if len(descents) > 1 or descents[0].base.size >= STEADY_SCORES else LONG_PATIENCE
     for count in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
-        if (now := loss(latest)) < 0.999 * least - 0.1 or (count <= FEWEST_STEPS and len(descents) > 1):
-            best, kept, least = count, latest, now
-        elif count >= best + patience:
+        losses.append(loss(latest))
+        if losses[-1] < 0.999 * losses[best] - 0.1 or (count <= FEWEST_STEPS and len(descents) > 1):
+            best, kept = count, latest
+        # The loss of several folds is steady enough that two rises running are the end.
+        rising = len(descents) > 1 and count >= FEWEST_STEPS and losses[-3] < losses[-2] < losses[-1]
+        if rising or count >= best + patience:
             break
     return best, kept
+
+
+def _temperature(fits: Sequence[FoldFit], descents: Sequence[Descent], steps: Sequence[Step]) -> Solution:
+    """A factor for the weighted evidence and one for the corrections, and a bias."""
+    parts = [
+        contrasts(np.array([descent.base - descent.split.log_prior, step.scores - descent.base]))
+        for descent, step in zip(descents, steps, strict=True)
+    ]
+    found, credit = _validate(fits, parts, [1.0, CORRECTION_SHARE]), _credit(descents)
+    return replace(found, weights=credit * found.weights, bias=credit * found.bias)
 
 
 def _credit(descents: Sequence[Descent]) -> float:
@@ -199,7 +214,7 @@ def _credit(descents: Sequence[Descent]) -> float:
         if not len(held):
             continue
         weights, prior = validation.whole.astype(np.float64), np.exp(descent.split.log_prior[:, 0])
-        votes = validation.posterior(descent.base.take(held, 1))[0] / np.sqrt(prior)[:, None]
+        votes = validation.posterior(descent.held_base)[0] / np.sqrt(prior)[:, None]
         votes = votes - (votes @ weights / weights.sum())[:, None]
         votes -= prior @ votes
         agreement += votes.ravel()[validation.own] @ weights

@@ -1,16 +1,20 @@
 """Stacking: a weight for each term's scores, by Newton's method on the penalised log loss."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from naively.arrays import Array, Flags, Floats
+from naively.kernels.threads import each, spans
 from naively.tuning.splitter import Split, telling
 
 MOST_STEPS = 12
-NEAR_THE_END = 10
-"""A step that gains less than this many tolerances changes the curvature too little to measure it again."""
+NEAR_THE_END = 30
+"""After a step that gains less than this many tolerances, the curvature is updated and not measured again."""
+CELLS_A_TASK = 2_000_000
+LENGTHS = [3.0**-n for n in range(8)]
 BIAS_PULL = 1.0
 CURVATURE_CELLS = 100_000
 CURVATURE_ROWS = 4000
@@ -39,11 +43,17 @@ class Solution:
 
 def scores_of(evidence: Array, offset: Array, weights: Floats, bias: Floats) -> Array:
     """The (classes, rows) scores that weights and biases make of contrasts of shape (terms, classes - 1, rows)."""
-    scores = np.zeros((len(bias), evidence.shape[2]), np.float32)
+    scores = np.empty((len(bias), evidence.shape[2]), np.float32)
+    scores[:] = offset + bias.astype(np.float32)[:, None]
     flat = evidence.reshape(len(weights), scores[1:].size)
-    scores[1:] = (weights.astype(np.float32) @ flat).reshape(scores[1:].shape)
-    scores += offset + bias.astype(np.float32)[:, None]
+    for total in each(lambda part: weights[part].astype(np.float32) @ flat[part], _parts(evidence)):
+        scores[1:] += total.reshape(scores[1:].shape)
     return scores
+
+
+def _parts(evidence: Array) -> list[slice]:
+    """The terms in tasks for threads. Their number depends on the size alone, so that sums do too."""
+    return spans(len(evidence), CELLS_A_TASK * len(evidence) // max(1, evidence.size))
 
 
 def solve(
@@ -79,19 +89,24 @@ def solve(
         return float(losses @ split.weights + point @ (quadratic @ point / 2 + linear)), scores, probabilities
 
     point = np.concatenate([weights, np.zeros(free) if bias is None else bias[1:] - bias[0]])[:size]
-    (cost, scores, probabilities), gain = evaluate(point), np.inf
+    cost, scores, probabilities = evaluate(point)
+    gain, step, gradient = np.inf, 0 * point, 0 * point
     for _ in range(MOST_STEPS):
-        errors = split.errors(probabilities)[1:]
-        gradient = np.concatenate([flat @ errors.ravel(), errors.sum(1)])[:size] + quadratic @ point + linear
+        errors, before = split.errors(probabilities)[1:], gradient
+        slopes = each(partial(np.dot, b=errors.ravel()), [flat[part] for part in _parts(evidence)])
+        gradient = np.concatenate([*slopes, errors.sum(1)])[:size] + quadratic @ point + linear
         if gain > NEAR_THE_END * (tolerance := max(0.1, 3e-3 * abs(cost))):
             hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
+        else:
+            hessian = _updated(hessian, step, gradient - before)
         step = _least_nonnegative(hessian, hessian @ point - gradient, unbounded, point > 0) - point
-        for length in 3.0 ** -np.arange(8):
+        for length in LENGTHS:
             if (tried := evaluate(point + length * step))[0] < cost:
                 break
         else:
             break
-        point, gain = point + length * step, cost - tried[0]
+        step, gain = length * step, cost - tried[0]
+        point = point + step
         cost, scores, probabilities = tried
         if length == 1 and gain < tolerance:
             break
@@ -108,7 +123,12 @@ def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
         ends = np.cumsum(bend, dtype=np.float64)
         rows = np.searchsorted(ends, (np.arange(most) + 0.5) * (ends[-1] / most))
         weights = weights / np.maximum(bend, 1e-30) * np.float32(ends[-1] / most)
-    evidence, probabilities, weights = evidence.take(rows, 2), probabilities.take(rows, 1), weights[rows]
+    taken = each(partial(np.take, indices=rows, axis=2), [evidence[part] for part in _parts(evidence)])
+    evidence, probabilities, weights = (
+        np.concatenate(taken) if len(taken) > 1 else taken[0],
+        probabilities.take(rows, 1),
+        weights[rows],
+    )
     others = probabilities[1:]
     mean = np.einsum("tcr,cr->tr", evidence, others)
     # diag(p) - p p' has a square root in closed form, which turns the sum into one matrix product.
@@ -122,6 +142,14 @@ def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
     # The sums are in single precision, and copies of a column would make them singular.
     hessian.ravel()[:: len(hessian) + 1] += 1e-5 * np.abs(hessian.diagonal())
     return hessian
+
+
+def _updated(hessian: Floats, step: Floats, change: Floats) -> Floats:
+    """The BFGS update, which makes the Hessian agree with the gradient's change over the last step."""
+    if (bend := change @ step) <= 0:
+        return hessian
+    expected = hessian @ step
+    return hessian + np.outer(change, change / bend) - np.outer(expected, expected / (expected @ step))
 
 
 def _least_nonnegative(hessian: Floats, target: Floats, signed: Flags, guess: Flags) -> Floats:

@@ -164,10 +164,10 @@ class Split:
         rows = np.flatnonzero(self.held)
         return rows, Split.of(self.classes[rows], self.count, self.held[rows])
 
-    def take(self, rows: slice | Ints) -> "Split":
-        if len(classes := self.classes[rows]) == len(self.classes):
+    def first(self, rows: int) -> "Split":
+        if rows >= len(self.classes):
             return self
-        return Split(classes, self.count, self.whole[rows], self.held[rows])
+        return Split(self.classes[:rows], self.count, self.whole[:rows], self.held[:rows])
 
     def folds(self, count: int, seed: int = 0) -> list["Split"]:
         """Splits that between them hold out all the training weight. A tallied row is shared out."""
@@ -191,10 +191,9 @@ class Split:
         )
         return counts.astype(np.float32)
 
-    def posterior(self, scores: Array, base: Array | float = 0) -> tuple[Array, Array]:
-        """Probabilities, and each row's log loss, under the scores plus `base`."""
-        shifted = scores + base
-        shifted -= shifted.max(0)
+    def posterior(self, scores: Array) -> tuple[Array, Array]:
+        """Probabilities, and each row's log loss."""
+        shifted = scores - scores.max(0)
         # Smaller powers would be subnormal numbers, on which arithmetic crawls.
         own, odds = shifted.ravel().take(self.own), np.exp(np.maximum(shifted, -30, out=shifted), out=shifted)
         total = odds.sum(0)
@@ -203,7 +202,7 @@ class Split:
 
     def gain(self, scores: Array) -> float:
         """The log likelihood of the training rows under these scores and the prior, less that under the prior."""
-        losses = self.posterior(scores, self.log_prior)[1] + self.log_prior[self.classes, 0]
+        losses = self.posterior(scores + self.log_prior)[1] + self.log_prior[self.classes, 0]
         return -float(losses @ self.weights)
 
     def doubts(self, probabilities: Array) -> Array:
@@ -224,7 +223,7 @@ def telling(amounts: Array) -> Ints:
     >>> telling(np.array([0.5, 0.001, 0.0, 0.1])).tolist()
     [0, 3]
     """
-    return np.flatnonzero(amounts > NEGLIGIBLE * amounts.sum() / len(amounts))
+    return (amounts > NEGLIGIBLE * float(amounts.sum()) / len(amounts)).nonzero()[0]
 
 
 def contrasts(evidence: Array) -> Array:

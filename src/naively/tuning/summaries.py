@@ -50,7 +50,7 @@ def summaries(effects: Iterable[Effect], split: Split) -> list[TunedSummary]:
         groups.setdefault(effect.columns, []).append(effect)
     prior = split.totals / split.totals.sum()
     doubt, found = -float(split.totals @ np.log(prior)), []
-    scores = np.array([reduce(add, (part.scores for part in parts)) for parts in groups.values()], np.float64)
+    scores = np.array([reduce(add, (part.scores for part in parts)) for parts in groups.values()], np.float32)
     for (columns, parts), importance in zip(
         groups.items(), _importances(scores, split.whole, prior), strict=True
     ):
@@ -62,10 +62,10 @@ def summaries(effects: Iterable[Effect], split: Split) -> list[TunedSummary]:
     return sorted(found, key=lambda summary: -summary.importance)
 
 
-def _importances(scores: Floats, weights: Array, prior: Floats) -> list[float]:
+def _importances(scores: Array, weights: Array, prior: Floats) -> list[float]:
     """Of (terms, classes, rows) scores. For two classes each is the standard deviation of their difference."""
-    shares = weights[: scores.shape[2]] / weights[: scores.shape[2]].sum(dtype=np.float64)
+    shares = weights[: scores.shape[2]] / weights[: scores.shape[2]].sum()
     scores -= (scores @ shares)[:, :, None]
-    scores -= (prior @ scores)[:, None]
+    scores -= (prior.astype(np.float32) @ scores)[:, None]
     variances = np.square(scores, out=scores) @ shares @ prior
     return list(np.sqrt(variances / max(prior @ (1 - prior) / 2, 1e-12)).tolist())

@@ -18,7 +18,8 @@ from naively.kernels.sparse import Sparse
 from naively.model.scorer import Scorer
 from naively.stats.base import Classes
 from naively.tables.axes import CategoryAxis
-from naively.tables.lookup import Lookup, LookupStack
+from naively.tables.lookup import Lookup
+from naively.tables.stack import LookupStack
 
 MISSING = -1
 """The code that pandas gives a missing value, and `OrdinalEncoder` usually an unknown one."""

@@ -43,12 +43,18 @@ def to_probabilities(scores: Floats, base: Floats) -> None:
 
 def probabilities_of_one(scores: Floats, base: Floats) -> list[float]:
     """For scores of shape (1, classes). With a few classes, plain Python is quicker than either form."""
+    if len(base) == 2 and math.isfinite(
+        lead := (scores.item(0) + base.item(0)) - (scores.item(1) + base.item(1))
+    ):
+        odds = math.exp(-abs(lead))
+        more, less = 1 / (1 + odds), odds / (1 + odds)
+        return [more, less] if lead > 0 else [less, more]
     if len(base) <= FEW_CLASSES and math.isfinite(
         sum(joint := [*map(add, scores.tolist()[0], base.tolist())])
     ):
         top = max(joint)
-        total = sum(odds := [math.exp(score - top) for score in joint])
-        return [each / total for each in odds]
+        total = sum(powers := [math.exp(score - top) for score in joint])
+        return [power / total for power in powers]
     to_probabilities(scores, base)
     return list(scores[0].tolist())
 

@@ -73,9 +73,7 @@ class MarginalScorer(Scorer):
         return self._of(tables)
 
     def probabilities_of_one(self, row: Row) -> list[float]:
-        out = np.zeros((1, len(self.base)))
-        for part in self._whole._parts:
-            part.add_one(row, out)
+        out = self._whole._score_one(row)
         is_whole = abs(out.item(0)) > 0 or abs(out.item(-1)) > 0
         for column in self._often:
             is_whole = is_whole and row.values[column] is not NOT_GIVEN

@@ -11,7 +11,8 @@ from naively.data.schema import Schema
 from naively.kernels import posterior
 from naively.kernels.sparse import Sparse
 from naively.kernels.threads import each, spans
-from naively.tables.lookup import Lookup, LookupStack
+from naively.tables.lookup import Lookup
+from naively.tables.stack import LookupStack, RowScorer
 from naively.tables.table import Table
 
 # An array's blocks stay in the cache. A frame's are larger, since slicing each column has its cost.
@@ -76,10 +77,19 @@ class Scorer:
         return out, informed
 
     def probabilities_of_one(self, row: Row) -> list[float]:
-        out = np.zeros((1, len(self.base)))
-        for part in self._parts:
-            part.add_one(row, out)
-        return posterior.probabilities_of_one(out, self.base)
+        return posterior.probabilities_of_one(self._score_one(row), self.base)
+
+    @cached_property
+    def _score_one(self) -> Callable[[Row], Floats]:
+        def by_table(row: Row) -> Floats:
+            out = np.zeros((1, len(self.base)))
+            for table in self.tables:
+                table.add_one(row, out)
+            return out
+
+        others = [table for table in self.tables if not isinstance(table, Lookup)]
+        stack = self._parts[-1] if self._parts else None
+        return RowScorer(stack, others).scores if isinstance(stack, LookupStack) else by_table
 
     def _add(self, rows: Rows, out: Floats) -> None:
         for part in self._parts:

@@ -45,6 +45,8 @@ class CategoryAxis:
 
     def slot(self, row: Row) -> int:
         value = row.values[self.column]
+        if type(value) is float and math.isnan(value):
+            return self.size
         slot = self.slot_by_key.get(value) if type(value) is str else None
         return self.slot_of_key(row.key(self.column)) if slot is None else slot
 

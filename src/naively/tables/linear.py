@@ -16,7 +16,6 @@ from naively.kernels.threads import spans
 from naively.tables.table import Table, TermColumns
 
 BLOCK_CELLS = 1 << 18
-FEW_COLUMNS = 100
 ONLY_COUNTS = "Counts are 0 or more."
 _BITS_OF_INFINITY = np.float64(np.inf).view(np.uint64)
 
@@ -91,34 +90,18 @@ class Linear(Table):
             self._add_dense(dense(x[part]), rows, out[part])
 
     def add_one(self, row: Row, out: Floats) -> None:
-        values = row.floats(self.columns.tolist())
-        if (plain := self._plain) and math.isfinite(sum(values)):
-            bounds, slope = plain
-            inputs = [
-                (a if x < a else b if x > b else x) - c for x, (a, b, c) in zip(values, bounds, strict=True)
-            ]
-            inputs.append(1.0)
-            out += np.array(inputs, ndmin=2).dot(slope)
-        else:
-            self._add_dense(np.array([values]), row, out)
-
-    @cached_property
-    def _plain(self) -> tuple[list[list[float]], Floats] | None:
-        """For one row, where NumPy's set-up would cost most: each column's `_bounds`, and slopes over intercepts."""
-        if self._bounds is None or len(self.columns) > FEW_COLUMNS:
-            return None
-        return np.transpose(self._bounds).tolist(), np.vstack([self.slope, self._intercepts])
+        self._add_dense(row.numbers(self.columns), row, out)
 
     @cached_property
     def _packed(self) -> Floats:
         return pack(self.slope)
 
     @cached_property
-    def _intercepts(self) -> Floats:
+    def intercepts(self) -> Floats:
         return np.zeros(self.slope.shape[1]) if self.intercept is None else self.intercept.sum(0)
 
     @cached_property
-    def _bounds(self) -> tuple[Floats, Floats, Floats] | None:
+    def bounds(self) -> tuple[Floats, Floats, Floats] | None:
         """Set for a table that only clips and centres, as a discriminant's does."""
         if self.low is None or self.high is None or self.centre is None:
             return None
@@ -147,8 +130,8 @@ class Linear(Table):
         return bool(x.min(initial=0) >= least and x.max(initial=0) < np.inf)
 
     def _add_dense(self, x: Array, source: Rows | Row, out: Floats) -> None:
-        if self._bounds:
-            inputs, odd = clipped(x, *self._bounds)
+        if self.bounds:
+            inputs, odd = clipped(x, *self.bounds)
         else:
             inputs, odd = self._inputs(x), not self._is_clean(x)
         if odd:
@@ -160,7 +143,7 @@ class Linear(Table):
         with np.errstate(over="ignore", invalid="ignore"):
             out += inputs @ self.slope
         if self.intercept is not None:
-            out += self._intercepts
+            out += self.intercepts
         if self.log_factorial:
             out -= _log_factorials(inputs).sum(1, keepdims=True)
         if self.veto is not None:
@@ -173,7 +156,7 @@ class Linear(Table):
             if self.intercept is not None:
                 add_product(x.with_data(-np.isnan(x.data).astype(np.float64)), self.intercept, out)
         if self.intercept is not None:
-            out += self._intercepts
+            out += self.intercepts
         if self.log_factorial:
             out -= np.bincount(x.entry_rows(), _log_factorials(np.nan_to_num(x.data)), len(x))[:, None]
         if self.veto is not None:

@@ -276,7 +276,7 @@ def cells_of(column: Any) -> Cells:
             'Pass a list; from pandas, the frame itself or to_dict("list").'
         )
     library = type(column).__module__.partition(".")[0]
-    if library == "pandas" and type(column).__name__ == "Series":
+    if library in ("pandas", "polars") and type(column).__name__ == "Series":
         return _of_series(column)
     import narwhals as nw
 
@@ -294,14 +294,14 @@ def cells_of(column: Any) -> Cells:
 
 
 def _of_series(native: Any) -> Cells:
-    import narwhals as nw
-
     if isinstance(getattr(native, "dtype", None), np.dtype):
         return cells_of(native.to_numpy())
     if hasattr(getattr(native, "array", None), "codes"):
         return CategoricalCells(native.array.codes, native.array.categories.tolist())
     if type(native).__module__.startswith("polars") and (cells := _common_polars_cells(native)) is not None:
         return cells
+    import narwhals as nw
+
     series = nw.from_native(native, series_only=True).alias("")
     dtype = series.dtype
     if dtype == nw.String:
@@ -322,6 +322,8 @@ def _common_polars_cells(series: Any) -> Cells | None:
     import polars as pl
 
     dtype = series.dtype
+    if dtype == pl.String:
+        return StringCells(series)
     if isinstance(dtype, pl.Enum):
         distinct, codes = dtype.categories.to_list(), _enum_codes(series)
         if series.null_count():

@@ -182,9 +182,12 @@ def _of_columns(columns: Mapping[Any, Any]) -> Data:
 
 
 def _of_frame(x: Any) -> Data | None:
+    library = type(x).__module__.partition(".")[0]
+    if library == "polars" and type(x).__name__ == "DataFrame":
+        # The command line reads nothing else, and so is spared the import below.
+        return Data(len(x), x.width, lambda column: cells_of(x.to_series(column)), x.columns or None)
     import narwhals as nw
 
-    library = type(x).__module__.partition(".")[0]
     if library == "pyarrow" and hasattr(x, "schema") and not nw.dependencies.is_pyarrow_table(x):
         import pyarrow
 
@@ -210,8 +213,6 @@ def _of_frame(x: Any) -> Data | None:
             return _of_matrix(x.to_numpy(), names)
         if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
             return _of_matrix(Sparse.of(x.sparse.to_coo()), names)
-    if library == "polars":
-        return Data(len(x), len(keys), lambda column: cells_of(x.to_series(column)), names)
     if library == "pandas" and x.columns.nlevels == 1:
         return Data(len(x), len(keys), lambda column: cells_of(x[keys[column]]), names)
     frame = nw.from_native(x, eager_only=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from naively.arrays import Array, Floats, Ints
+from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.batch_tokenise import cut, runs_of
 from naively.kernels.constants import CLASS_BITS
 from naively.kernels.dispatch import TEXT, compiled_pays
@@ -52,7 +52,12 @@ class Bags(NamedTuple):
         tokens, places = sorted_pairs(self.tokens, np.arange(len(self.tokens)))
         kept, rows = np.ones(len(tokens), np.bool_), owners(self.rows).take(places)
         kept[places[1:][(tokens[1:] == tokens[:-1]) & (rows[1:] == rows[:-1]) & (tokens[1:] >= 0)]] = False
-        return Bags(pointers(kept)[self.rows], self.tokens[kept])
+        return self.where(kept)
+
+    def where(self, kept: Flags) -> "Bags":
+        """The same documents with only these tokens."""
+        places = np.flatnonzero(kept)
+        return Bags(places.searchsorted(self.rows), self.tokens[places])
 
 
 def index_documents(documents: Sequence[Document], views: Sequence[View]) -> list[tuple[Lexicon, Bags]]:
@@ -110,13 +115,7 @@ def count_cells(
     """
     weights = np.ones(len(codes)) if weights is None else np.ascontiguousarray(weights)
     if not compiled_pays(TEXT, len(documents.tokens) * 8e-8):
-        order = np.argsort(codes, kind="stable")
-        tokens, ranks = sorted_pairs(documents.tokens, np.argsort(order).repeat(documents.lengths))
-        keys, amounts = tokens << CLASS_BITS | codes[order].take(ranks), weights[order].take(ranks)
-        new = np.diff(keys, prepend=keys[:1] - 1) != 0
-        keys, counts = keys[new], np.bincount(np.cumsum(new), amounts)[1:].astype(np.float64)
-        kept = (keys >= 0) & (counts > 0)
-        return keys[kept], counts[kept]
+        return _count_in_numpy(documents, size, codes, classes, weights)
     from naively.kernels.compiled import bags
 
     if size * classes * TOKENS_A_DENSE_CELL < len(documents.tokens):
@@ -128,6 +127,23 @@ def count_cells(
     sorted_keys, sorted_counts = np.empty(found, np.int64), np.empty(found)
     bags.sort_by_token(keys[:found], counts, size, sorted_keys, sorted_counts)
     return sorted_keys, sorted_counts
+
+
+def _count_in_numpy(
+    documents: Bags, size: int, codes: Ints, classes: int, weights: Floats
+) -> tuple[Array, Floats]:
+    """A cell's weights are added in the order of the documents, as the compiled form adds them."""
+    documents = documents.where((documents.tokens >= 0) & (weights > 0).repeat(documents.lengths))
+    narrow, heaviest = np.min_scalar_type(size * classes + (1 << 16)), weights.max(initial=0)
+    cells = documents.tokens.astype(narrow) * classes + codes.astype(narrow).repeat(documents.lengths)
+    if ((weights == heaviest) | (weights == 0)).all():
+        cells, sizes = np.unique(cells, return_counts=True)
+        counts = np.cumsum(np.full(sizes.max(initial=0), heaviest)).take(sizes - 1)
+    else:
+        cells, places = np.unique(cells, return_inverse=True)
+        counts = np.bincount(places, weights.repeat(documents.lengths)).astype(np.float64)
+    tokens, codes = np.divmod(cells.astype(np.int64), classes)
+    return tokens << CLASS_BITS | codes, counts
 
 
 def _count_densely(

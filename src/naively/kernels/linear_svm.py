@@ -13,7 +13,7 @@ from naively.arrays import Array, Floats, Ints, aligned_zeros
 from naively.kernels.bags import Bags
 from naively.kernels.constants import INTERCEPT_VARIANCE, VECTOR
 from naively.kernels.dispatch import TEXT, compiled_pays, lone_kernel_pays
-from naively.kernels.spans import owners, pointers
+from naively.kernels.spans import pointers, ranges
 from naively.kernels.threads import compiling, each, shares, spans
 
 TRAININGS = 3
@@ -50,10 +50,10 @@ def _append(bags: Bags, numbers: Array, starts: Array, ends: Array, tokens: Arra
 
         linear_svm.append(*bags, numbers, starts, ends, tokens)
         return
-    kept = numbers[bags.tokens] >= 0
-    rows = pointers(kept)[bags.rows]
-    tokens[(starts - rows[:-1])[owners(rows)] + np.arange(rows[-1])] = numbers[bags.tokens[kept]]
-    ends[:] = starts + np.diff(rows)
+    features = Bags(bags.rows, numbers[bags.tokens])
+    features = features.where(features.tokens >= 0)
+    tokens[ranges(starts, features.lengths)] = features.tokens
+    ends[:] = starts + features.lengths
 
 
 def descend(

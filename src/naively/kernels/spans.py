@@ -37,7 +37,8 @@ class Spans(NamedTuple):
 
     def where(self, kept: Flags) -> "Spans":
         """The same documents with only these tokens."""
-        return Spans(self.data, self.starts[kept], self.ends[kept], pointers(kept)[self.rows])
+        places = np.flatnonzero(kept)
+        return Spans(self.data, self.starts[places], self.ends[places], places.searchsorted(self.rows))
 
 
 def encoded(text: str) -> bytes:

@@ -156,8 +156,8 @@ def with_rows(weights: Weights, tokens: Ints, rows: Floats, size: int) -> Weight
 
 
 def _add_in_numpy(weights: Weights, scores: Floats, documents: Bags, scales: Floats) -> None:
-    known = documents.tokens >= 0
-    rows, tokens = owners(documents.rows)[known], documents.tokens[known]
+    documents = documents.where(documents.tokens >= 0)
+    rows, tokens = owners(documents.rows), documents.tokens
     used = np.flatnonzero(counts := np.bincount(tokens)) if len(tokens) > _FEW_TOKENS else tokens
     if len(used) < len(tokens) and len(used) * scores.shape[1] <= _SMALL_TABLE:
         weights, tokens = DenseWeights(weights.of(used)), (np.cumsum(counts > 0) - 1)[tokens]

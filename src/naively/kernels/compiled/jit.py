@@ -5,6 +5,7 @@ does not notice a change in another file. So every signature is compiled as a fu
 under a name that also carries a digest of the shared code in `lanes.py`.
 """
 
+import importlib
 import re
 import zlib
 from collections.abc import Callable
@@ -25,6 +26,20 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 _REORDER = {"reassoc", "contract"}
 _ARGUMENT = re.compile(r"(const )?(\w+)(?:\[([^\]]*)\])?")
 _SHARED_CODE = zlib.crc32(Path(__file__).with_name("lanes.py").read_bytes())
+
+
+def _spare_scipy_linalg() -> None:
+    """Numba's first compile or load imports `scipy.linalg`, in 0.15 s, only to learn that SciPy is installed."""
+    from numba.np import linalg
+
+    probe, linalg.ensure_blas = linalg.ensure_blas, lambda: None
+    try:
+        importlib.import_module("numba.np.arraymath")
+    finally:
+        linalg.ensure_blas = probe
+
+
+_spare_scipy_linalg()
 
 
 class CompiledKernel:

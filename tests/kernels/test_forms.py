@@ -10,7 +10,7 @@ from naively.errors import DataError
 from naively.kernels import posterior
 from naively.kernels.class_counts import class_sums, clipped_sums, count_cells, count_codes
 from naively.kernels.codes import factorize, find_bins
-from naively.kernels.delimited import count_bytes, places_of
+from naively.kernels.delimited import places_of, survey
 from naively.kernels.moments import class_moments
 from naively.kernels.scores import add_lookups, add_quadratic, add_sparse_linear, pack
 from naively.kernels.sparse import Sparse
@@ -243,7 +243,7 @@ def test_clipped_sums_match_the_direct_formula(layout, rng):
 @pytest.mark.parametrize("data", [b"", b"a\n", b"\n" * 200, (b"x" * 70 + b"\n") * 30])
 def test_finding_a_byte(data):
     expected = [place for place, byte in enumerate(data) if byte == 10]
-    assert (places_of(data, b"\n").tolist(), count_bytes(data, b"\n")) == (expected, len(expected))
+    assert (places_of(data, b"\n").tolist(), survey(data)[0]) == (expected, len(expected))
 
 
 @pytest.mark.parametrize("weighted", [False, True])

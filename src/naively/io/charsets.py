@@ -10,7 +10,7 @@ import charset_normalizer
 
 from naively.errors import DataError
 from naively.io import limits
-from naively.kernels.delimited import count_bytes
+from naively.kernels.delimited import survey
 
 WINDOWS = "cp1252"
 NOT_UNICODE = "not UTF-8, so taken as Windows-1252 (--encoding)"
@@ -143,8 +143,10 @@ class DecodedText:
                 if len(rest) > limits.RECORD_BYTES:
                     raise limits.record_too_long(f"{self.source.name}, line {line:,}")
                 continue
-            piece = self._tidied(rest + memoryview(chunk)[:end] if rest or end < len(chunk) else chunk, line)
-            lines = count_bytes(piece, b"\n")
+            piece = rest + memoryview(chunk)[:end] if rest or end < len(chunk) else chunk
+            lines, plain = survey(piece)
+            if not plain:
+                lines, _ = survey(piece := self._tidied(piece, line))
             blank_lines += lines if _is_nearly_blank(piece, lines) else 0
             if blank_lines > _MOST_BLANK_LINES:
                 raise DataError(

@@ -10,11 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from naively.io.converters import trimmed, without_missing
+from naively.io.formats.delimited import Delimited
 from naively.io.limits import MEGABYTE
 from naively.io.table import Chunk, FileTable, RawCells, frame_of
 
 TYPE_SAMPLE_ROWS = 50_000
 _TYPE_SAMPLE_BYTES = 32 * MEGABYTE
+_LEEWAY = 2
 
 
 @dataclass(frozen=True)
@@ -45,29 +47,41 @@ def draw(
         first.append((index, chunk))
         if (rows := rows + len(chunk.lines)) > size:
             rest = itertools.chain((first.popleft() for _ in range(len(first))), numbered)
-            return _draw_lowest(tables, rest, size, seed)
+            foresee = all(isinstance(table, Delimited) and table.source.repeatable for table in tables)
+            return _draw_lowest(tables, rest, size, seed, foresee)
     parts = [[chunk.load(None, ()) for owner, chunk in first if owner == i] for i in range(len(tables))]
     flawed = any(x.faults or x.blank_rows or x.filled_height < len(x.lines) for part in parts for x in part)
     return RowSample([*map(_joined, tables, parts)], rows, True, not flawed)
 
 
 def _draw_lowest(
-    tables: Sequence[FileTable], chunks: Iterable[tuple[int, Chunk]], size: int, seed: int | None
+    tables: Sequence[FileTable],
+    chunks: Iterable[tuple[int, Chunk]],
+    size: int,
+    seed: int | None,
+    foresee: bool,
 ) -> RowSample:
+    """To `foresee` is to pass over keys that the bytes still to come should outdo, and to start again if not."""
     random, reservoirs = np.random.default_rng(seed), [_Reservoir(table) for table in tables]
-    threshold, rows = 1.0, 0
+    threshold, guess, rows, sizes = 1.0, 1.0, 0, [table.source.size or 0 for table in tables]
     for index, chunk in chunks:
         rows += len(chunk.lines)
+        if foresee and rows:
+            behind = sum(sizes[:index]) + tables[index].source.position
+            guess = min(guess, _LEEWAY * size / rows * behind / sum(sizes))
         keys = random.random(len(chunk.lines))
-        contenders = np.concatenate([keys[keys < threshold], *(reservoir.keys for reservoir in reservoirs)])
+        contenders = np.concatenate([keys[keys < min(threshold, guess)], *(x.keys for x in reservoirs)])
         if len(contenders) > size:
             threshold = min(threshold, float(np.partition(contenders, size)[size]))
-        if len(chosen := np.flatnonzero(keys < threshold)):
+        if len(chosen := np.flatnonzero(keys < min(threshold, guess))):
             cells = chunk.load(chosen, ())
             reservoirs[index].add(cells, keys[np.searchsorted(chunk.lines, cells.lines)])
         if len(contenders) > 2 * size:
             for reservoir in reservoirs:
                 reservoir.keep_below(threshold)
+    if guess < threshold:
+        again = ((index, chunk) for index, table in enumerate(tables) for chunk in table.chunks())
+        return _draw_lowest(tables, again, size, seed, foresee=False)
     return RowSample([reservoir.keep_below(threshold) for reservoir in reservoirs], rows, False)
 
 

@@ -154,13 +154,17 @@ def clipped_sums(
         present, _ = class_sums((~np.isnan(x)).view(np.uint8), classes, n_classes, weights)
         return present, class_sums(np.clip(x, low, high) - low, classes, n_classes, weights)[0]
     from naively.kernels.compiled import class_counts
+    from naively.kernels.compiled.lanes import WIDTH
+
+    columns, bounds = len(low), np.zeros((2, -(-len(low) // WIDTH) * WIDTH))
+    bounds[:, :columns] = low, high
 
     def add(rows: slice, out: Floats) -> int:
-        part = np.ascontiguousarray(x[rows])
-        return int(class_counts.sum_clipped(part, classes[rows], weights_of(weights, rows), low, high, out))
+        part = np.ascontiguousarray(x[rows], x.dtype if x.dtype.kind == "f" else np.float64)
+        return int(class_counts.sum_clipped(part, classes[rows], weights_of(weights, rows), bounds, out))
 
-    both, _ = _on_threads(add, len(x), x.size, (n_classes, 2 * x.shape[1]))
-    return both[:, : x.shape[1]], both[:, x.shape[1] :]
+    present, sums = np.split(_on_threads(add, len(x), x.size, (n_classes, bounds.size))[0], 2, 1)
+    return present[:, :columns], sums[:, :columns]
 
 
 def weights_of(weights: Floats | None, rows: slice) -> Floats:

@@ -19,14 +19,18 @@ SECONDS_PER_BYTE = 2.5e-9
 MOST_STRINGS = 1024
 
 
-def count_bytes(data: bytes, byte: bytes) -> int:
-    """`data.count(byte)`, but vectorised and without the interpreter lock."""
+def survey(data: bytes) -> tuple[int, bool]:
+    """The number of line feeds, and whether all is ASCII with no carriage return. Compiled, it is one pass."""
     array = np.frombuffer(data, np.uint8)
-    if not compiled_pays(GROUP, len(data) * 1e-10):
-        return sum(int(np.count_nonzero(array[part] == byte[0])) for part in spans(len(data), CACHED_BYTES))
+    if not compiled_pays(GROUP, len(data) * 2e-10):
+        feeds = sum(
+            int(np.count_nonzero(array[part] == ord("\n"))) for part in spans(len(data), CACHED_BYTES)
+        )
+        return feeds, data.isascii() and b"\r" not in data
     from naively.kernels.compiled import delimited
 
-    return int(delimited.find_byte(array, byte[0], np.empty(0, np.int64)))
+    feeds, odd = delimited.survey(array)
+    return feeds, not odd
 
 
 def places_of(data: bytes, byte: bytes) -> Array:

@@ -59,10 +59,10 @@ def _compiled_moments(x: Array, classes: Ints, n_classes: int, weights: Floats) 
     from naively.kernels.compiled.lanes import WIDTH
 
     columns, invalid = x.shape[1], False
-    whole_rows = x.flags.c_contiguous and x.dtype.kind == "f" and columns > 0 and np.isfinite(x[:8]).all()
+    whole_rows = x.dtype.kind == "f" and columns > 0 and np.isfinite(x[:8]).all()
     if whole_rows:
         totals, grouped = np.zeros(n_classes), np.zeros((n_classes, -(-columns // WIDTH), 3, WIDTH))
-        moments.of_whole_rows(x, classes, weights, totals, grouped)
+        moments.of_whole_rows(np.ascontiguousarray(x), classes, weights, totals, grouped)
         origin, first, second = grouped.transpose(2, 0, 1, 3).reshape(3, n_classes, -1)[:, :, :columns]
         weight = np.repeat(totals[:, None], columns, 1)
     if not (whole_rows and np.isfinite(second).all()):

@@ -4,7 +4,17 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.compiled.jit import inline, kernel
-from naively.kernels.compiled.lanes import CELLS_AHEAD, prefetch
+from naively.kernels.compiled.lanes import (
+    CELLS_AHEAD,
+    WIDTH,
+    greater,
+    load,
+    load_first,
+    prefetch,
+    splat,
+    store,
+    where_known,
+)
 
 TABLES_AT_ONCE, TILE = 8, 400
 
@@ -121,18 +131,20 @@ def sum_sparse(
     return invalid
 
 
-@kernel("const T[:, ::1], const i4[::1], const f8[::1], const f8[::1], const f8[::1], f8[:, ::1]")
-def sum_clipped(x: Array, classes: Ints, weights: Floats, low: Floats, high: Floats, out: Floats) -> int:
-    columns = x.shape[1]
+@kernel("const T[:, ::1], const i4[::1], const f8[::1], const f8[:, ::1], f8[:, ::1]")
+def sum_clipped(x: Array, classes: Ints, weights: Floats, bounds: Floats, out: Floats) -> int:
+    """For floats. `bounds` are the lows over the highs, in whole vectors, as is each half of a line of `out`."""
+    columns, width, zero = x.shape[1], bounds.shape[1], splat(0.0)
     for i in range(len(x)):
-        weight = weights[i] if len(weights) else 1.0
-        present, sums = out[classes[i], :columns], out[classes[i], columns:]
-        for j in range(0, columns, 8):
+        weight = splat(weights[i] if len(weights) else 1.0)
+        for j in range(0, columns, WIDTH):
             prefetch(x, i * columns + j + CELLS_AHEAD)
-        for j in range(columns):
-            present[j] += 0.0 if np.isnan(np.float64(x[i, j])) else weight
-        for j in range(columns):
-            value = np.float64(x[i, j])
-            value = value if value > low[j] else low[j]
-            sums[j] += weight * ((value if value < high[j] else high[j]) - low[j])
+            values, low, at = (
+                load_first(x, i * columns + j, columns - j),
+                load(bounds, j),
+                2 * width * classes[i] + j,
+            )
+            clipped = zero - greater(zero - greater(values, low), zero - load(bounds, width + j))
+            store(out, at, load(out, at) + where_known(values, weight))
+            store(out, at + width, load(out, at + width) + weight * (clipped - low))
     return 0

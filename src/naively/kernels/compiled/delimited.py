@@ -12,15 +12,32 @@ from naively.kernels.compiled.jit import inline, kernel
 from naively.kernels.compiled.lanes import bytes_equal, eight_bytes
 
 SKIP, NUMBER, CODE = range(3)
-LINE_FEED, MINUS, POINT, ZERO = b"\n-.0"
+LINE_FEED, CARRIAGE_RETURN, MINUS, POINT, ZERO = b"\n\r-.0"
 CELLS_AT_ONCE = 4096
 # Up to 15 digits and the power of ten are both exact, so one division rounds correctly (Clinger, 1990).
 MOST_DIGITS = 15
 POWERS = 10.0 ** np.arange(MOST_DIGITS + 1)
 FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
-ZEROS = np.uint64(0x3030303030303030)
+ZEROS, HIGH_BITS = np.uint64(0x3030303030303030), np.uint64(0x8080808080808080)
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 u8 = np.uint64
+
+
+@kernel("const u1[::1]")
+def survey(data: Array) -> tuple[int, bool]:
+    feeds, odd, whole = 0, u8(0), len(data) // 64 * 64
+    for at in range(0, whole, 64):
+        found = bytes_equal(data, at, LINE_FEED)
+        while found:
+            feeds += 1
+            found &= found - u8(1)
+        odd |= bytes_equal(data, at, CARRIAGE_RETURN)
+        for word in range(8):
+            odd |= eight_bytes(data, at + 8 * word) & HIGH_BITS
+    for byte in data[whole:]:
+        feeds += byte == LINE_FEED
+        odd |= u8(byte == CARRIAGE_RETURN or byte > 127)
+    return feeds, bool(odd)
 
 
 @kernel("const u1[::1], i8, i8[::1]")
@@ -83,7 +100,7 @@ def _read_numbers(data: Array, quote: int, befores: Ints, ends: Ints, out: Float
         if 0 < end - start <= 8:
             # Up to eight digits at once, padded with zeros in front: pairs, then fours, then all.
             word = (eight_bytes(data, start) ^ ZEROS) << u8(8 * (8 - end + start))
-            if not (word | (word + u8(0x7676767676767676))) & u8(0x8080808080808080):
+            if not (word | (word + u8(0x7676767676767676))) & HIGH_BITS:
                 word = (word * u8(10) + (word >> u8(8))) & u8(0x00FF00FF00FF00FF)
                 word = (word * u8(100) + (word >> u8(16))) & u8(0x0000FFFF0000FFFF)
                 out[row] = np.int64((word * u8(10_000) + (word >> u8(32))) & u8(0xFFFFFFFF))

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -172,9 +173,12 @@ class Source:
         for index, part in enumerate(self._plan.parts):
             part.table.may_code, source = isinstance(part.table, Delimited), part.table.source
             numbers = self._plain_numbers(index)
-            with closing(prefetched(self._chunks(index))) as chunks:
-                for chunk in chunks:
-                    if (batch := self._labels_alone(index, chunk)) is None:
+            with (
+                closing(prefetched(self._chunks(index))) as chunks,
+                closing(prefetched(map(partial(self._with_labels, index), chunks))) as labelled,
+            ):
+                for chunk, batch in labelled:
+                    if batch is None:
                         batch = self._typed(index, chunk.load(None, numbers))[0]
                         chosen.append(batch.take(np.searchsorted(batch.lines, choose(batch))).compact())
                     elif len(rows := np.searchsorted(chunk.lines, choose(batch))):
@@ -267,14 +271,14 @@ class Source:
         part = self._plan.parts[index]
         return {name for name, parsing in part.parsings.items() if parsing.plain} - set(part.kept.values())
 
-    def _labels_alone(self, index: int, chunk: Chunk) -> Batch | None:
+    def _with_labels(self, index: int, chunk: Chunk) -> tuple[Chunk, Batch | None]:
         """The labels stand in for the features too. None if the rows must be read whole."""
         part = self._plan.parts[index]
         own = part.columns[str(self.target)]
         if part.weight is not None or (cells := chunk.peek(own)) is None:
-            return None
+            return chunk, None
         labels, height = convert(cells.column(own), part.parsings[own], coded=True)[0], len(cells.lines)
-        return Batch(
+        return chunk, Batch(
             cells.frame, labels, frame_of([], height), cells.lines, np.full(height, index), self._places
         )
 

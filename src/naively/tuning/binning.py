@@ -59,7 +59,7 @@ class Binned:
         else:
             edges = fine.edges[cuts(self.mass[: fine.size], most)]
             axis = BinAxis(fine.column, np.union1d(edges, self.steps) if len(self.steps) else edges)
-            slots = [0, *np.searchsorted(axis.edges, fine.edges, "right").tolist()]
+            slots = [0, *axis.edges.searchsorted(fine.edges, "right").tolist()]
         renamed = np.array([*slots, axis.size, axis.size + 1], np.int32)
         mass = np.bincount(renamed, self.mass, axis.size + 2).astype(np.float64)
         return Binned(axis, renamed.take(self.codes), mass, finest=self)
@@ -152,8 +152,9 @@ def cuts(mass: Floats, most: int) -> Ints:
         if capped.max() <= 1.05 * cap:
             break
         capped = np.minimum(mass, cap)
-    ends = np.cumsum(capped)
-    return np.flatnonzero(np.diff(((ends - capped / 2) * (most / ends[-1])).astype(np.intp)))
+    ends = capped.cumsum()
+    bins = ((ends - capped / 2) * (most / ends[-1])).astype(np.intp)
+    return (bins[1:] > bins[:-1]).nonzero()[0]
 
 
 def quantile_edges(values: Floats, most: int, weights: Array | None = None) -> Floats:
@@ -171,7 +172,9 @@ def quantile_edges(values: Floats, most: int, weights: Array | None = None) -> F
     heavy = counts >= counts.sum() / most
     below = heavy[:-1] & (counts[:-1] >= SPIKE * counts[1:])
     above = heavy[1:] & (counts[1:] >= SPIKE * counts[:-1])
-    after = np.union1d(cuts(mass.astype(np.float64), most), np.flatnonzero(below | above))
+    cut = below | above
+    cut[cuts(mass.astype(np.float64), most)] = True
+    after = cut.nonzero()[0]
     low, high = distinct[after], distinct[after + 1]
     if (below | above).any() and np.median(counts) == 1 and (distinct % 1).any():
         low, high = _hugging(low, high, below[after], above[after])

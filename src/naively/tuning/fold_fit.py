@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -68,7 +69,7 @@ class FoldFit:
     @cached_property
     def weights(self) -> list[Floats]:
         """Each candidate's."""
-        return np.split(self.solution.weights, np.cumsum([found.size for found in self.candidates])[:-1])
+        return by_candidate(self.solution.weights, self.candidates)
 
     @cached_property
     def interactions(self) -> dict[tuple[int, ...], float]:
@@ -153,21 +154,26 @@ class FoldFit:
     @cached_property
     def parts(self) -> Array:
         """The contrasts of every row in each part of `mixing`. Validation gives each part one more weight."""
-        length, ends = len(self.split.classes), np.cumsum([found.size for found in self.candidates])
+        length = len(self.split.classes)
         if self.evidence.shape[2] == length:
             parts = np.tensordot(self.mixing.astype(np.float32), self.evidence, 1)
         else:
             parts = np.zeros((len(self.mixing), self.split.count - 1, length), np.float32)
             for part, mix in zip(parts, self.mixing, strict=True):
-                for found, weights in zip(self.candidates, np.split(mix, ends[:-1]), strict=True):
+                for found, weights in zip(self.candidates, by_candidate(mix, self.candidates), strict=True):
                     if weights.any():
                         part += _left_out(found, self.split, length, weights)
         parts[0] += contrasts(self.solution.bias[:, None])
         return parts
 
 
+def by_candidate(weights: Floats, candidates: Sequence[Candidate]) -> list[Floats]:
+    ends = accumulate(found.size for found in candidates)
+    return [weights[end - found.size : end] for found, end in zip(candidates, ends, strict=True)]
+
+
 def _roles(candidates: Sequence[Candidate]) -> Array:
-    return np.repeat([found.role for found in candidates], [found.size for found in candidates])
+    return np.array([found.role for found in candidates]).repeat([found.size for found in candidates])
 
 
 def _left_out(candidate: Candidate, split: Split, length: int, weights: Floats | None = None) -> Array:
@@ -185,9 +191,8 @@ def _left_out(candidate: Candidate, split: Split, length: int, weights: Floats |
 
 def _weigh(evidence: Array, split: Split, roles: Array, start: Floats, bias: Floats | None) -> Solution:
     """Weights are drawn toward zero, and those of columns, and of interactions, toward each other."""
-    quadratic = PULL_TO_ZERO * np.eye(len(roles))
-    for role in "column", "interaction":
-        alike = (roles == role).astype(np.float64)
-        quadratic += PULL_TOGETHER * (np.diag(alike) - np.outer(alike, alike) / max(1, alike.sum()))
-    penalty = Penalty(quadratic, INTERACTION_COST * (roles == "interaction"))
+    alike = np.array([roles == "column", roles == "interaction"], np.float64)
+    means = alike.T / np.maximum(alike.sum(1), 1) @ alike
+    quadratic = np.diag(PULL_TO_ZERO + PULL_TOGETHER * alike.sum(0)) - PULL_TOGETHER * means
+    penalty = Penalty(quadratic, INTERACTION_COST * alike[1])
     return solve(evidence, split.first(evidence.shape[2]), penalty, start, bias)

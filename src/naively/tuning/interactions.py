@@ -54,11 +54,12 @@ def best_interactions(
     views = [x.view(16 if order == 2 and isinstance(x.axis, CategoryAxis) else 5) for x in columns]
     codes = np.array([view.codes.take(rows) for view in views], np.int32)
     pairs = joint_gains(codes, None, *residuals, DAMPING)
-    pairs += np.triu(pairs, 1).swapaxes(1, 2)
+    above = np.arange(len(codes))[:, None] < np.arange(len(codes))
+    pairs += (pairs * above).swapaxes(1, 2)
     alone = pairs.diagonal(0, 1, 2)
     # A joint table also explains whatever its parts would alone, which is no reason for it.
     found, beyond = (
-        np.column_stack(np.triu_indices(len(codes), 1)),
+        np.argwhere(above),
         pairs - alone[:, :, None] - alone[:, None],
     )
     joint, net = pairs[:, *found.T], beyond[:, *found.T]

@@ -61,8 +61,8 @@ def with_margins(counts: Array, kernels: Sequence[Array | None]) -> list[Array]:
     """The smoothed tables and, for an interaction, each axis's smoothed margin in a shape that broadcasts."""
     parts, axes = [smoothed(counts, kernels)], range(2, counts.ndim)
     for axis, kernel in zip(axes, kernels, strict=True) if len(axes) > 1 else ():
-        margin = counts.sum(tuple(other for other in axes if other != axis), keepdims=True)
-        parts.append(smoothed(margin.reshape(*counts.shape[:2], -1), [kernel]).reshape(margin.shape))
+        margin = smoothed(np.einsum(counts, [0, 1, *axes], [0, 1, axis]), [kernel])
+        parts.append(margin.reshape(*counts.shape[:2], *(-1 if x == axis else 1 for x in axes)))
     return parts
 
 

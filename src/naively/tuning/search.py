@@ -14,7 +14,7 @@ import numpy as np
 from naively.arrays import Array, Floats
 from naively.kernels.threads import each, limited
 from naively.tuning.corrections import Descent, Step
-from naively.tuning.fold_fit import PARTS, FoldFit
+from naively.tuning.fold_fit import PARTS, FoldFit, by_candidate
 from naively.tuning.interactions import bins_of
 from naively.tuning.sample import Sample
 from naively.tuning.solver import Penalty, Solution, scores_of, solve
@@ -155,7 +155,7 @@ def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], prior: list[float
     classes = np.concatenate([split.classes for split in splits])
     validation = Split.of(classes, fits[0].split.count, np.concatenate([split.whole for split in splits]))
     evidence = np.concatenate([part.take(rows, 2) for part, rows in zip(parts, held, strict=True)], 2)
-    expected = np.pad(prior, (0, len(evidence) - len(prior)))
+    expected = np.array(prior + [0.0] * (len(evidence) - len(prior)))
     solution = solve(
         evidence, validation, Penalty.ridge(TRUST, expected), expected, offset=fits[0].split.log_prior
     )
@@ -227,9 +227,7 @@ def _outcome(
     fit: FoldFit, balance: Solution, corrections: tuple[list[Floats], Floats], temperature: Solution
 ) -> Outcome:
     overall, corrected = temperature.weights.tolist()
-    weights = np.split(
-        overall * balance.weights @ fit.mixing, np.cumsum([x.size for x in fit.candidates])[:-1]
-    )
+    weights = by_candidate(overall * balance.weights @ fit.mixing, fit.candidates)
     found, weighed = iter(corrections[0]), []
     for candidate, own in zip(fit.candidates, weights, strict=True):
         change = corrected * next(found) if candidate.features() else np.zeros(0)

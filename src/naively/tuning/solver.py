@@ -8,7 +8,7 @@ import numpy as np
 
 from naively.arrays import Array, Flags, Floats
 from naively.kernels.threads import each, spans
-from naively.tuning.splitter import Split, telling
+from naively.tuning.splitter import NEGLIGIBLE, Split
 
 MOST_STEPS = 12
 NEAR_THE_END = 30
@@ -72,7 +72,7 @@ def solve(
     Weights are 0 or more unless `signed`. `offset` is added to the scores, and defaults to the log prior.
     """
     terms, free = evidence.shape[:2]
-    flat = evidence.reshape(terms, free * evidence.shape[2])
+    flats = [evidence.reshape(terms, free * evidence.shape[2])[part] for part in _parts(evidence)]
     fixed = split.log_prior if offset is None else offset
     size = terms + free * fit_bias
     quadratic, linear = np.zeros((size, size)), np.append(penalty.linear, np.zeros(size - terms))
@@ -81,7 +81,7 @@ def solve(
     unbounded = signed | (np.arange(size) >= terms)
 
     def bias_at(point: Floats) -> Floats:
-        return np.append(0, point[terms:]) if fit_bias else np.zeros(split.count)
+        return np.concatenate([[0.0], point[terms:]]) if fit_bias else np.zeros(split.count)
 
     def evaluate(point: Floats) -> tuple[float, Array, Array]:
         scores = scores_of(evidence, fixed, point[:terms], bias_at(point))
@@ -93,7 +93,7 @@ def solve(
     gain, step, gradient = np.inf, 0 * point, 0 * point
     for _ in range(MOST_STEPS):
         errors, before = split.errors(probabilities)[1:], gradient
-        slopes = each(partial(np.dot, b=errors.ravel()), [flat[part] for part in _parts(evidence)])
+        slopes = each(partial(np.dot, b=errors.ravel()), flats)
         gradient = np.concatenate([*slopes, errors.sum(1)])[:size] + quadratic @ point + linear
         if gain > NEAR_THE_END * (tolerance := max(0.1, 3e-3 * abs(cost))):
             hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
@@ -115,20 +115,17 @@ def solve(
 
 
 def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
-    """The Hessian of the log loss. On a large sample, rows are drawn as often as they bend it."""
+    """The Hessian of the log loss, from rows drawn systematically, each with a chance as great as its bend."""
     terms, free, _ = evidence.shape
-    most = min(CURVATURE_ROWS, max(3 * terms + free, CURVATURE_CELLS // max(1, terms * free)))
+    draws = min(CURVATURE_ROWS, max(3 * terms + free, CURVATURE_CELLS // max(1, terms * free)))
     bend = weights * (1.001 - probabilities.max(0))
-    if len(rows := telling(bend)) > most:
-        ends = np.cumsum(bend, dtype=np.float64)
-        rows = np.searchsorted(ends, (np.arange(most) + 0.5) * (ends[-1] / most))
-        weights = weights / np.maximum(bend, 1e-30) * np.float32(ends[-1] / most)
-    taken = each(partial(np.take, indices=rows, axis=2), [evidence[part] for part in _parts(evidence)])
-    evidence, probabilities, weights = (
-        np.concatenate(taken) if len(taken) > 1 else taken[0],
-        probabilities.take(rows, 1),
-        weights[rows],
-    )
+    ends = bend.cumsum(dtype=np.float64)
+    gap = max(ends[-1] * max(1 / draws, NEGLIGIBLE / len(ends)), 1e-30)
+    marks = np.concatenate([[0], (ends / gap + 0.5).astype(np.intp)])
+    rows = (marks[1:] > marks[:-1]).nonzero()[0]
+    weights = weights[rows] * np.maximum(np.float32(gap) / bend[rows], 1)
+    taken = each(lambda part: evidence[part].take(rows, 2), _parts(evidence))
+    evidence, probabilities = np.concatenate(taken) if taken[1:] else taken[0], probabilities.take(rows, 1)
     others = probabilities[1:]
     mean = np.einsum("tcr,cr->tr", evidence, others)
     # diag(p) - p p' has a square root in closed form, which turns the sum into one matrix product.
@@ -149,7 +146,9 @@ def _updated(hessian: Floats, step: Floats, change: Floats) -> Floats:
     if (bend := change @ step) <= 0:
         return hessian
     expected = hessian @ step
-    return hessian + np.outer(change, change / bend) - np.outer(expected, expected / (expected @ step))
+    sides = np.array([change, expected])
+    updated: Floats = hessian + sides.T / [bend, -(expected @ step)] @ sides
+    return updated
 
 
 def _least_nonnegative(hessian: Floats, target: Floats, signed: Flags, guess: Flags) -> Floats:

@@ -32,7 +32,7 @@ OWN_WEIGHTS = 128
 ROWS_A_WEIGHT = 12
 UNTRIED_COLUMNS = 64
 MOST_CORRECTED_VALUES = 1000
-MOST_CELLS = 100_000
+FEW_CELLS, MOST_CELLS = 2000, 100_000
 IDLE_BINS = 8
 """A table that scores nothing is still counted, coarsely, for drift and for classes that come later."""
 
@@ -281,13 +281,18 @@ class LookupCandidate(Candidate):
 
 
 def _evidence(lookups: Sequence[TunedLookup], counts: Sequence[Floats], units: Floats) -> list[Floats]:
-    """Each table's, from its counts of shape (classes, *slots). Tables of one shape are worked out together."""
+    """Each table's, from its counts of shape (classes, *slots). Tables of like shapes are padded to one."""
     groups: dict[tuple[float, ...], list[int]] = {}
     for place, own in enumerate(counts):
-        groups.setdefault((place * own.size // MOST_CELLS, lookups[place].lift, *own.shape), []).append(place)
+        shape = map(int.bit_length, own.shape) if own.size < FEW_CELLS else [-n for n in own.shape]
+        groups.setdefault((place * own.size // MOST_CELLS, lookups[place].lift, *shape), []).append(place)
     found: dict[int, Floats] = {}
     for places in groups.values():
-        rows, alike = np.stack([counts[place] for place in places], 1), [lookups[place] for place in places]
+        classes, *widest = map(max, zip(*(counts[place].shape for place in places), strict=True))
+        rows, alike = np.zeros((classes, len(places), *widest)), [lookups[place] for place in places]
+        corners = [(slice(None), n, *map(slice, counts[place].shape[1:])) for n, place in enumerate(places)]
+        for place, corner in zip(places, corners, strict=True):
+            rows[corner] = counts[place]
         slots, ones = tuple(range(2, rows.ndim)), [1] * (rows.ndim - 2)
         rows /= units.reshape(-1, 1, *ones)
         totals = rows.sum(slots, keepdims=True)
@@ -302,7 +307,7 @@ def _evidence(lookups: Sequence[TunedLookup], counts: Sequence[Floats], units: F
         parts = with_margins(rows, kernels)
         total, shrinks = np.maximum(totals.sum(0), 1e-300), np.reshape([x.shrink for x in alike], (-1, *ones))
         evidence = log_ratios(parts, [part.sum(0) for part in parts], totals, total, shrinks)
-        found.update(zip(places, evidence.swapaxes(0, 1), strict=True))
+        found.update(zip(places, map(evidence.__getitem__, corners), strict=True))
     return [found[place] for place in range(len(counts))]
 
 

@@ -1,6 +1,8 @@
 """Cut a column into slots, and say which slots are neighbours."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +82,7 @@ class Smoother:
 
     mass: Array
     ordered: Ints
-    _options: dict[tuple[float, ...], Array | None] = field(default_factory=dict)
+    _results: dict[Hashable, Array | None] = field(default_factory=dict)
 
     def kernels(self, bandwidths: Floats) -> Array | None:
         """How much each slot's rows count in each other slot. None is not at all.
@@ -103,10 +105,14 @@ class Smoother:
         return kernels
 
     def options(self, bandwidths: tuple[float, ...]) -> Array | None:
-        """Of shape (bandwidths, tables, slots, slots). They are the same in every fold."""
-        if bandwidths not in self._options:
-            self._options[bandwidths] = self.kernels(np.array(bandwidths)[:, None])
-        return self._options[bandwidths]
+        """Of shape (bandwidths, tables, slots, slots)."""
+        return self.kernels(np.array(bandwidths)[:, None])
+
+    def once(self, work: Callable[["Smoother", Any], Array | None], setting: Hashable) -> Array | None:
+        """`work(self, setting)`, remembered, since it is the same in every fold."""
+        if (work, setting) not in self._results:
+            self._results[work, setting] = work(self, setting)
+        return self._results[work, setting]
 
 
 def step_edges(values: Floats, classes: Ints, count: int) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints, is_sparse
 from naively.caching import cached_property
 from naively.kernels.cells import gather, scatter
+from naively.tuning.binning import Smoother
 from naively.tuning.loo_evidence import Grid
 from naively.tuning.splitter import Split, telling
 
@@ -54,18 +55,18 @@ class CellFeatures:
 
     @cached_property
     def _covariances(self) -> list[Array | None]:
-        """Corrections along an axis are smooth, average zero over the rows, and are zero in an empty slot."""
-        found: list[Array | None] = []
-        for smoother in self._grid.smoothers:
-            if (mass := smoother.mass).shape[1] > MOST_SMOOTHED_SLOTS:
-                found.append(None)
-                continue
-            both = smoother.kernels(np.array([[BROAD], [NARROW]]))
-            shares = (mass / mass.sum(1, keepdims=True))[:, None]
-            centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
-            spread = centre if both is None else centre @ (both[0] + self._narrow * (both[1] - both[0]))
-            found.append(spread @ centre.swapaxes(1, 2))
-        return found
+        return [x.once(_covariance, self._narrow) for x in self._grid.smoothers]
+
+
+def _covariance(smoother: Smoother, narrow: float) -> Array | None:
+    """Corrections along an axis are smooth, average zero over the rows, and are zero in an empty slot."""
+    if (mass := smoother.mass).shape[1] > MOST_SMOOTHED_SLOTS:
+        return None
+    both, shares = smoother.options((BROAD, NARROW)), (mass / mass.sum(1, keepdims=True))[:, None]
+    centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
+    spread = centre if both is None else centre @ (both[0] + narrow * (both[1] - both[0]))
+    covariance: Array = spread @ centre.swapaxes(1, 2)
+    return covariance
 
 
 Features: TypeAlias = SlopeFeatures | CellFeatures

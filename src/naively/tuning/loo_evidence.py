@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -46,14 +47,17 @@ def smoothed(tables: Array, kernels: Sequence[Array | None]) -> Array:
 def rows_at_rate(count: Array, class_total: Array, cell_total: Array, total: Array | float) -> Array:
     """The rows that a cell would hold if all were spread like those of one class."""
     rows: Array = count * (total / (class_total + POOLED_ROWS))
-    return rows + cell_total * (POOLED_ROWS / (class_total + POOLED_ROWS))
+    rows += cell_total * (POOLED_ROWS / (class_total + POOLED_ROWS))
+    return rows
 
 
 def likelihood_ratio(
     count: Array, class_total: Array, cell_total: Array, total: Array | float, shrink: Array
 ) -> Array:
     """P(cell | class) / P(cell), drawn toward 1. It is exactly 1 for an empty cell or an empty class."""
-    ratio: Array = (rows_at_rate(count, class_total, cell_total, total) + shrink) / (cell_total + shrink)
+    ratio = rows_at_rate(count, class_total, cell_total, total)
+    ratio += shrink
+    ratio /= cell_total + shrink
     return ratio
 
 
@@ -83,8 +87,9 @@ def log_ratios(
         np.log(likelihood_ratio(np.maximum(part - left_out, 0), others, rows, total, shrink))
         for part, rows in zip(parts, pooled, strict=True)
     )
-    evidence: Array = joint - OVERLAP * pooled[0] / (pooled[0] + shrink) * sum(alone) if alone else joint
-    return evidence
+    if alone:
+        joint -= OVERLAP * pooled[0] / (pooled[0] + shrink) * reduce(np.add, alone)
+    return np.asarray(joint)
 
 
 @dataclass
@@ -160,7 +165,7 @@ class CountTables:
         elif order > 1 and len(split.classes) >= ROWS_FOR_APART:
             widths = BANDWIDTHS_APART
             options = list(itertools.product(range(len(widths)), repeat=order))
-        offered, counts = [x.options(widths) for x in grid.smoothers], _count(grid, split)
+        offered, counts = [x.once(Smoother.options, widths) for x in grid.smoothers], _count(grid, split)
         tried = [[*map(_chosen, offered, option)] for option in options]
         shrinks = np.array(SHRINKS[order] if shrink is None else [shrink], np.float32)
         if split.groups is None:
@@ -198,16 +203,24 @@ class CountTables:
         grid, split, weights = self.grid, self.split, weights.astype(np.float32)
         by_cell = np.repeat(weights, grid.size // len(weights))
         if split.is_whole:
-            own = gather(self._places(None), (self._without_one * by_cell).reshape(-1, 1)) * split.units
+            own = gather(self._places(None), (self._tables[1] * by_cell).reshape(-1, 1)) * split.units
         else:
             own = weights @ self._left_out(None)
         total: Array = gather(grid.cells, (contrasts(self.table) * by_cell).T) + own * split.signs
         return total
 
-    @cached_property
+    @property
     def table(self) -> Array:
         """The evidence, of shape (classes, all cells)."""
-        return log_ratios(*self._smoothed).reshape(self.split.count, -1)
+        return self._tables[0]
+
+    @cached_property
+    def _tables(self) -> tuple[Array, Array]:
+        """`table`, and how it changes for a class if one of its rows leaves the cell."""
+        left_out = np.arange(2, dtype=np.float32).reshape(2, *[1] * self.counts.ndim)
+        table, change = log_ratios(*self._smoothed, left_out).reshape(2, self.split.count, -1)
+        change -= table
+        return table, change
 
     @cached_property
     def _smoothed(self) -> tuple[list[Array], list[Array], Array, float, Array]:
@@ -215,12 +228,6 @@ class CountTables:
         totals, shrinks = self.split.totals.astype(np.float32), self.shrinks.astype(np.float32)
         pooled = [part.sum(0) for part in parts]
         return parts, pooled, totals.reshape(-1, 1, *ones), float(totals.sum()), shrinks.reshape(-1, *ones)
-
-    @cached_property
-    def _without_one(self) -> Array:
-        """How `table` changes for a class if one of its rows leaves the cell."""
-        change: Array = log_ratios(*self._smoothed, 1).reshape(self.table.shape) - self.table
-        return change
 
     def _places(self, length: int | None) -> Ints:
         """Of shape (tables, rows): where in `table` the first rows meet their own class."""
@@ -230,7 +237,7 @@ class CountTables:
         """Of shape (tables, rows): how leaving a row out changes the evidence for its own class."""
         places, units = self._places(length), self.split.units[:length]
         if self.split.is_whole:
-            whole: Array = self._without_one.take(places) * units
+            whole: Array = self._tables[1].take(places) * units
             return whole
         parts, pooled, totals, total, shrinks = self._smoothed
 

@@ -158,6 +158,14 @@ class TestLongFiles:
         tenths = np.bincount(np.concatenate(draws[1:]).astype(int) // 300)
         assert np.abs(tenths - 270).max() < 4 * np.sqrt(270)
 
+    @pytest.mark.parametrize("long_rows", [range(1000), range(2800, 3000)], ids=["first", "last"])
+    def test_a_sample_does_not_depend_on_the_length_of_the_rows(self, save, long_rows):
+        def drawn(cell):
+            with open_data(save(long_file(cell=cell))) as source:
+                return source.sample(100, 1).features["n"].to_list()
+
+        assert drawn(lambda i: "x" * (2000 if i in long_rows else 1)) == drawn(lambda i: "x")
+
     def test_blank_rows_keep_their_place_across_blocks(self, save):
         path = save("Body Mass,seen\n" + "1,\n" * 700 + ",\n" * 3000 + "2,\n" + ",\n" * 3000)
         with open_data(path, expected=MODEL) as source:

@@ -243,7 +243,14 @@ def test_clipped_sums_match_the_direct_formula(layout, rng):
 @pytest.mark.parametrize("data", [b"", b"a\n", b"\n" * 200, (b"x" * 70 + b"\n") * 30])
 def test_finding_a_byte(data):
     expected = [place for place, byte in enumerate(data) if byte == 10]
-    assert (places_of(data, b"\n").tolist(), survey(data)[0]) == (expected, len(expected))
+    assert places_of(data, b"\n").tolist() == expected
+    assert survey(data) == (len(expected), True)
+
+
+@pytest.mark.parametrize("odd", [b"\r", b"\x80", "é".encode()])
+def test_a_survey_finds_a_carriage_return_or_a_byte_beyond_ascii_anywhere(odd):
+    lines = b"a,b~\n" * 30
+    assert {survey(lines[:at] + odd + lines[at:]) for at in range(len(lines) + 1)} == {(30, False)}
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -160,7 +160,7 @@ def cuts(mass: Floats, most: int) -> Ints:
         capped = np.minimum(mass, cap)
     ends = capped.cumsum()
     bins = ((ends - capped / 2) * (most / ends[-1])).astype(np.intp)
-    return (bins[1:] > bins[:-1]).nonzero()[0]
+    return np.nonzero(bins[1:] > bins[:-1])[0]
 
 
 def quantile_edges(values: Floats, most: int, weights: Array | None = None) -> Floats:

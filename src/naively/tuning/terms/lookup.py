@@ -290,7 +290,9 @@ def _evidence(lookups: Sequence[TunedLookup], counts: Sequence[Floats], units: F
     for places in groups.values():
         classes, *widest = map(max, zip(*(counts[place].shape for place in places), strict=True))
         rows, alike = np.zeros((classes, len(places), *widest)), [lookups[place] for place in places]
-        corners = [(slice(None), n, *map(slice, counts[place].shape[1:])) for n, place in enumerate(places)]
+        corners: list[Any] = [
+            (slice(None), n, *map(slice, counts[place].shape[1:])) for n, place in enumerate(places)
+        ]
         for place, corner in zip(places, corners, strict=True):
             rows[corner] = counts[place]
         slots, ones = tuple(range(2, rows.ndim)), [1] * (rows.ndim - 2)

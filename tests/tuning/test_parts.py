@@ -10,11 +10,12 @@ from scipy.special import log_softmax
 
 from naively.kernels.cells import gather, joint_gains, scatter
 from naively.kernels.dispatch import forcing
+from naively.kernels.threads import limited
 from naively.tables.axes import BinAxis, CategoryAxis
 from naively.tuning.binning import Binned, Smoother, quantile_edges, step_edges
 from naively.tuning.columns import Standardised
-from naively.tuning.corrections import SLOPE_VARIANCE, Descent, SlopeFeatures
-from naively.tuning.loo_evidence import CountTables, Grid, likelihood_ratio
+from naively.tuning.corrections import SLOPE_VARIANCE, CellFeatures, Descent, SlopeFeatures
+from naively.tuning.loo_evidence import CountTables, Grid, grids_of, likelihood_ratio
 from naively.tuning.solver import BIAS_PULL, Penalty, solve
 from naively.tuning.splitter import Split, stratified_order
 from naively.tuning.terms.discriminant import LEAST_VARIANCE, RIDGES, DiscriminantCandidate
@@ -125,6 +126,17 @@ def test_smoothing_follows_the_data():
     assert widths[1] == 0
 
 
+def test_a_numbers_corrections_stay_smooth_beside_a_category_of_many_values():
+    rows = np.arange(700)
+    tables = [grid_of(rows % 350).tables[0], grid_of(rows % 20, ordered=True).tables[0]]
+    [grid] = [grid for grid in grids_of(tables, 2) if grid.tables[0] is tables[1]]
+    push = np.zeros((grid.size, 1), "f4")
+    push[10] = 1
+    moved = CellFeatures(grid, split_of(rows % 2)).smooth(push)[:20, 0]
+    assert moved[9] > 0.8 * moved[10] > 0
+    assert moved.sum() == pytest.approx(0, abs=1e-4)
+
+
 def test_the_discriminant_leaves_each_row_out_of_means_and_scatter():
     rng = np.random.default_rng(3)
     classes = np.arange(30) % 3
@@ -172,6 +184,20 @@ def test_weights_reach_the_least_that_a_general_optimiser_finds():
     assert found.weights[2] == 0
     assert_allclose(found.weights, best.x[:4], atol=0.02)
     assert found.cost == pytest.approx(best.fun, abs=0.05)
+
+
+def test_a_solve_gives_the_same_weights_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr("naively.tuning.solver.CELLS_A_TASK", 1000)
+    rng = np.random.default_rng(0)
+    split = split_of(rng.integers(0, 3, 500))
+    evidence = (split.signs + 3 * rng.normal(size=(9, 2, 500))).astype("f4")
+    found = []
+    for threads in 1, 3:
+        with limited(threads):
+            found.append(solve(evidence, split, Penalty(np.eye(9), np.zeros(9)), np.zeros(9)).weights)
+    assert_array_equal(*found)
+    # Each term is the sign plus noise of variance 9, so its log likelihood ratio is a ninth of it.
+    assert found[0].mean() == pytest.approx(1 / 9, rel=0.25)
 
 
 def test_slope_corrections_end_at_penalised_logistic_regression():

@@ -16,7 +16,7 @@ from naively.arrays import Array, Floats, Ints, is_sparse
 from naively.caching import cached_property
 from naively.kernels.cells import gather, scatter
 from naively.tuning.binning import Smoother
-from naively.tuning.loo_evidence import Grid
+from naively.tuning.loo_evidence import MOST_SMOOTHED_SLOTS, Grid
 from naively.tuning.splitter import Split, telling
 
 SLOPE_VARIANCE = 0.4
@@ -24,7 +24,6 @@ BROAD, NARROW = 0.25, 0.08
 """The prior mixes a kernel for trends with one for a class in small pockets. Widths are shares of the rows."""
 NARROW_ROWS, MOST_NARROW = 3000, 0.7
 """The narrow kernel's share is the rows of an average class over the first, up to the second."""
-MOST_SMOOTHED_SLOTS = 300
 
 
 class SlopeFeatures(NamedTuple):

@@ -31,6 +31,8 @@ OVERLAP = 0.75
 """The share of its columns' own evidence that is taken out of an interaction's."""
 GROUP_FOLDS = 5
 MOST_PADDING, MOST_CELLS = 20_000, 2_000_000
+MOST_SMOOTHED_SLOTS = 300
+"""Corrections along a longer axis are not smoothed, so no table is padded past this."""
 
 
 def smoothed(tables: Array, kernels: Sequence[Array | None]) -> Array:
@@ -134,7 +136,8 @@ def grids_of(tables: Sequence[tuple[Binned, ...]], classes: int) -> list[Grid]:
     for own, axes in sorted((([*map(len, axes)], axes) for axes in tables), key=lambda x: math.prod(x[0])):
         shape, cells = [*map(max, shape or own, own)], cells + math.prod(own)
         padded = (len(groups[-1]) + 1) * math.prod(shape) if groups else math.inf
-        if (padded - cells) * classes <= MOST_PADDING and padded * max(classes, *shape) <= MOST_CELLS:
+        fits = (padded - cells) * classes <= MOST_PADDING and padded * max(classes, *shape) <= MOST_CELLS
+        if fits and (max(own) > MOST_SMOOTHED_SLOTS) == (max(map(len, groups[-1][0])) > MOST_SMOOTHED_SLOTS):
             groups[-1].append(axes)
         else:
             groups.append([axes])

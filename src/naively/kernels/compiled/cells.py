@@ -111,6 +111,9 @@ def joint_gains(
                     _add_row(values, i, sums, (b[i] * size + a[i]) * width)
             gain = chance = 0.0
             for cell in range(size * right_sizes[second]):
+                # A cell that has a row has an error or a variance in every class.
+                if sums[u8(cell * width)] == 0 and sums[u8(cell * width + classes)] == 0:
+                    continue
                 for c in range(np.uint64(cell * width), np.uint64(cell * width + classes)):
                     total, spread = sums[c], sums[c + np.uint64(classes)]
                     inverse = 1 / (spread + damping)

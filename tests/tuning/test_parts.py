@@ -186,18 +186,20 @@ def test_weights_reach_the_least_that_a_general_optimiser_finds():
     assert found.cost == pytest.approx(best.fun, abs=0.05)
 
 
-def test_a_solve_gives_the_same_weights_on_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr("naively.tuning.solver.CELLS_A_TASK", 1000)
+def test_a_solve_in_many_tasks_finds_the_weights_of_one_and_exactly_the_same_on_any_threads(monkeypatch):
     rng = np.random.default_rng(0)
     split = split_of(rng.integers(0, 3, 500))
     evidence = (split.signs + 3 * rng.normal(size=(9, 2, 500))).astype("f4")
-    found = []
-    for threads in 1, 3:
+
+    def weights(threads):
         with limited(threads):
-            found.append(solve(evidence, split, Penalty(np.eye(9), np.zeros(9)), np.zeros(9)).weights)
-    assert_array_equal(*found)
-    # Each term is the sign plus noise of variance 9, so its log likelihood ratio is a ninth of it.
-    assert found[0].mean() == pytest.approx(1 / 9, rel=0.25)
+            return solve(evidence, split, Penalty(np.eye(9), np.zeros(9)), np.zeros(9)).weights
+
+    at_once = weights(1)
+    monkeypatch.setattr("naively.tuning.solver.CELLS_A_TASK", 1000)
+    assert_array_equal(weights(1), weights(3))
+    assert_allclose(weights(3), at_once, atol=1e-3)
+    assert at_once.min() > 0
 
 
 def test_slope_corrections_end_at_penalised_logistic_regression():

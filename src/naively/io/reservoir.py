@@ -17,6 +17,7 @@ from naively.io.table import Chunk, FileTable, RawCells, frame_of
 TYPE_SAMPLE_ROWS = 50_000
 _TYPE_SAMPLE_BYTES = 32 * MEGABYTE
 _LEEWAY = 2
+"""The `ceiling` on keys holds unless the file has this many times fewer rows than its size suggests."""
 
 
 @dataclass(frozen=True)
@@ -61,25 +62,27 @@ def _draw_lowest(
     seed: int | None,
     foresee: bool,
 ) -> RowSample:
-    """To `foresee` is to pass over keys that the bytes still to come should outdo, and to start again if not."""
+    """With `foresee`, the rows still to come are estimated from the files' sizes, which puts a ceiling on the
+    keys worth parsing. If that leaves too few, the draw is made again without it, so the sample is the same.
+    """
     random, reservoirs = np.random.default_rng(seed), [_Reservoir(table) for table in tables]
-    threshold, guess, rows, sizes = 1.0, 1.0, 0, [table.source.size or 0 for table in tables]
+    threshold, ceiling, rows, sizes = 1.0, 1.0, 0, [table.source.size or 0 for table in tables]
     for index, chunk in chunks:
         rows += len(chunk.lines)
         if foresee and rows:
             behind = sum(sizes[:index]) + tables[index].source.position
-            guess = min(guess, _LEEWAY * size / rows * behind / sum(sizes))
+            ceiling = min(ceiling, _LEEWAY * size / rows * behind / sum(sizes))
         keys = random.random(len(chunk.lines))
-        contenders = np.concatenate([keys[keys < min(threshold, guess)], *(x.keys for x in reservoirs)])
+        contenders = np.concatenate([keys[keys < min(threshold, ceiling)], *(x.keys for x in reservoirs)])
         if len(contenders) > size:
             threshold = min(threshold, float(np.partition(contenders, size)[size]))
-        if len(chosen := np.flatnonzero(keys < min(threshold, guess))):
+        if len(chosen := np.flatnonzero(keys < min(threshold, ceiling))):
             cells = chunk.load(chosen, ())
             reservoirs[index].add(cells, keys[np.searchsorted(chunk.lines, cells.lines)])
         if len(contenders) > 2 * size:
             for reservoir in reservoirs:
                 reservoir.keep_below(threshold)
-    if guess < threshold:
+    if ceiling < threshold:
         again = ((index, chunk) for index, table in enumerate(tables) for chunk in table.chunks())
         return _draw_lowest(tables, again, size, seed, foresee=False)
     return RowSample([reservoir.keep_below(threshold) for reservoir in reservoirs], rows, False)

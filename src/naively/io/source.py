@@ -272,7 +272,7 @@ class Source:
         return {name for name, parsing in part.parsings.items() if parsing.plain} - set(part.kept.values())
 
     def _with_labels(self, index: int, chunk: Chunk) -> tuple[Chunk, Batch | None]:
-        """The labels stand in for the features too. None if the rows must be read whole."""
+        """The chunk, and a batch whose labels stand in for its features too; None if rows must be read whole."""
         part = self._plan.parts[index]
         own = part.columns[str(self.target)]
         if part.weight is not None or (cells := chunk.peek(own)) is None:

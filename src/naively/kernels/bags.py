@@ -134,7 +134,7 @@ def _count_in_numpy(
 ) -> tuple[Array, Floats]:
     """A cell's weights are added in the order of the documents, as the compiled form adds them."""
     documents = documents.where((documents.tokens >= 0) & (weights > 0).repeat(documents.lengths))
-    narrow, heaviest = np.min_scalar_type(size * classes + (1 << 16)), weights.max(initial=0)
+    narrow, heaviest = "u4" if size * classes < 1 << 32 else "u8", weights.max(initial=0)
     cells = documents.tokens.astype(narrow) * classes + codes.astype(narrow).repeat(documents.lengths)
     if ((weights == heaviest) | (weights == 0)).all():
         cells, sizes = np.unique(cells, return_counts=True)

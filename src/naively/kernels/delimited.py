@@ -29,8 +29,8 @@ def survey(data: bytes) -> tuple[int, bool]:
         return feeds, data.isascii() and b"\r" not in data
     from naively.kernels.compiled import delimited
 
-    feeds, odd = delimited.survey(array)
-    return feeds, not odd
+    feeds, plain = delimited.survey(array)
+    return feeds, plain
 
 
 def places_of(data: bytes, byte: bytes) -> Array:

@@ -42,51 +42,50 @@ class RowScorer:
 
     def __init__(self, stack: LookupStack, others: Sequence[Table]) -> None:
         index, self._values = stack.index, stack.values
-        plain = (x for x in others if isinstance(x, Linear) and x.bounds and len(x.columns) <= FEW_SLOPES)
-        self._linear = linear = next(plain, None)
+        clipped = (x for x in others if isinstance(x, Linear) and x.bounds and len(x.columns) <= FEW_SLOPES)
+        self._linear = linear = next(clipped, None)
         self._index, self._others = index, [table for table in others if table is not linear]
         binned, sloped = [x.column for x in index.binned], linear.columns.tolist() if linear else []
-        self._numbers = sorted({*binned, *sloped})
+        self._columns = sorted({*binned, *sloped})
         self._edges = [axis.edges.tolist() for axis in index.binned]
-        self._binned = _picker(np.searchsorted(self._numbers, binned).tolist())
-        self._named = [axis for axis in index.axes if isinstance(axis, CategoryAxis)]
-        self._keys, self._cells = (
-            [x.slot_by_key for x in self._named],
-            _picker([x.column for x in self._named]),
-        )
-        self._pack, self._ones = Struct(f"{len(index.axes) + 1}d").pack, np.ones(len(index.sizes))
+        self._pick_binned = _picker(np.searchsorted(self._columns, binned).tolist())
+        named = [axis for axis in index.axes if isinstance(axis, CategoryAxis)]
+        self._keys, self._pick_named = [x.slot_by_key for x in named], _picker([x.column for x in named])
+        self._as_doubles, self._ones = Struct(f"{len(index.axes) + 1}d").pack, np.ones(len(index.sizes))
         self._matrix = _strides(index) if len(index.sizes) * len(index.axes) <= FEW_STRIDES else None
         if linear and linear.bounds:
-            places = np.searchsorted(self._numbers, sloped)
+            places = np.searchsorted(self._columns, sloped)
             self._bounds = [*zip(*(x.tolist() for x in (places, *linear.bounds)), strict=True)]
             self._slopes = np.vstack([linear.slope, linear.intercepts])
 
     def scores(self, row: Row) -> Floats:
         """Of shape (1, classes)."""
-        numbers = row.floats(self._numbers)
-        slots = [*map(bisect_right, self._edges, self._binned(numbers))]
+        numbers = row.floats(self._columns)
+        slots = [*map(bisect_right, self._edges, self._pick_binned(numbers))]
         if not (finite := math.isfinite(sum(numbers))):
             slots = [axis.slot(row) for axis in self._index.binned]
         # A value that is no key stops the extension, which resumes after its axis has read it.
-        known = map(getitem, self._keys, self._cells(row.values))
+        known = map(getitem, self._keys, self._pick_named(row.values))
         while True:
             try:
                 slots += known
                 break
             except (KeyError, TypeError):
                 slots.append(self._index.axes[len(slots)].slot(row))
-        found = np.frombuffer(self._pack(*slots, 1))
+        found = np.frombuffer(self._as_doubles(*slots, 1))
         if self._matrix is None:
             cells = self._index.starts + np.vecdot(found.take(self._index.places), self._index.strides)
         else:
             cells = self._matrix.dot(found)
-        out: Floats = self._ones.dot(self._values.take(cells.astype(np.intp), 0))
+        scores: Floats = self._ones.dot(self._values.take(cells.astype(np.intp), 0))
+        out = scores[None]
         if self._linear and finite:
             inputs = [(a if (x := numbers[i]) < a else b if x > b else x) - c for i, a, b, c in self._bounds]
             inputs.append(1.0)
-            out += np.array(inputs).dot(self._slopes)
-        out = out[None]
-        for table in self._others if finite or not self._linear else [self._linear, *self._others]:
+            scores += np.array(inputs).dot(self._slopes)
+        elif self._linear:
+            self._linear.add_one(row, out)
+        for table in self._others:
             table.add_one(row, out)
         return out
 

@@ -150,9 +150,10 @@ def telling_words(
     cells, totals = vocabulary.cells(), vocabulary.class_totals()
     tokens, classes, counts = cells.tokens, cells.classes, cells.counts
     overall = np.bincount(tokens, counts if whole is None else counts * (classes == whole))[tokens]
-    share = (totals + 1)[classes] / ((totals.sum() if whole is None else totals[whole]) + 2)
+    total = totals.sum() if whole is None else totals[whole]
+    share, rest = (np.array([totals, np.maximum(total - totals, 0)]) + 1)[:, classes] / (total + 2)
     # One more occurrence, shared between the class and the rest by their sizes, smooths both rates.
-    lift = np.log((counts + share) / share) - np.log((overall - counts + 1 - share) / (1 - share))
+    lift = np.log((counts + share) / share) - np.log((overall - counts + rest) / rest)
     order = np.lexsort((-lift * np.log1p(counts), classes))
     order = order[lift[order] > 1e-12]
     starts = np.searchsorted(classes[order], np.arange(vocabulary.classes + 1))

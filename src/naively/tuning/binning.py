@@ -104,7 +104,7 @@ class Smoother:
             kernels[np.broadcast_to(bandwidths == 0, kernels.shape[:-2])] = alone
         return kernels
 
-    def options(self, bandwidths: tuple[float, ...]) -> Array | None:
+    def by_bandwidth(self, bandwidths: tuple[float, ...]) -> Array | None:
         """Of shape (bandwidths, tables, slots, slots)."""
         return self.kernels(np.array(bandwidths)[:, None])
 

@@ -61,7 +61,7 @@ def _covariance(smoother: Smoother, narrow: float) -> Array | None:
     """Corrections along an axis are smooth, average zero over the rows, and are zero in an empty slot."""
     if (mass := smoother.mass).shape[1] > MOST_SMOOTHED_SLOTS:
         return None
-    both, shares = smoother.options((BROAD, NARROW)), (mass / mass.sum(1, keepdims=True))[:, None]
+    both, shares = smoother.by_bandwidth((BROAD, NARROW)), (mass / mass.sum(1, keepdims=True))[:, None]
     centre = (np.eye(mass.shape[1], dtype=np.float32) - shares) * (mass > 0)[:, :, None]
     spread = centre if both is None else centre @ (both[0] + narrow * (both[1] - both[0]))
     covariance: Array = spread @ centre.swapaxes(1, 2)

@@ -232,7 +232,7 @@ def _blank_counts(columns: Ints, context: Context) -> Floats:
 def _are_evidence(blanks: Floats, weight: Floats, named: Flags) -> Flags:
     total = blanks.sum(0) * (1 + 1e-9)
     expected = np.outer(weight / weight.sum(), total)
-    gain = (blanks * np.log((blanks + 1e-300) / (expected + 1e-300))).sum(0) - (len(weight) - 1) / 2
+    gain = (blanks * (np.log(blanks + 1e-300) - np.log(expected + 1e-300))).sum(0) - (len(weight) - 1) / 2
     often = (total >= FEWEST_BLANKS) & ((total >= OFTEN * weight.sum()) | (gain > TELLING))
     return np.asarray(
         often | (named & (total >= max(FEWEST_CATEGORY_BLANKS, OFTEN_IN_CATEGORIES * weight.sum())))

@@ -168,18 +168,21 @@ class CountTables:
         elif order > 1 and len(split.classes) >= ROWS_FOR_APART:
             widths = BANDWIDTHS_APART
             options = list(itertools.product(range(len(widths)), repeat=order))
-        offered, counts = [x.once(Smoother.options, widths) for x in grid.smoothers], _count(grid, split)
-        tried = [[*map(_chosen, offered, option)] for option in options]
+        by_width, counts = (
+            [x.once(Smoother.by_bandwidth, widths) for x in grid.smoothers],
+            _count(grid, split),
+        )
+        by_option = [[*map(_chosen, by_width, option)] for option in options]
         shrinks = np.array(SHRINKS[order] if shrink is None else [shrink], np.float32)
         if split.groups is None:
-            gains = _gains(counts, counts, 1, tried, shrinks)
+            gains = _gains(counts, counts, 1, by_option, shrinks)
         else:
             folds = [_count(grid, fold) for fold in split.folds(GROUP_FOLDS)]
-            gains = np.sum([_gains(part, counts - part, 0, tried, shrinks) for part in folds], 0)
+            gains = np.sum([_gains(part, counts - part, 0, by_option, shrinks) for part in folds], 0)
         gains, every = gains.reshape(-1, len(grid.tables)), np.arange(len(grid.tables))
         rows, columns = np.divmod(gains.argmax(0), len(options))
         best = np.array(options)[columns]
-        kernels = [_chosen(x, (places, every)) for x, places in zip(offered, best.T, strict=True)]
+        kernels = [_chosen(x, (places, every)) for x, places in zip(by_width, best.T, strict=True)]
         bandwidths = np.array(widths)[best]
         return cls(grid, split, counts, bandwidths, kernels, shrinks[rows].astype(np.float64), gains.max(0))
 
@@ -206,7 +209,7 @@ class CountTables:
         grid, split, weights = self.grid, self.split, weights.astype(np.float32)
         by_cell = np.repeat(weights, grid.size // len(weights))
         if split.is_whole:
-            own = gather(self._places(None), (self._tables[1] * by_cell).reshape(-1, 1)) * split.units
+            own = gather(self._places(None), (self._without_one * by_cell).reshape(-1, 1)) * split.units
         else:
             own = weights @ self._left_out(None)
         total: Array = gather(grid.cells, (contrasts(self.table) * by_cell).T) + own * split.signs
@@ -215,11 +218,15 @@ class CountTables:
     @property
     def table(self) -> Array:
         """The evidence, of shape (classes, all cells)."""
-        return self._tables[0]
+        return self._with_and_without[0]
+
+    @property
+    def _without_one(self) -> Array:
+        """How `table` changes for a class if one of its rows leaves the cell."""
+        return self._with_and_without[1]
 
     @cached_property
-    def _tables(self) -> tuple[Array, Array]:
-        """`table`, and how it changes for a class if one of its rows leaves the cell."""
+    def _with_and_without(self) -> tuple[Array, Array]:
         left_out = np.arange(2, dtype=np.float32).reshape(2, *[1] * self.counts.ndim)
         table, change = log_ratios(*self._smoothed, left_out).reshape(2, self.split.count, -1)
         change -= table
@@ -240,7 +247,7 @@ class CountTables:
         """Of shape (tables, rows): how leaving a row out changes the evidence for its own class."""
         places, units = self._places(length), self.split.units[:length]
         if self.split.is_whole:
-            whole: Array = self._tables[1].take(places) * units
+            whole: Array = self._without_one.take(places) * units
             return whole
         parts, pooled, totals, total, shrinks = self._smoothed
 

@@ -32,8 +32,8 @@ AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
 PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 100
 LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
-TRIAL_FOLDS, CLEAR_LOSS = 2, 1.0
-"""If they raise the validation loss of the first folds by this much, the other folds do not try them."""
+TRIAL_FOLDS, CLEAR_HARM = 2, 1.0
+"""Interactions that add this much to the validation loss of the first folds are not tried on the others."""
 SCORES_WORTH_THREADS = 150_000
 FEWEST_STEPS, CORRECTION_SHARE = 3, 0.5
 """Few rows cannot tell whether corrections pay. A short descent, of which half is kept, usually does."""
@@ -62,29 +62,41 @@ class Outcome:
 
 
 def search(sample: Sample) -> Outcome:
-    whole, (first, *others) = sample.split, _folds(sample)
-    anew, fitted = len(whole.classes) < ROWS_TO_SPARE, partial(FoldFit.of, sample, _most_interactions(sample))
-    fits = [fitted(first)]
-    with _threads_for(fits[0]):
-        fits += each(partial(fitted, guess=fits[0].solution), [*others, whole] if anew else others)
-    fit = fits.pop() if anew else fits[0]
+    whole, splits = sample.split, _folds(sample)
+    keeps_fold = len(whole.classes) >= ROWS_TO_SPARE
+    fits = _fit_columns(sample, splits if keeps_fold else [*splits, whole])
+    final = None if keeps_fold else fits.pop()
     fits, balance, orders = _with_interactions(sample, fits)
-    descents = [_descent(fold, balance) for fold in fits]
+    descents = [_descent(fit, balance) for fit in fits]
     # Corrections belong to classes, which is unfair if the sample lacks some.
     count, steps = _best_step(descents, MOST_STEPS * (whole.count == sample.all_classes))
-    temperature, start = _temperature(fits, descents, steps), None if anew else steps[0].dual
-    chosen = sum((Counter(fold.interactions) for fold in fits), Counter())
-    if not anew:
-        fit, count, orders = fits[0].refit(whole), math.ceil(MORE_STEPS * count), []
+    temperature = _temperature(fits, descents, steps)
+    if final is None:
+        final, start, count = fits[0].refit(whole), steps[0].dual, math.ceil(MORE_STEPS * count)
+    else:
+        final, start = _with_chosen(sample, final, fits, orders), None
     del fits, descents, steps
-    for order in orders:
-        # What the folds chose predicts as well as what one more search would find, or better.
-        best = [columns for columns, _ in chosen.most_common() if len(columns) == order]
-        fit = fit.with_chosen(best[: _room(sample, fit, order)])
-    descent = _descent(fit, balance, start)
+    descent = _descent(final, balance, start)
     for step in islice(descent, count + 1):  # noqa: B007
         pass
-    return _outcome(fit, balance, descent.corrections(step), temperature)
+    return _outcome(final, balance, descent.corrections(step), temperature)
+
+
+def _fit_columns(sample: Sample, splits: Sequence[Split]) -> list[FoldFit]:
+    """The first is fitted alone. It fills `Sample.once`, which has no lock, and gives the others their start."""
+    fit_to = partial(FoldFit.of, sample, _most_interactions(sample))
+    first = fit_to(splits[0])
+    with _threads_for(first):
+        return [first, *each(partial(fit_to, guess=first.solution), splits[1:])]
+
+
+def _with_chosen(sample: Sample, final: FoldFit, fits: Sequence[FoldFit], orders: list[int]) -> FoldFit:
+    """What the folds chose predicts as well as what one more search would find, or better."""
+    chosen = sum((Counter(fit.interactions) for fit in fits), Counter())
+    for order in orders:
+        best = [columns for columns, _ in chosen.most_common() if len(columns) == order]
+        final = final.with_chosen(best[: _room(sample, final, order)])
+    return final
 
 
 def _folds(sample: Sample) -> list[Split]:
@@ -110,8 +122,21 @@ def _most_interactions(sample: Sample) -> int:
     return 0 if isinstance(asked, list) else min(asked, MOST_INTERACTIONS)
 
 
-def _grown(sample: Sample, fit: FoldFit, order: int) -> FoldFit:
-    return fit.with_interactions(order, _room(sample, fit, order))
+def _grown(
+    sample: Sample, fits: list[FoldFit], order: int, balance: Solution
+) -> tuple[list[FoldFit], Solution]:
+    """The fits with interactions of `order` columns, and their validation. The first folds try them first."""
+    grown, validated = [*fits], balance
+    for some in slice(TRIAL_FOLDS), slice(TRIAL_FOLDS, None):
+        with _threads_for(fits[0]):
+            grown[some] = each(
+                lambda fit: fit.with_interactions(order, _room(sample, fit, order)), fits[some]
+            )
+        if any(map(operator.is_not, grown[some], fits[some])):
+            validated = _validate(grown, [fit.parts for fit in grown], [1.0] * len(PARTS))
+        if validated.cost > balance.cost + CLEAR_HARM:
+            break
+    return grown, validated
 
 
 def _room(sample: Sample, fit: FoldFit, order: int) -> int:
@@ -130,14 +155,7 @@ def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFi
     """Add pairs, then triples, where validation rows gain. Also the weights of the parts, and the orders kept."""
     balance, orders = _validate(fits, [fit.parts for fit in fits], [1.0] * len(PARTS)), []
     for order in 2, 3:
-        larger, better = [*fits], balance
-        for some in slice(TRIAL_FOLDS), slice(TRIAL_FOLDS, None):
-            with _threads_for(fits[0]):
-                larger[some] = each(partial(_grown, sample, order=order), fits[some])
-            if any(map(operator.is_not, larger[some], fits[some])):
-                better = _validate(larger, [fit.parts for fit in larger], [1.0] * len(PARTS))
-            if better.cost > balance.cost + CLEAR_LOSS:
-                break
+        larger, better = _grown(sample, fits, order, balance)
         paid_clearly = False
         if (gain := balance.cost - better.cost) > max(LEAST_GAINS[order], LEAST_SHARE * better.cost):
             fits, balance, paid_clearly = larger, better, gain > LEAST_GAINS[3]

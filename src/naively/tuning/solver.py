@@ -14,7 +14,7 @@ MOST_STEPS = 12
 NEAR_THE_END = 30
 """After a step that gains less than this many tolerances, the curvature is updated and not measured again."""
 CELLS_A_TASK = 2_000_000
-LENGTHS = [3.0**-n for n in range(8)]
+STEP_LENGTHS = [3.0**-n for n in range(8)]
 BIAS_PULL = 1.0
 CURVATURE_CELLS = 100_000
 CURVATURE_ROWS = 4000
@@ -90,6 +90,7 @@ def solve(
 
     point = np.concatenate([weights, np.zeros(free) if bias is None else bias[1:] - bias[0]])[:size]
     cost, scores, probabilities = evaluate(point)
+    # The infinite gain has the first step measure the curvature.
     gain, step, gradient = np.inf, 0 * point, 0 * point
     for _ in range(MOST_STEPS):
         errors, before = split.errors(probabilities)[1:], gradient
@@ -100,7 +101,7 @@ def solve(
         else:
             hessian = _updated(hessian, step, gradient - before)
         step = _least_nonnegative(hessian, hessian @ point - gradient, unbounded, point > 0) - point
-        for length in LENGTHS:
+        for length in STEP_LENGTHS:
             if (tried := evaluate(point + length * step))[0] < cost:
                 break
         else:
@@ -121,6 +122,7 @@ def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
     bend = weights * (1.001 - probabilities.max(0))
     ends = bend.cumsum(dtype=np.float64)
     gap = max(ends[-1] * max(1 / draws, NEGLIGIBLE / len(ends)), 1e-30)
+    # A row is drawn if a multiple of `gap` falls in its stretch of the summed bends. One that bends less counts more.
     marks = np.concatenate([[0], (ends / gap + 0.5).astype(np.intp)])
     rows = (marks[1:] > marks[:-1]).nonzero()[0]
     weights = weights[rows] * np.maximum(np.float32(gap) / bend[rows], 1)

@@ -37,7 +37,7 @@ def survey(data: Array) -> tuple[int, bool]:
     for byte in data[whole:]:
         feeds += byte == LINE_FEED
         odd |= u8(byte == CARRIAGE_RETURN or byte > 127)
-    return feeds, bool(odd)
+    return feeds, not odd
 
 
 @kernel("const u1[::1], i8, i8[::1]")

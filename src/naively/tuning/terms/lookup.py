@@ -284,7 +284,8 @@ def _evidence(lookups: Sequence[TunedLookup], counts: Sequence[Floats], units: F
     """Each table's, from its counts of shape (classes, *slots). Tables of like shapes are padded to one."""
     groups: dict[tuple[float, ...], list[int]] = {}
     for place, own in enumerate(counts):
-        shape = map(int.bit_length, own.shape) if own.size < FEW_CELLS else [-n for n in own.shape]
+        # Small tables go together if their axes are within a power of two, and large ones only if equal.
+        shape = [1 << n.bit_length() for n in own.shape] if own.size < FEW_CELLS else own.shape
         groups.setdefault((place * own.size // MOST_CELLS, lookups[place].lift, *shape), []).append(place)
     found: dict[int, Floats] = {}
     for places in groups.values():

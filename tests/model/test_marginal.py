@@ -211,3 +211,13 @@ def test_the_command_line_tells_a_blank_from_a_column_left_out(model, cli, tmp_p
     ]:
         found = json.loads(cli("predict", tmp_path / "m.nb", *arguments, "--to", "jsonl").out)
         assert found["p_1"] == pytest.approx(model.predict_one(wanted)[1])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("weight", [1, 1e30])
+def test_a_blank_that_only_one_class_has_names_it_however_heavy_the_rows(weight):
+    random = np.random.default_rng(0)
+    y = np.arange(600) % 2
+    x = np.where((y == 1) & (random.random(600) < 0.3), np.nan, random.normal(size=600))
+    model = NaiveBayes().fit({"x": x, "z": random.normal(y, 2)}, y, sample_weight=np.full(600, weight))
+    assert model.predict_one({"x": None, "z": 0.5})[1] > 0.9

@@ -21,12 +21,11 @@ from naively.tuning.solver import Penalty, Solution, scores_of, solve
 from naively.tuning.splitter import Split, contrasts
 from naively.tuning.term import Candidate
 
-FEWEST_FOLDS, MOST_FOLDS, ROWS_A_FOLD = 4, 10, 2000
-ENOUGH_HELD, LIGHT_SCORES = 1000, 100_000
-"""Only so many folds are fitted as hold out this many rows, unless several are needed and all are cheap."""
+FEW_ROWS, LIGHT_SCORES = 500, 100_000
+ENOUGH_HELD, ROWS_A_FOLD, MOST_FOLDS = 1000, 2000, 10
 FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
 """With more columns than this, triples are sought only in so many rows, and only if pairs clearly paid."""
-ROWS_TO_SPARE, MORE_STEPS = 8000, 0.35
+ROWS_TO_SPARE, MORE_STEPS = 4000, 0.35
 """With so many rows a fold's terms are kept, and its descent goes on over all rows for this share of its steps."""
 AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
 PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 100
@@ -100,15 +99,16 @@ def _with_chosen(sample: Sample, final: FoldFit, fits: Sequence[FoldFit], orders
 
 
 def _folds(sample: Sample) -> list[Split]:
+    """Of many rows, one fold holds out enough. Very few rows cannot spare a third of their number."""
     whole, rows = sample.split, len(sample.order)
-    folds = int(np.clip(rows // ROWS_A_FOLD, FEWEST_FOLDS, MOST_FOLDS))
-    light = rows * len(sample.rows.schema.used) * whole.count <= LIGHT_SCORES
-    wanted = -(-ENOUGH_HELD * folds // rows)
-    return [
-        split
-        for split in whole.folds(folds)[: folds if light and wanted > 1 else wanted]
-        if split.weights.any()
-    ]
+    if rows >= ROWS_TO_SPARE:
+        folds = whole.folds(int(np.clip(rows // ROWS_A_FOLD, 4, MOST_FOLDS)))[:1]
+    elif rows < FEW_ROWS:
+        folds = whole.folds(4)
+    else:
+        light = rows * len(sample.rows.schema.used) * whole.count <= LIGHT_SCORES
+        folds = whole.folds(3)[: 3 if light or 2 * rows < 3 * ENOUGH_HELD else 2]
+    return [split for split in folds if split.weights.any()]
 
 
 def _threads_for(fit: FoldFit) -> AbstractContextManager[None]:

@@ -23,8 +23,8 @@ EVIDENCE_CELLS = 12_000_000
 WEIGHING_ROWS = 100_000
 ROWS_TO_PRUNE = 4000
 INTERACTIONS_A_ROUND = 24
-LEAST_PROGRESS = 0.15
-"""The share of the loss that a round of interactions must remove to earn another."""
+WORTH_KEEPING, WORTH_MORE = 0.03, 0.15
+"""Shares of the loss that a round of interactions removes. A gain of 1 a table is also worth keeping."""
 PULL_TOGETHER = 5.0
 PULL_TO_ZERO = 0.3
 INTERACTION_COST = 1.0
@@ -102,8 +102,11 @@ class FoldFit:
             if not found:
                 break
             taken, most, before = taken + found, most - len(found), fit.solution.cost
-            fit = fit.with_tables([[columns[place].view(bins) for place in chosen] for chosen in found])
-            if len(found) < room or before - fit.solution.cost < LEAST_PROGRESS * before:
+            larger = fit.with_tables([[columns[place].view(bins) for place in chosen] for chosen in found])
+            gain = before - larger.solution.cost
+            if gain >= min(WORTH_KEEPING * before, len(found)):
+                fit = larger
+            if len(found) < room or gain < WORTH_MORE * before:
                 break
         return fit._pruned() if fit is not self else self
 

@@ -31,8 +31,8 @@ AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
 PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 100
 LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
-TRIAL_FOLDS, CLEAR_HARM = 2, 1.0
-"""Interactions that add this much to the validation loss of the first folds are not tried on the others."""
+TRIAL_FOLDS = 2
+"""Interactions that gain nothing on the first folds are not tried on the others."""
 SCORES_WORTH_THREADS = 150_000
 FEWEST_STEPS, CORRECTION_SHARE = 3, 0.5
 """Few rows cannot tell whether corrections pay. A short descent, of which half is kept, usually does."""
@@ -134,7 +134,7 @@ def _grown(
             )
         if any(map(operator.is_not, grown[some], fits[some])):
             validated = _validate(grown, [fit.parts for fit in grown], [1.0] * len(PARTS))
-        if validated.cost > balance.cost + CLEAR_HARM:
+        if validated.cost >= balance.cost:
             break
     return grown, validated
 

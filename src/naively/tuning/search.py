@@ -21,8 +21,11 @@ from naively.tuning.solver import Penalty, Solution, scores_of, solve
 from naively.tuning.splitter import Split, contrasts
 from naively.tuning.term import Candidate
 
-FEW_ROWS, LIGHT_SCORES = 500, 100_000
-ENOUGH_HELD, ROWS_A_FOLD, MOST_FOLDS = 1000, 2000, 10
+FEWEST_FOLDS, MOST_FOLDS, ROWS_A_FOLD = 4, 10, 2000
+ENOUGH_HELD, LIGHT_SCORES = 1000, 100_000
+"""Only so many folds are fitted as hold out this many rows, unless several are needed and all are cheap."""
+ROWS_FOR_THIRDS = 500
+"""From so many rows, three folds of a third advise as well as four of a quarter."""
 FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
 """With more columns than this, triples are sought only in so many rows, and only if pairs clearly paid."""
 ROWS_TO_SPARE, MORE_STEPS = 4000, 0.35
@@ -99,15 +102,12 @@ def _with_chosen(sample: Sample, final: FoldFit, fits: Sequence[FoldFit], orders
 
 
 def _folds(sample: Sample) -> list[Split]:
-    """Of many rows, one fold holds out enough. Very few rows cannot spare a third of their number."""
     whole, rows = sample.split, len(sample.order)
-    if rows >= ROWS_TO_SPARE:
-        folds = whole.folds(int(np.clip(rows // ROWS_A_FOLD, 4, MOST_FOLDS)))[:1]
-    elif rows < FEW_ROWS:
-        folds = whole.folds(4)
-    else:
-        light = rows * len(sample.rows.schema.used) * whole.count <= LIGHT_SCORES
-        folds = whole.folds(3)[: 3 if light or 2 * rows < 3 * ENOUGH_HELD else 2]
+    count = int(np.clip(rows // ROWS_A_FOLD, FEWEST_FOLDS, MOST_FOLDS))
+    wanted = -(-ENOUGH_HELD * count // rows)
+    if wanted > 1 and rows * len(sample.rows.schema.used) * whole.count <= LIGHT_SCORES:
+        wanted = count
+    folds = whole.folds(3) if wanted > 2 and rows >= ROWS_FOR_THIRDS else whole.folds(count)[:wanted]
     return [split for split in folds if split.weights.any()]
 
 

@@ -14,6 +14,7 @@ from naively.model.dataset import Examples
 from naively.model.trainer import Trainer
 from naively.settings import Settings
 from naively.tuning.binning import quantile_edges
+from naively.tuning.fold_fit import INTERACTIONS_A_ROUND
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::naively.errors.NaivelyWarning"),
@@ -151,6 +152,16 @@ def test_a_pair_that_the_trials_found_in_a_wide_table_is_kept():
     x = np.random.default_rng(1).normal(size=(4000, 200))
     y = x[:, -1] * x[:, -2] > 0
     assert NaiveBayes().fit(x[:2000], y[:2000]).score(x[2000:], y[2000:]) > 0.8
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_one_true_pair_does_not_let_in_a_second_round_of_chance_ones(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(8000, 30))
+    y = rng.random(8000) < np.where(x[:, 0] * x[:, 1] > 0, 0.9, 0.1)
+    pairs = [term.columns for term in NaiveBayes().fit(x, y)._fitted.tuning.summaries if term.shape == "pair"]
+    assert pairs[0] == (0, 1)
+    assert len(pairs) <= INTERACTIONS_A_ROUND
 
 
 def messages(rng, count):

@@ -24,8 +24,8 @@ from naively.tuning.term import Candidate
 FEWEST_FOLDS, MOST_FOLDS, ROWS_A_FOLD = 4, 10, 2000
 ENOUGH_HELD, LIGHT_SCORES = 1000, 100_000
 """Only so many folds are fitted as hold out this many rows, unless several are needed and all are cheap."""
-ROWS_FOR_THIRDS = 500
-"""From so many rows, three folds of a third advise as well as four of a quarter."""
+ROWS_FOR_THIRDS, RARER_FOR_THIRDS = 500, 200
+"""With so many rows, and so many outside the largest class, three folds advise as well as four."""
 FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
 """With more columns than this, triples are sought only in so many rows, and only if pairs clearly paid."""
 ROWS_TO_SPARE, MORE_STEPS = 4000, 0.35
@@ -107,7 +107,8 @@ def _folds(sample: Sample) -> list[Split]:
     wanted = -(-ENOUGH_HELD * count // rows)
     if wanted > 1 and rows * len(sample.rows.schema.used) * whole.count <= LIGHT_SCORES:
         wanted = count
-    folds = whole.folds(3) if wanted > 2 and rows >= ROWS_FOR_THIRDS else whole.folds(count)[:wanted]
+    ample = rows >= ROWS_FOR_THIRDS and rows - np.bincount(whole.classes).max() >= RARER_FOR_THIRDS
+    folds = whole.folds(3) if wanted > 2 and ample else whole.folds(count)[:wanted]
     return [split for split in folds if split.weights.any()]
 
 

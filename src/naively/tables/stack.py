@@ -47,7 +47,7 @@ class RowScorer:
         self._index, self._others = index, [table for table in others if table is not linear]
         binned, sloped = [x.column for x in index.binned], linear.columns.tolist() if linear else []
         self._columns = sorted({*binned, *sloped})
-        self._edges = [axis.edges.tolist() for axis in index.binned]
+        self._edges = [axis.edge_list for axis in index.binned]
         self._pick_binned = _picker(np.searchsorted(self._columns, binned).tolist())
         named = [axis for axis in index.axes if isinstance(axis, CategoryAxis)]
         self._keys, self._pick_named = [x.slot_by_key for x in named], _picker([x.column for x in named])

@@ -9,7 +9,7 @@ import numpy as np
 from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.bags import Bags
 from naively.kernels.lexicon import Lexicon
-from naively.kernels.spans import Spans, pointers, ranges
+from naively.kernels.spans import Spans, ranges
 from naively.kernels.token_weights import DenseWeights, Weights
 from naively.kernels.tokeniser import View
 from naively.stats.cells import TokenCells
@@ -84,4 +84,4 @@ def _without_unknown_repeats(bags: Bags, tokens: Spans, chosen: Flags) -> Bags:
     # Unknown tokens are all alike in a bag, so it does not matter which of them stay.
     kept = ~doubtful
     kept[np.flatnonzero(doubtful)[ranges(unknown.rows[:-1], counts)]] = True
-    return Bags(pointers(kept)[bags.rows], bags.tokens[kept])
+    return bags.where(kept)

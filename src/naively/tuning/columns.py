@@ -59,7 +59,9 @@ def _number(sample: Sample, column: int, bins: int) -> Binned:
     if sample.rows.schema.spec(column).kind != "flag":
         steps = step_edges(values, sample.labelled.classes.codes, split.count)
         weighed = (values, bins) if split.lift == 1 else (values.take(sample.order), bins, split.balanced)
-        edges = np.union1d(quantile_edges(*weighed), steps) if len(steps) else quantile_edges(*weighed)
+        edges = quantile_edges(*weighed)
+    if len(steps):
+        edges = np.union1d(edges, steps)
     axis = BinAxis(column, edges)
     finest = _binned(sample, axis, axis.slots(sample.rows))
     continuous = axis.size > 0.75 * USUAL_BINS

@@ -28,8 +28,8 @@ ROWS_FOR_THIRDS, RARER_FOR_THIRDS = 500, 200
 """With so many rows, and so many outside the largest class, three folds advise as well as four."""
 FEW_COLUMNS, ROWS_FOR_TRIPLES = 10, 1000
 """With more columns than this, triples are sought only in so many rows, and only if pairs clearly paid."""
-ROWS_TO_SPARE, MORE_STEPS = 4000, 0.35
-"""With so many rows a fold's terms are kept, and its descent goes on over all rows for this share of its steps."""
+ROWS_TO_SPARE, MORE_STEPS = FEWEST_FOLDS * ENOUGH_HELD, 0.35
+"""Where one fold is enough its terms are kept, and its descent goes on over all rows for this share of its steps."""
 AUTO_INTERACTIONS, MOST_INTERACTIONS = 64, 512
 PAIR_CELLS, TRIPLE_CELLS, CELLS_A_ROW = 8_000_000, 1_500_000, 100
 LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001

@@ -72,7 +72,8 @@ def solve(
     Weights are 0 or more unless `signed`. `offset` is added to the scores, and defaults to the log prior.
     """
     terms, free = evidence.shape[:2]
-    flats = [evidence.reshape(terms, free * evidence.shape[2])[part] for part in _parts(evidence)]
+    flat = evidence.reshape(terms, free * evidence.shape[2])
+    flats = [flat[part] for part in _parts(evidence)]
     fixed = split.log_prior if offset is None else offset
     size = terms + free * fit_bias
     quadratic, linear = np.zeros((size, size)), np.append(penalty.linear, np.zeros(size - terms))

@@ -189,7 +189,7 @@ def test_answers_survive_saving(model, holed, tmp_path):
 
 
 def test_no_component_is_one_row(model):
-    assert model._model.tuning.mixture.weights.min() >= 5
+    assert model._model.tuning.mixture.clusters().weights.min() >= 5
 
 
 @pytest.mark.parametrize("name", ["covariance", "knots", "weights", "strata"])

@@ -16,7 +16,7 @@ from naively.stats.categories import Categories
 from naively.stats.moments import Moments
 from naively.tables.axes import Axis, CategoryAxis
 from naively.tables.linear import dense
-from naively.tuning.mixture import DRAWS, Mixture
+from naively.tuning.mixture import DRAWS, Clusters, Mixture
 from naively.tuning.term import Context
 
 FEWEST_BLANKS, OFTEN = 5, 0.01
@@ -65,8 +65,13 @@ class Imputer:
         self.blank_is_evidence = _are_evidence(blanks, context.counts.weight, named)
         self._blank_slots = np.array([axis.size for axis in self.axes], np.intp)
         self._discrete = np.delete(np.arange(len(self.axes)), mixture.numbers).tolist()
-        parts = zip(_tuned(mixture, context), *_borrowed(mixture, context, blanks), strict=True)
-        self.components = Components(*map(np.concatenate, parts))
+        # The counts may have changed by the time that `components` is read.
+        self._places, self._borrowed = context.places, [*_borrowed(mixture, context, blanks)]
+
+    @cached_property
+    def components(self) -> Components:
+        parts = zip(_tuned(self.mixture.clusters(), self._places), *self._borrowed, strict=True)
+        return Components(*map(np.concatenate, parts))
 
     @cached_property
     def log_weights(self) -> Floats:
@@ -108,7 +113,7 @@ class Imputer:
 
     @cached_property
     def precision(self) -> Floats:
-        return np.asarray(np.linalg.inv(self.mixture.covariance))
+        return np.asarray(np.linalg.inv(self.mixture.clusters().covariance))
 
     @cached_property
     def pulls(self) -> Floats:
@@ -239,13 +244,13 @@ def _are_evidence(blanks: Floats, weight: Floats, named: Flags) -> Flags:
     )
 
 
-def _tuned(mixture: Mixture, context: Context) -> Components:
+def _tuned(clusters: Clusters, places: Ints) -> Components:
     """The components of the classes that the model still has."""
-    now = {place: number for number, place in enumerate(context.places.tolist())}
-    classes = np.array([now.get(place, -1) for place in mixture.classes.tolist()], np.intp)
+    now = {place: number for number, place in enumerate(places.tolist())}
+    classes = np.array([now.get(place, -1) for place in clusters.classes.tolist()], np.intp)
     kept = classes >= 0
     return Components(
-        classes[kept], mixture.weights[kept], mixture.counts[kept].astype(float), mixture.means[kept]
+        classes[kept], clusters.weights[kept], clusters.counts[kept].astype(float), clusters.means[kept]
     )
 
 
@@ -272,8 +277,9 @@ def _borrowed(mixture: Mixture, context: Context, blanks: Floats) -> Iterator[Co
         slots[-2] = blank
         counts.append(np.maximum(slots, 0).T)
     centres = np.nan_to_num(mixture.knots.to_scores(means).reshape(len(late), len(means)))
-    same = (mixture.classes[:, None] == mixture.classes) * mixture.weights
-    offsets = mixture.means - same @ mixture.means / same.sum(1, keepdims=True)
-    count = min(BORROWED, len(offsets) // len(set(mixture.classes.tolist())))
+    tuned = mixture.clusters()
+    same = (tuned.classes[:, None] == tuned.classes) * tuned.weights
+    offsets = tuned.means - same @ tuned.means / same.sum(1, keepdims=True)
+    count = min(BORROWED, len(offsets) // len(mixture.classes))
     for offset in offsets[np.arange(count) * len(offsets) // count]:
         yield Components(late, weight / count, np.hstack(counts) / count, centres + offset)

@@ -4,10 +4,11 @@ Each class is split into components by k-means. Within a component the categorie
 the numbers are normal, with one covariance for all components, once each is on the scale of its `Knots`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from naively.arrays import Array, Flags, Floats, Ints
 from naively.caching import cached_property
 from naively.data.rows import Rows
 from naively.data.schema import Schema
+from naively.kernels.threads import serial_blas
 from naively.stats.records import LARGEST, Record, array_in, require, value_in
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
 from naively.tuning.sample import Sample, binnable_columns, draw_by_class
@@ -68,13 +70,7 @@ class Knots:
         return np.asarray(np.interp(scores, self.scores[place], self.values[place]))
 
 
-@dataclass(frozen=True, eq=False)
-class Mixture:
-    axes: list[Axis]
-    """One a column. A number's has no edges, and only tells a value from a blank."""
-    omitted: Flags
-    """The columns whose blanks came to training as keys that were left out."""
-    knots: Knots
+class Clusters(NamedTuple):
     classes: Ints
     """Each component's place among the classes at tuning."""
     weights: Floats
@@ -82,8 +78,27 @@ class Mixture:
     """Float32: the weight of each component in the slots of all axes, side by side."""
     means: Floats
     covariance: Floats
+
+
+@dataclass(eq=False)
+class Mixture:
+    axes: list[Axis]
+    """One a column. A number's has no edges, and only tells a value from a blank."""
+    omitted: Flags
+    """The columns whose blanks came to training as keys that were left out."""
+    knots: Knots
     strata: Ints
     """A Latin hypercube of shape (draws, columns): the quantile that each draw takes of each column."""
+    classes: Ints
+    """The places of those that have components."""
+    _clusters: Clusters | Callable[[], Clusters]
+
+    def clusters(self) -> Clusters:
+        """Found when a value is first drawn or the model is saved. Until then a copy of some rows is held."""
+        if not isinstance(found := self._clusters, Clusters):
+            with serial_blas():
+                found = self._clusters = found()
+        return found
 
     @cached_property
     def numbers(self) -> Ints:
@@ -94,8 +109,8 @@ class Mixture:
     def empty(cls) -> Self:
         """For a model with nothing to draw, which still answers an empty row with the prior."""
         none, flat, knots = np.zeros(0, np.int64), np.zeros((0, 0)), Knots(np.zeros((0, len(DEVIATES))))
-        strata = np.zeros((DRAWS, 0), np.int64)
-        return cls([], none > 0, knots, none, np.zeros(0), flat.astype(np.float32), flat, flat, strata)
+        clusters = Clusters(none, np.zeros(0), flat.astype(np.float32), flat, flat)
+        return cls([], none > 0, knots, np.zeros((DRAWS, 0), np.int64), none, clusters)
 
     @classmethod
     def fit(cls, sample: Sample, keys: list[str], summaries: Sequence[TunedSummary]) -> Self:
@@ -105,41 +120,25 @@ class Mixture:
         room = min(MOST_COMPONENTS, USUAL_COMPONENTS * MOST_COLUMNS // max(1, len(columns)))
         wanted = min(room, max(COMPONENTS_A_CLASS * sample.split.count, USUAL_COMPONENTS))
         drawn = draw_by_class(sample.split.classes, wanted * ROWS_A_COMPONENT, generator)
-        drawn = drawn[np.argsort(sample.split.classes[drawn], kind="stable")]
+        places = {key: place for place, key in enumerate(keys)}
+        classes = np.array([places[key] for key in sample.labelled.keys], np.int64)[sample.split.classes]
+        drawn = drawn[np.argsort(classes[drawn], kind="stable")]
         rows, which = sample.rows, sample.order[drawn]
         found = [_read(rows, column, which) for column in columns]
         if not (found := [(axis, slots) for axis, slots in found if (slots != axis.size).any()]):
             return cls.empty()
-        axes, classes = [axis for axis, _ in found], sample.split.classes[drawn]
+        axes, classes = [axis for axis, _ in found], classes[drawn]
         numbers = [rows.number(axis.column)[which] for axis in axes if _is_number(axis)]
         knots = Knots(np.array([*map(_quantiles, numbers)]).reshape(-1, len(DEVIATES)))
-        scores = np.ascontiguousarray(knots.to_scores(numbers).reshape(len(which), len(numbers)))
-        starts = np.cumsum([0, *(axis.size + 2 for axis in axes)])
-        cells = np.array([slots for _, slots in found]) + starts[:-1, None]
-        sizes = np.bincount(cells.ravel(), minlength=starts[-1])
-        varied = np.flatnonzero((sizes > 0) & (sizes < len(which)))
-        dummies = (cells[np.searchsorted(starts, varied, "right") - 1] == varied[:, None]).T
-        weights = sample.split.whole[drawn].astype(np.float32)
-        groups = _cluster(scores.astype(np.float32), dummies, classes, weights, wanted)
-        means, covariance = groups.moments(scores)
-        places = {key: place for place, key in enumerate(keys)}
-        return cls(
-            axes,
-            np.array(
-                [2 * rows.left_out(a.column)[which].sum() > (slots == a.size).sum() for a, slots in found]
-            ),
-            knots,
-            np.array([places[sample.labelled.keys[c]] for c in classes[groups.firsts].tolist()], np.int64),
-            groups.sizes.astype(np.float64),
-            Split.of(groups.labels, len(groups.sizes), groups.weights).tally(cells, starts[-1]),
-            means,
-            covariance + RIDGE * np.eye(len(numbers)),
-            generator.permuted(np.tile(np.arange(DRAWS, dtype=np.int64)[:, None], len(axes)), axis=0),
-        )
+        split = Split.of(classes, len(keys), sample.split.whole[drawn])
+        omitted = [2 * rows.left_out(x.column)[which].sum() > (slots == x.size).sum() for x, slots in found]
+        strata = generator.permuted(np.tile(np.arange(DRAWS, dtype=np.int64)[:, None], len(axes)), axis=0)
+        clusters = partial(_clusters, axes, [slots for _, slots in found], knots, numbers, split, wanted)
+        return cls(axes, np.array(omitted), knots, strata, np.unique(classes), clusters)
 
     def to_record(self) -> Record:
-        arrays = ("classes", "weights", "counts", "means", "covariance", "strata")
-        return {name: getattr(self, name) for name in arrays} | {
+        return self.clusters()._asdict() | {
+            "strata": self.strata,
             "axes": [*map(axis_record, self.axes)],
             "omitted": self.omitted.astype(np.int64),
             "knots": self.knots.values,
@@ -164,17 +163,16 @@ class Mixture:
             np.allclose(covariance, covariance.T) and (np.linalg.eigvalsh(covariance) > RIDGE / 2).all(),
             "a covariance is not positive definite",
         )
-        return cls(
-            axes,
-            array_in(record, "omitted", (len(axes),), np.int64, 0, 2) > 0,
-            Knots(knots),
+        clusters = Clusters(
             classes,
             array_in(record, "weights", (size,), least=1e-60, below=LARGEST),
             array_in(record, "counts", (size, sum(x.size + 2 for x in axes)), np.float32, 0, LARGEST),
             array_in(record, "means", (size, width), least=-1e6, below=1e6),
             covariance,
-            array_in(record, "strata", (DRAWS, len(axes)), np.int64, 0, DRAWS),
         )
+        omitted = array_in(record, "omitted", (len(axes),), np.int64, 0, 2) > 0
+        strata = array_in(record, "strata", (DRAWS, len(axes)), np.int64, 0, DRAWS)
+        return cls(axes, omitted, Knots(knots), strata, np.unique(classes), clusters)
 
 
 def _is_number(axis: Axis) -> bool:
@@ -238,7 +236,28 @@ class _Groups:
         return means, (gaps.T @ gaps).astype(np.float64) / scale / scale[:, None]
 
 
-def _cluster(scores: Array, dummies: Array, classes: Ints, weights: Array, wanted: int) -> _Groups:
+def _clusters(
+    axes: list[Axis], slots: list[Ints], knots: Knots, numbers: list[Floats], split: Split, wanted: int
+) -> Clusters:
+    """Of rows that come class by class, with `slots` on each axis and `numbers` in each number column."""
+    length, starts = len(split.classes), np.cumsum([0, *(axis.size + 2 for axis in axes)])
+    scores = np.ascontiguousarray(knots.to_scores(numbers).reshape(length, len(numbers)))
+    cells = np.array(slots) + starts[:-1, None]
+    sizes = np.bincount(cells.ravel(), minlength=starts[-1])
+    varied = np.flatnonzero((sizes > 0) & (sizes < length))
+    dummies = (cells[np.searchsorted(starts, varied, "right") - 1] == varied[:, None]).T
+    groups = _k_means(scores.astype(np.float32), dummies, split.classes, split.whole, wanted)
+    means, covariance = groups.moments(scores)
+    return Clusters(
+        split.classes[groups.firsts],
+        groups.sizes.astype(np.float64),
+        Split.of(groups.labels, len(groups.sizes), groups.weights).tally(cells, starts[-1]),
+        means,
+        covariance + RIDGE * np.eye(len(numbers)),
+    )
+
+
+def _k_means(scores: Array, dummies: Array, classes: Ints, weights: Array, wanted: int) -> _Groups:
     """K-means within each class, at last in the Mahalanobis distance. Rows are by class, and else at random."""
     sizes, totals = np.bincount(classes), np.bincount(classes, weights)
     most = np.minimum(np.minimum(sizes, totals // ROWS_A_COMPONENT), wanted * sizes // len(classes))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from naively.kernels.cells import gather, scatter
+from naively.kernels.cells import gather, in_lanes, scatter
 from naively.kernels.codes import find_bins
 from naively.kernels.dispatch import forcing
 from naively.kernels.threads import each, shares, spans, thread_count
@@ -34,15 +34,18 @@ def ceiling(options):
     edges = [np.linspace(-2, 2, 15)] * 50
     blocks = spans(len(x), 5000)
     cells = rng.integers(0, 324, (64, 100_000), np.int32) + 324 * np.arange(64, dtype=np.int32)[:, None]
-    table, errors = (rng.random(shape, np.float32) for shape in ((64 * 324, 26), (26, 100_000)))
-    bandwidth, moved = x.nbytes / reading_time(x), cells.nbytes + cells.size * table[0].nbytes
+    table, errors = (
+        in_lanes(rng.random((26, 64 * 324), np.float32), 32),
+        rng.random((26, 100_000), np.float32),
+    )
+    bandwidth, moved = x.nbytes / reading_time(x), cells.nbytes + cells.size * errors[:, 0].nbytes
     jobs = {
         "`find_bins`, 1M × 50, 16 bins": (
             lambda: each(lambda rows: find_bins(x[rows], np.arange(50), edges)[1], blocks),
             1.5 * x.nbytes,
         ),
-        "`gather`, 64 pairs, 26 classes": (lambda: gather(cells, table), moved),
-        "`scatter`, the same": (lambda: scatter(cells, np.arange(100_000), errors, len(table)), moved),
+        "`gather`, 64 pairs, 26 classes": (lambda: gather(cells, table, 26), moved),
+        "`scatter`, the same": (lambda: scatter(cells, np.arange(100_000), errors, 64 * 324, 32), moved),
     }
     print(f"Memory is read at {bandwidth / 1e9:.1f} GB/s.\n")
     header("Kernel", "Time", "Bytes moved a second", "Share of that")

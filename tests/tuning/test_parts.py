@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from naively.kernels.cells import gather, joint_gains, scatter
+from naively.kernels.cells import by_class, gather, in_lanes, joint_gains, scatter
 from naively.kernels.dispatch import forcing
 from naively.kernels.threads import limited
 from naively.tables.axes import BinAxis, CategoryAxis
@@ -36,16 +36,17 @@ def discriminant_of(values, classes):
     return DiscriminantCandidate(Standardised(None, None, None, values, None), split_of(classes), 1.0)
 
 
-@pytest.mark.parametrize("classes", [1, 5, 19])
-def test_kernels_match_plain_loops(form, classes):
+@pytest.mark.parametrize(("classes", "lanes"), [(1, 1), (5, 1), (5, 16), (19, 32)])
+def test_kernels_match_plain_loops(form, classes, lanes):
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 4, (10, 60)).astype(np.int32)
     cells = codes + 4 * np.arange(10, dtype=np.int32)[:, None]
     table, values = rng.normal(size=(classes, 40)).astype("f4"), rng.normal(size=(classes, 60)).astype("f4")
     member = np.array([np.isin(np.arange(40), row) for row in cells.T], float)
-    assert_allclose(gather(cells, table.T), table @ member.T, atol=1e-5)
+    assert_allclose(gather(cells, in_lanes(table, lanes), classes), table @ member.T, atol=1e-5)
     rows = np.flatnonzero(rng.random(60) < 0.7)
-    assert_allclose(scatter(cells, rows, values, 40).T, values[:, rows] @ member[rows], atol=1e-5)
+    sums = scatter(cells, rows, values, 40, lanes)
+    assert_allclose(by_class(sums, classes), values[:, rows] @ member[rows], atol=1e-5)
     y, weights = rng.integers(0, classes, 60), np.abs(values[0])
     assert_allclose(
         Split.of(y, classes, weights).tally(cells, 40), np.eye(classes)[y].T * weights @ member, rtol=1e-6
@@ -59,16 +60,17 @@ def test_kernels_match_plain_loops(form, classes):
     assert not np.tril(gains, -1).any()
 
 
-@pytest.mark.parametrize("classes", [1, 19])
-def test_both_forms_round_their_sums_alike(classes):
+@pytest.mark.parametrize(("classes", "lanes"), [(1, 1), (3, 1), (19, 32)])
+def test_both_forms_round_their_sums_alike(classes, lanes):
     rng = np.random.default_rng(0)
     cells = rng.integers(0, 4, (21, 3000), np.int32) + 4 * np.arange(21, dtype=np.int32)[:, None]
-    table, values = (rng.standard_normal((length, classes), np.float32) for length in (84, 3000))
+    table, values = (rng.standard_normal((classes, length), np.float32) for length in (84, 3000))
     found = []
     for form in "numpy", "compiled":
         with forcing(form):
             found.append(
-                gather(cells, table).tobytes() + scatter(cells, np.arange(3000), values.T, 84).tobytes()
+                gather(cells, in_lanes(table, lanes), classes).tobytes()
+                + scatter(cells, np.arange(3000), values, 84, lanes).tobytes()
             )
     assert found[0] == found[1]
 
@@ -130,9 +132,9 @@ def test_a_numbers_corrections_stay_smooth_beside_a_category_of_many_values():
     rows = np.arange(700)
     tables = [grid_of(rows % 350).tables[0], grid_of(rows % 20, ordered=True).tables[0]]
     [grid] = [grid for grid in grids_of(tables, 2) if grid.tables[0] is tables[1]]
-    push = np.zeros((grid.size, 1), "f4")
-    push[10] = 1
-    moved = CellFeatures(grid, split_of(rows % 2)).smooth(push)[:20, 0]
+    push = np.zeros((1, grid.size, 1), "f4")
+    push[0, 10] = 1
+    moved = CellFeatures(grid, split_of(rows % 2)).smooth(push)[0, :20, 0]
     assert moved[9] > 0.8 * moved[10] > 0
     assert moved.sum() == pytest.approx(0, abs=1e-4)
 

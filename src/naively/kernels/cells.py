@@ -20,54 +20,65 @@ ADDITIONS_PER_THREAD = 400_000
 BLOCK_CELLS = 1 << 22
 
 
-def gather(cells: Ints, table: Array) -> Array:
-    """For each class and row, the sum of `table[cell, class]` over the row's cells."""
-    classes = table.shape[1]
+def lanes_for(classes: int, visits: int, size: int) -> int:
+    """How many classes to work on at once, if `size` cells are visited so many times: one, or all in whole vectors.
+
+    A vector takes as long as two classes apart, and its padding costs time in every cell.
+    """
+    return -(-classes // VECTOR) * VECTOR if (classes - 2) * visits > (-classes % VECTOR) * size else 1
+
+
+def in_lanes(values: Array, lanes: int) -> Array:
+    """Values of shape (classes, n) as (classes, n, 1), or as (1, n, lanes) padded with zeros."""
+    if lanes == 1:
+        return np.ascontiguousarray(values)[:, :, None]
+    padded = aligned_zeros((1, values.shape[1], lanes), np.float32)
+    padded[0, :, : len(values)] = values.T
+    return padded
+
+
+def by_class(laned: Array, classes: int) -> Array:
+    """The reverse of `in_lanes`."""
+    return laned.swapaxes(1, 2).reshape(-1, laned.shape[1])[:classes]
+
+
+def gather(cells: Ints, table: Array, classes: int) -> Array:
+    """For each class and row, the sum of `table`, which is `in_lanes`, over the row's cells."""
     if compiled_pays("cells", cells.size * (2 + classes) * 2e-9):
         from naively.kernels.compiled import cells as compiled
 
-        padded, sums = _padded(table), np.empty((classes, cells.shape[1]), np.float32)
-        kernel = compiled.gather if classes > 1 else compiled.gather_one
+        sums = np.empty((classes, cells.shape[1]), np.float32)
+        kernel = compiled.gather if table.shape[2] == 1 else compiled.gather_vectors
         parts = _shares(cells.shape[1], len(cells), classes)
-        each(lambda rows: kernel(cells, rows.start, rows.stop, padded, sums), parts)
+        each(lambda rows: kernel(cells, rows.start, rows.stop, table, sums), parts)
         return sums
-    out = np.zeros((cells.shape[1], classes), np.float32)
+    out = np.zeros((len(table), cells.shape[1], table.shape[2]), np.float32)
     for line in cells:
-        out += table.take(line, 0)
-    return out.T.copy()
+        out += table.take(line, 1)
+    return np.ascontiguousarray(by_class(out, classes))
 
 
-def scatter(cells: Ints, rows: Ints, values: Array, size: int) -> Array:
-    """For each of `size` cells and each class, the sum of `values[class, row]` over those of `rows` in it."""
+def scatter(cells: Ints, rows: Ints, values: Array, size: int, lanes: int) -> Array:
+    """For each of `size` cells and each class, `in_lanes`, the sum of `values[class, row]` over those of `rows` in it."""
     values = values.take(rows, 1)
     if compiled_pays("cells", len(cells) * values.size * 4e-9):
         from naively.kernels.compiled import cells as compiled
 
-        padded, out = _padded(values.T), _lines(size, len(values))
-        parts = _shares(len(cells), len(rows), len(values))
-        each(lambda tables: compiled.scatter(cells[tables], rows, padded, out), parts)
-        return out[:, : len(values)]
+        laned, parts = in_lanes(values, lanes), _shares(len(cells), len(rows), len(values))
+        kernel, zeros = (
+            (compiled.scatter, np.zeros) if lanes == 1 else (compiled.scatter_vectors, aligned_zeros)
+        )
+        out = zeros((len(laned), size, lanes), np.float32)
+        each(lambda tables: kernel(cells[tables], rows, laned, out), parts)
+        return out
     places, sums = cells.take(rows, 1).ravel().astype(np.intp), np.zeros((len(values), size), np.float32)
     for line, total in zip(values, sums, strict=True):
         np.add.at(total, places, np.tile(line, len(cells)))
-    return sums.T
+    return in_lanes(sums, lanes)
 
 
 def _shares(lines: int, cells_a_line: int, classes: int) -> list[slice]:
     return shares(lines, 1 + ADDITIONS_PER_THREAD // max(1, cells_a_line * -(-classes // VECTOR)))
-
-
-def _lines(size: int, classes: int) -> Array:
-    """Zeros, with each line one number or whole vectors."""
-    if classes == 1:
-        return np.zeros((size, 1), np.float32)
-    return aligned_zeros((size, -(-classes // VECTOR) * VECTOR), np.float32)
-
-
-def _padded(lines: Array) -> Array:
-    padded = _lines(*lines.shape)
-    padded[:, : lines.shape[1]] = lines
-    return padded
 
 
 def joint_gains(left: Ints, right: Ints | None, errors: Array, variances: Array, damping: float) -> Array:

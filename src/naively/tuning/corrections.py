@@ -5,18 +5,18 @@ which neighbouring bins need alike corrections, is the preconditioner, so early 
 broad. Validation rows say when to stop.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints, is_sparse
 from naively.caching import cached_property
-from naively.kernels.cells import gather, scatter
+from naively.kernels.cells import by_class, gather, lanes_for, scatter
 from naively.tuning.binning import Smoother
-from naively.tuning.loo_evidence import MOST_SMOOTHED_SLOTS, Grid
+from naively.tuning.loo_evidence import MOST_SMOOTHED_SLOTS, Grid, smoothed
 from naively.tuning.splitter import Split, telling
 
 SLOPE_VARIANCE = 0.4
@@ -30,10 +30,6 @@ class SlopeFeatures(NamedTuple):
     matrix: Any
     """Dense or SciPy's, of shape (columns, rows)."""
 
-    @property
-    def size(self) -> int:
-        return int(self.matrix.shape[0])
-
 
 class CellFeatures:
     """One feature for each cell of a grid's tables."""
@@ -42,15 +38,10 @@ class CellFeatures:
         self._narrow = min(len(split.classes) / split.count / NARROW_ROWS, MOST_NARROW)
         self._grid, self.size, self.cells = grid, grid.size, grid.cells
 
-    def smooth(self, gradient: Array) -> Array:
-        tables, shape = gradient, (*self._grid.shape, gradient.shape[1])
-        for axis, covariance in enumerate(self._covariances, 1):
-            if covariance is not None and math.prod(shape[axis + 1 :]) == 1:
-                tables = tables.reshape(shape[0], -1, shape[axis]) @ covariance
-            elif covariance is not None:
-                lines = tables.reshape(shape[0], math.prod(shape[1:axis]), shape[axis], -1)
-                tables = covariance[:, None] @ lines
-        return tables.reshape(gradient.shape)
+    def smooth(self, sums: Array) -> Array:
+        """The prior covariance times values that are `in_lanes`."""
+        tables = sums.reshape(len(sums), *self._grid.shape, -1)
+        return smoothed(tables, self._covariances).reshape(sums.shape)
 
     @cached_property
     def _covariances(self) -> list[Array | None]:
@@ -72,53 +63,50 @@ Features: TypeAlias = SlopeFeatures | CellFeatures
 
 
 class Design:
-    """The design matrix, of features by rows. Corrections and gradients are features by classes.
+    """The design matrix, of features by rows, and the prior over the features' corrections.
 
-    The first feature is the bias, a table of one cell. The cells of all tables follow it, and then the slopes.
+    The first feature is the bias, a table of one cell. The cells of all tables follow it.
     """
 
-    def __init__(self, features: Sequence[Features], rows: int) -> None:
-        self.parts, self.size = [slice(0)] * len(features), 1
-        """Where each of `features` lies."""
-        for place in sorted(range(len(features)), key=lambda i: isinstance(features[i], SlopeFeatures)):
-            self.parts[place] = slice(self.size, self.size + features[place].size)
-            self.size += features[place].size
-        placed = list(zip(features, self.parts, strict=True))
-        self._tables = [(x, part) for x, part in placed if isinstance(x, CellFeatures)]
-        self._slopes = [(x.matrix, part) for x, part in placed if isinstance(x, SlopeFeatures)]
-        self._cells = np.vstack(
-            [np.zeros(rows, np.int32), *(x.cells + part.start for x, part in self._tables)]
-        )
-        self._counted = 1 + sum(x.size for x, _ in self._tables)
-        products = sum(matrix.size // (1 if is_sparse(matrix) else 8) for matrix, _ in self._slopes)
-        self.work: int = self._cells.size + 4 * self._counted + products
+    def __init__(self, features: Sequence[Features], classes: int, rows: int) -> None:
+        self._tables = [x for x in features if isinstance(x, CellFeatures)]
+        self._slopes = [x.matrix for x in features if isinstance(x, SlopeFeatures)]
+        self._ends = [*accumulate((x.size for x in self._tables), initial=1)]
+        shifted = (x.cells + start for x, start in zip(self._tables, self._ends, strict=False))
+        self._cells = np.vstack([np.zeros(rows, np.int32), *shifted])
+        self._lanes = lanes_for(classes, self._cells.size, self._ends[-1])
+        products = sum(matrix.size // (1 if is_sparse(matrix) else 8) for matrix in self._slopes)
+        self.work: int = self._cells.size + 4 * self._ends[-1] + products
         """Roughly how many additions a product takes, for each class."""
 
-    def scores(self, corrections: Array) -> Array:
-        scores = gather(self._cells, corrections[: self._counted])
-        for matrix, part in self._slopes:
-            scores += corrections[part].T @ matrix
+    def corrections(self, dual: Array, rows: Ints) -> tuple[Array, list[Array]]:
+        """The cells', `in_lanes`, and the slopes', from dual coefficients that are zero outside `rows`."""
+        sums = scatter(self._cells, rows, dual, self._ends[-1], self._lanes)
+        sums[:, 0] *= SLOPE_VARIANCE
+        for table, (start, end) in zip(self._tables, pairwise(self._ends), strict=True):
+            sums[:, start:end] = table.smooth(sums[:, start:end])
+        return sums, [SLOPE_VARIANCE * (dual @ matrix.T) for matrix in self._slopes]
+
+    def scores(self, dual: Array, rows: Ints) -> Array:
+        """Those of `corrections`, for every row."""
+        cells, slopes = self.corrections(dual, rows)
+        scores = gather(self._cells, cells, len(dual))
+        for own, matrix in zip(slopes, self._slopes, strict=True):
+            scores += own @ matrix
         return scores
 
-    def gradient(self, errors: Array, rows: Ints) -> Array:
-        """The cells pass over all but `rows`."""
-        gradient = np.ascontiguousarray(scatter(self._cells, rows, errors, self.size))
-        for matrix, part in self._slopes:
-            gradient[part] = matrix @ errors.T
-        return gradient
-
-    def smooth(self, gradient: Array) -> Array:
-        """The prior covariance of the corrections times the gradient."""
-        tables = [features.smooth(gradient[part]) for features, part in self._tables]
-        bias, slopes = (np.float32(SLOPE_VARIANCE) * x for x in (gradient[:1], gradient[self._counted :]))
-        return np.concatenate([bias, *tables, slopes])
+    def by_features(self, dual: Array) -> tuple[Floats, list[Floats], list[Floats]]:
+        """The corrections of the bias, each grid and each set of slopes, with one row a class."""
+        laned, slopes = self.corrections(dual, _in_use(dual))
+        cells, *slopes = (_both(x).astype(np.float64) for x in (by_class(laned, len(dual)), *slopes))
+        return cells[:, 0], [cells[:, start:end] for start, end in pairwise(self._ends)], slopes
 
 
 class Step(NamedTuple):
     dual: Array
-    """The inverse of the prior's covariance times the corrections, which is kept so that none is inverted.
+    """Of shape (classes, rows). The corrections are the prior covariance times the features summed with these weights.
 
-    Of shape (features, classes). The classes' corrections sum to zero, so of two only the second's are kept.
+    The classes' coefficients sum to zero, so of two only the second's are kept.
     """
     scores: Array
     """The corrected scores, of shape (classes, rows)."""
@@ -131,21 +119,22 @@ class Descent:
     base: Array
     """The scores that are corrected."""
     start: Array | None = None
-    """The `dual` at which a descent over the same features left off."""
+    """The `dual` at which a descent over the same rows left off."""
 
     def __post_init__(self) -> None:
-        self._design = Design(self.features, self.base.shape[1])
+        self._implied = int(self.split.count == 2)
+        self._design = Design(self.features, *self.base[self._implied :].shape)
         self.held_base = self.base.take(self.split.validation[0], 1)
         self.work = 20 * self.base.size + self.split.count * self._design.work
 
     def __iter__(self) -> Iterator[Step]:
         """The start, then the corrections after each step of Polak and Ribière's method."""
-        split, design, implied = self.split, self._design, int(self.split.count == 2)
-        heading, dual_heading, last, zero = np.zeros((4, design.size, split.count - implied), np.float32)
-        dual, scores = zero, self.base
+        split, design, implied = self.split, self._design, self._implied
+        heading, dual_heading, last, added = np.zeros((4, *self.base[implied:].shape), np.float32)
+        dual = np.zeros_like(added)
         if self.start is not None:
-            dual, scores = self.start, scores + _by_class(design.scores(design.smooth(self.start)))
-        probabilities, losses = split.posterior(scores)
+            dual, added = self.start, design.scores(self.start, _in_use(self.start))
+        probabilities, losses = split.posterior(scores := self.base + _both(added))
         cost, last_size = float(losses @ split.weights), np.inf
 
         def inner(a: Array, b: Array) -> float:
@@ -153,17 +142,20 @@ class Descent:
 
         while True:
             yield Step(dual, scores)
-            rows = telling(split.doubts(probabilities))
-            gradient = design.gradient(split.errors(probabilities)[implied:], rows)
+            rows, weights = telling(split.doubts(probabilities)), np.zeros_like(split.weights)
+            weights[rows] = split.weights[rows]
+            gradient = split.errors(probabilities, weights)[implied:]
+            smooth = design.scores(gradient, rows)
+            smooth += scores[implied:]
+            smooth -= self.base[implied:]
             gradient += dual
-            smooth = design.smooth(gradient)
             size = inner(smooth, gradient)
             momentum = max(0.0, (size - inner(smooth, last)) / last_size)
             last, last_size = gradient, size
             for direction, downhill in (heading, smooth), (dual_heading, gradient):
                 direction *= momentum
                 direction -= downhill
-            change = _by_class(design.scores(heading))
+            change = _both(heading)
             variances = np.einsum("cr,cr,cr->r", probabilities, change, change)
             variances -= np.einsum("cr,cr->r", probabilities, change) ** 2
             # The penalty along the heading is `rise * length + curve * length² / 2`.
@@ -189,9 +181,13 @@ class Descent:
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""
-        values = _by_class(self._design.smooth(step.dual).T).astype(np.float64)
-        return [values[:, part] for part in self._design.parts], values[:, 0]
+        bias, tables, slopes = self._design.by_features(step.dual)
+        return [(tables if isinstance(x, CellFeatures) else slopes).pop(0) for x in self.features], bias
 
 
-def _by_class(values: Array) -> Array:
+def _in_use(dual: Array) -> Ints:
+    return np.flatnonzero(dual.any(0))
+
+
+def _both(values: Array) -> Array:
     return np.concatenate([-values, values]) if len(values) == 1 else values

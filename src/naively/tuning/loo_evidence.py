@@ -15,7 +15,7 @@ import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.caching import cached_property
-from naively.kernels.cells import gather
+from naively.kernels.cells import gather, in_lanes, lanes_for
 from naively.tuning.binning import Binned, Smoother, ordered_slots
 from naively.tuning.splitter import Split, contrasts
 
@@ -39,7 +39,7 @@ def smoothed(tables: Array, kernels: Sequence[Array | None]) -> Array:
     """Spread counts along each axis by its kernel, of shape (tables, slots, slots)."""
     shape = tables.shape
     for axis, kernel in enumerate(kernels, 2):
-        if kernel is not None and axis == len(shape) - 1:
+        if kernel is not None and math.prod(shape[axis + 1 :]) == 1:
             tables = tables.reshape(*shape[:2], -1, shape[axis]) @ kernel
         elif kernel is not None:
             tables = kernel[:, None] @ tables.reshape(*shape[:2], math.prod(shape[2:axis]), shape[axis], -1)
@@ -209,10 +209,13 @@ class CountTables:
         grid, split, weights = self.grid, self.split, weights.astype(np.float32)
         by_cell = np.repeat(weights, grid.size // len(weights))
         if split.is_whole:
-            own = gather(self._places(None), (self._without_one * by_cell).reshape(-1, 1)) * split.units
+            own = gather(self._places(None), (self._without_one * by_cell).reshape(1, -1, 1), 1) * split.units
         else:
             own = weights @ self._left_out(None)
-        total: Array = gather(grid.cells, (contrasts(self.table) * by_cell).T) + own * split.signs
+        table = in_lanes(
+            contrasts(self.table) * by_cell, lanes_for(split.count - 1, grid.cells.size, grid.size)
+        )
+        total: Array = gather(grid.cells, table, split.count - 1) + own * split.signs
         return total
 
     @property

@@ -94,7 +94,7 @@ def solve(
     # The infinite gain has the first step measure the curvature.
     gain, step, gradient = np.inf, 0 * point, 0 * point
     for _ in range(MOST_STEPS):
-        errors, before = split.errors(probabilities)[1:], gradient
+        errors, before = split.errors(probabilities, split.weights)[1:], gradient
         slopes = each(partial(np.dot, b=errors.ravel()), flats)
         gradient = np.concatenate([*slopes, errors.sum(1)])[:size] + quadratic @ point + linear
         if gain > NEAR_THE_END * (tolerance := max(0.1, 3e-3 * abs(cost))):

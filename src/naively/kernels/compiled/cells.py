@@ -17,10 +17,9 @@ def _aligned(room: Array) -> Array:
     return room[-np.int64(room.ctypes.data) % 64 // room.itemsize :]
 
 
-@kernel("const i4[:, ::1], i8, i8, const f4[:, ::1], f4[:, ::1]")
-def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
-    """Each line of `table` is whole vectors."""
-    width = table.shape[1]
+@kernel("const i4[:, ::1], i8, i8, const f4[:, :, ::1], f4[:, ::1]")
+def gather_vectors(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
+    width = table.shape[2]
     sums = _aligned(np.empty(ROWS_AT_ONCE * width + VECTOR, np.float32))
     for top in range(start, stop, ROWS_AT_ONCE):
         height = min(ROWS_AT_ONCE, stop - top)
@@ -40,34 +39,41 @@ def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None
                 out[c, u8(top + i)] = sums[u8(i * width + c)]
 
 
-@kernel("const i4[:, ::1], i8, i8, const f4[:, ::1], f4[:, ::1]")
-def gather_one(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
-    sums, values = out[0, start:stop], table.ravel()
-    sums[:] = 0
-    for t in range(len(cells)):
-        line = cells[t, start:stop]
-        for i in range(len(sums)):
-            sums[i] += values[np.uint32(line[i])]
+@kernel("const i4[:, ::1], i8, i8, const f4[:, :, ::1], f4[:, ::1]")
+def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
+    for c in range(len(out)):
+        sums, values = out[c, start:stop], table[c].ravel()
+        sums[:] = 0
+        for t in range(len(cells)):
+            line = cells[t, start:stop]
+            for i in range(len(sums)):
+                sums[i] += values[np.uint32(line[i])]
 
 
-@kernel("const i4[:, ::1], const i8[::1], const f4[:, ::1], f4[:, ::1]")
+@kernel("const i4[:, ::1], const i8[::1], const f4[:, :, ::1], f4[:, :, ::1]")
 def scatter(cells: Ints, rows: Ints, values: Array, out: Array) -> None:
     """Several tables at once, so that one's crowded cell does not keep each addition waiting for the last."""
-    width = out.shape[1]
     for first in range(0, len(cells), TABLES_AT_ONCE):
         some = cells[first : first + TABLES_AT_ONCE]
-        if width == 1:
+        for c in range(len(out)):
+            sums, line = out[c].ravel(), values[c].ravel()
             for i in range(len(rows)):
-                row, value = u8(rows[i]), values[i, 0]
+                row, value = u8(rows[i]), line[i]
                 for t in range(len(some)):
-                    out[np.uint32(some[t, row]), 0] += value
-        else:
-            for i in range(len(rows)):
-                for c in range(0, width, VECTOR):
-                    row, vector = u8(rows[i]), load(values, i * width + c)
-                    for t in range(len(some)):
-                        at = some[t, row] * width + c
-                        store(out, at, load(out, at) + vector)
+                    sums[np.uint32(some[t, row])] += value
+
+
+@kernel("const i4[:, ::1], const i8[::1], const f4[:, :, ::1], f4[:, :, ::1]")
+def scatter_vectors(cells: Ints, rows: Ints, values: Array, out: Array) -> None:
+    width = out.shape[2]
+    for first in range(0, len(cells), TABLES_AT_ONCE):
+        some = cells[first : first + TABLES_AT_ONCE]
+        for i in range(len(rows)):
+            for c in range(0, width, VECTOR):
+                row, vector = u8(rows[i]), load(values, i * width + c)
+                for t in range(len(some)):
+                    at = some[t, row] * width + c
+                    store(out, at, load(out, at) + vector)
 
 
 @inline

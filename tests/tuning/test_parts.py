@@ -182,7 +182,7 @@ def test_weights_reach_the_least_that_a_general_optimiser_finds():
 
     best = minimize(cost, np.zeros(7), bounds=[(0, None)] * 4 + [(None, None)] * 3)
     evidence = (scores[:, 1:] - scores[:, :1]).astype("f4")
-    found = solve(evidence, split, Penalty(np.eye(4), np.zeros(4)), np.zeros(4))
+    found = solve([evidence], split, Penalty(np.eye(4), np.zeros(4)), np.zeros(4))
     assert found.weights[2] == 0
     assert_allclose(found.weights, best.x[:4], atol=0.02)
     assert found.cost == pytest.approx(best.fun, abs=0.05)
@@ -195,7 +195,9 @@ def test_a_solve_in_many_tasks_finds_the_weights_of_one_and_exactly_the_same_on_
 
     def weights(threads):
         with limited(threads):
-            return solve(evidence, split, Penalty(np.eye(9), np.zeros(9)), np.zeros(9)).weights
+            return solve(
+                [evidence[:2], evidence[2:]], split, Penalty(np.eye(9), np.zeros(9)), np.zeros(9)
+            ).weights
 
     at_once = weights(1)
     monkeypatch.setattr("naively.tuning.solver.CELLS_A_TASK", 1000)

@@ -59,7 +59,7 @@ def gather(cells: Ints, table: Array, classes: int) -> Array:
 
 
 def scatter(cells: Ints, rows: Ints, values: Array, size: int, lanes: int) -> Array:
-    """For each of `size` cells and each class, `in_lanes`, the sum of `values[class, row]` over those of `rows` in it."""
+    """For each of `size` cells, `in_lanes`, the sum of `values[class, row]` over those of `rows` in it."""
     values = values.take(rows, 1)
     if compiled_pays("cells", len(cells) * values.size * 4e-9):
         from naively.kernels.compiled import cells as compiled

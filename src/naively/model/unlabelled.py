@@ -193,7 +193,9 @@ def _weights(evidence: list[Floats], offset: Floats, split: Split, expected: lis
     """For scores of shape (rows, classes), which are added to the `offset` and the log prior."""
     terms, centre = contrasts(np.transpose(evidence, (0, 2, 1))).astype(np.float32), np.array(expected, float)
     offset = offset.T + split.log_prior
-    return solve(terms, split, Penalty.ridge(1.0, centre), 0 * centre, offset=offset, fit_bias=False).weights
+    return solve(
+        [terms], split, Penalty.ridge(1.0, centre), 0 * centre, offset=offset, fit_bias=False
+    ).weights
 
 
 def _scores(model: Model, tables: Sequence[Table], rows: Rows) -> Floats:

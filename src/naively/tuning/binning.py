@@ -45,6 +45,11 @@ class Binned:
     def occupied(self) -> int:
         return int(np.count_nonzero(self.mass))
 
+    @cached_property
+    def extent(self) -> int:
+        """The slots up to the last in use. Tuning skips the rest, which in most columns are the last two."""
+        return int(self.codes.max()) + 1
+
     def view(self, most: int) -> "Binned":
         """The column in about `most` bins of even weight, or with only its `most` commonest values told apart."""
         if self.finest is not None:

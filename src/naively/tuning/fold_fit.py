@@ -35,8 +35,8 @@ PARTS = ("columns", "pairs", "triples")
 class FoldFit:
     split: Split
     candidates: list[Candidate]
-    evidence: Array
-    """That of all the candidates, for as many of the first rows as the weights are fitted to."""
+    evidence: list[Array]
+    """Each candidate's, for as many of the first rows as the weights are fitted to."""
     solution: Solution
 
     @classmethod
@@ -45,16 +45,15 @@ class FoldFit:
         candidates = [found for kind in known_kinds().values() for found in kind.candidates(sample, split)]
         roles = _roles(candidates)
         length = np.clip(EVIDENCE_CELLS // ((len(roles) + interactions) * split.count), 500, WEIGHING_ROWS)
-        evidence = np.concatenate(
-            [_left_out(found, split, min(length, len(split.classes))) for found in candidates]
-        )
+        evidence = [_left_out(found, split, min(length, len(split.classes))) for found in candidates]
         if guess is not None and len(guess.weights) == len(roles):
             solution = _weigh(evidence, split, roles, guess.weights, guess.bias)
         else:
             solution = _weigh(evidence, split, roles, (roles == "column") / np.sqrt(4 * len(roles)), None)
         if len(split.classes) >= ROWS_TO_PRUNE and (sloped := roles == "slopes").any():
             # Akaike's criterion: where the slopes alone do as well, the columns' tables are left unused.
-            alone = _weigh(evidence[sloped], split, roles[sloped], solution.weights[sloped], solution.bias)
+            slopes = [x for x, found in zip(evidence, candidates, strict=True) if found.role == "slopes"]
+            alone = _weigh(slopes, split, roles[sloped], solution.weights[sloped], solution.bias)
             if alone.cost < solution.cost + np.count_nonzero(solution.weights[~sloped]):
                 weights = np.zeros(len(roles))
                 weights[sloped] = alone.weights
@@ -64,7 +63,14 @@ class FoldFit:
     def refit(self, split: Split) -> Self:
         """The same terms and weights, with the counts of other training rows."""
         candidates = [found.refit(split) for found in self.candidates]
-        return replace(self, split=split, candidates=candidates, evidence=self.evidence[:, :, :0])
+        return replace(
+            self, split=split, candidates=candidates, evidence=[x[:, :, :0].copy() for x in self.evidence]
+        )
+
+    @property
+    def length(self) -> int:
+        """How many rows `evidence` covers."""
+        return int(self.evidence[0].shape[2])
 
     @cached_property
     def weights(self) -> list[Floats]:
@@ -90,7 +96,7 @@ class FoldFit:
 
     def with_interactions(self, order: int, most: int) -> Self:
         """Add tables of `order` columns in rounds."""
-        rows = self.split.first(self.evidence.shape[2])
+        rows = self.split.first(self.length)
         columns = self._best_columns()[: screenable(rows)]
         places = {binned.axis.column: place for place, binned in enumerate(columns)}
         taken = [
@@ -115,8 +121,8 @@ class FoldFit:
         ordered = [tuple(sorted(axes, key=lambda binned: binned.axis.column)) for axes in tables]
         grids = grids_of(ordered, self.split.count)
         added = [LookupCandidate(CountTables.fit(grid, self.split), "interaction") for grid in grids]
-        candidates, length = [*self.candidates, *added], self.evidence.shape[2]
-        evidence = np.concatenate([self.evidence, *(_left_out(found, self.split, length) for found in added)])
+        candidates = [*self.candidates, *added]
+        evidence = [*self.evidence, *(_left_out(found, self.split, self.length) for found in added)]
         start = np.append(self.solution.weights, np.zeros(len(tables)))
         solution = _weigh(evidence, self.split, _roles(candidates), start, self.solution.bias)
         return replace(self, candidates=candidates, evidence=evidence, solution=solution)
@@ -136,15 +142,17 @@ class FoldFit:
 
     def _pruned(self) -> Self:
         """Without the interactions that got no weight."""
-        candidates = []
-        for found, weights in zip(self.candidates, self.weights, strict=True):
-            if not isinstance(found, LookupCandidate) or found.role != "interaction":
+        candidates, evidence = [], []
+        for found, weights, block in zip(self.candidates, self.weights, self.evidence, strict=True):
+            if not isinstance(found, LookupCandidate) or found.role != "interaction" or weights.all():
                 candidates.append(found)
+                evidence.append(block)
             elif weights.any():
                 candidates.append(replace(found, tables=found.tables.take(np.flatnonzero(weights))))
+                evidence.append(block[weights > 0])
         kept = (self.solution.weights > 0) | (_roles(self.candidates) != "interaction")
         solution = replace(self.solution, weights=self.solution.weights[kept])
-        return replace(self, candidates=candidates, evidence=self.evidence[kept], solution=solution)
+        return replace(self, candidates=candidates, evidence=evidence, solution=solution)
 
     @cached_property
     def mixing(self) -> Floats:
@@ -158,14 +166,14 @@ class FoldFit:
     def parts(self) -> Array:
         """The contrasts of every row in each part of `mixing`. Validation gives each part one more weight."""
         length = len(self.split.classes)
-        if self.evidence.shape[2] == length:
-            parts = np.tensordot(self.mixing.astype(np.float32), self.evidence, 1)
-        else:
-            parts = np.zeros((len(self.mixing), self.split.count - 1, length), np.float32)
-            for part, mix in zip(parts, self.mixing, strict=True):
-                for found, weights in zip(self.candidates, by_candidate(mix, self.candidates), strict=True):
-                    if weights.any():
-                        part += _left_out(found, self.split, length, weights)
+        parts = np.zeros((len(self.mixing), self.split.count - 1, length), np.float32)
+        mixes = by_candidate(self.mixing.T.astype(np.float32), self.candidates)
+        for found, mix, block in zip(self.candidates, mixes, self.evidence, strict=True):
+            for part in mix.any(0).nonzero()[0]:
+                if self.length == length:
+                    parts[part] += (mix[:, part] @ block.reshape(len(mix), -1)).reshape(-1, length)
+                else:
+                    parts[part] += _left_out(found, self.split, length, mix[:, part])
         parts[0] += contrasts(self.solution.bias[:, None])
         return parts
 
@@ -192,10 +200,12 @@ def _left_out(candidate: Candidate, split: Split, length: int, weights: Floats |
     return found
 
 
-def _weigh(evidence: Array, split: Split, roles: Array, start: Floats, bias: Floats | None) -> Solution:
+def _weigh(
+    evidence: Sequence[Array], split: Split, roles: Array, start: Floats, bias: Floats | None
+) -> Solution:
     """Weights are drawn toward zero, and those of columns, and of interactions, toward each other."""
     alike = np.array([roles == "column", roles == "interaction"], np.float64)
     means = alike.T / np.maximum(alike.sum(1), 1) @ alike
     quadratic = np.diag(PULL_TO_ZERO + PULL_TOGETHER * alike.sum(0)) - PULL_TOGETHER * means
     penalty = Penalty(quadratic, INTERACTION_COST * alike[1])
-    return solve(evidence, split.first(evidence.shape[2]), penalty, start, bias)
+    return solve(evidence, split.first(evidence[0].shape[2]), penalty, start, bias)

@@ -16,6 +16,7 @@ import numpy as np
 from naively.arrays import Array, Floats, Ints
 from naively.caching import cached_property
 from naively.kernels.cells import gather, in_lanes, lanes_for
+from naively.kernels.threads import each, spans
 from naively.tuning.binning import Binned, Smoother, ordered_slots
 from naively.tuning.splitter import Split, contrasts
 
@@ -31,6 +32,7 @@ OVERLAP = 0.75
 """The share of its columns' own evidence that is taken out of an interaction's."""
 GROUP_FOLDS = 5
 MOST_PADDING, MOST_CELLS = 20_000, 2_000_000
+CELLS_AT_ONCE, CELLS_WORTH_THREADS = 150_000, 1_000_000
 MOST_SMOOTHED_SLOTS = 300
 """Corrections along a longer axis are not smoothed, so no table is padded past this."""
 
@@ -113,9 +115,9 @@ class Grid:
     def of(cls, tables: list[tuple[Binned, ...]]) -> Self:
         cells, smoothers = np.arange(len(tables), dtype=np.int32)[:, None], []
         for axis in zip(*tables, strict=True):
-            lengths = np.array([*map(len, axis)])
-            mass = np.zeros((len(tables), lengths.max()), np.float32)
-            mass[np.arange(mass.shape[1]) < lengths[:, None]] = np.concatenate([x.mass for x in axis])
+            mass = np.zeros((len(tables), max([x.extent for x in axis])), np.float32)
+            for line, x in zip(mass, axis, strict=True):
+                line[: x.extent] = x.mass[: x.extent]
             smoothers.append(Smoother(mass, np.array([ordered_slots(x.axis) for x in axis])))
             before, cells = cells, np.array([x.codes for x in axis], np.int32)
             cells += before * mass.shape[1]
@@ -133,11 +135,14 @@ def grids_of(tables: Sequence[tuple[Binned, ...]], classes: int) -> list[Grid]:
     groups: list[list[tuple[Binned, ...]]] = []
     shape: list[int] = []
     cells = 0
-    for own, axes in sorted((([*map(len, axes)], axes) for axes in tables), key=lambda x: math.prod(x[0])):
+    for own, axes in sorted(
+        (([x.extent for x in axes], axes) for axes in tables), key=lambda x: math.prod(x[0])
+    ):
+        alike = (max(own) > MOST_SMOOTHED_SLOTS) == (max(shape or own) > MOST_SMOOTHED_SLOTS)
         shape, cells = [*map(max, shape or own, own)], cells + math.prod(own)
         padded = (len(groups[-1]) + 1) * math.prod(shape) if groups else math.inf
         fits = (padded - cells) * classes <= MOST_PADDING and padded * max(classes, *shape) <= MOST_CELLS
-        if fits and (max(own) > MOST_SMOOTHED_SLOTS) == (max(map(len, groups[-1][0])) > MOST_SMOOTHED_SLOTS):
+        if fits and alike:
             groups[-1].append(axes)
         else:
             groups.append([axes])
@@ -200,8 +205,19 @@ class CountTables:
     def evidence(self, length: int) -> Array:
         """Contrasts of shape (tables, classes - 1, length), each row left out of its own."""
         table, cells = contrasts(self.table), self.grid.cells[:, :length]
-        evidence: Array = self._left_out(length)[:, None] * self.split.signs[:, :length]
-        evidence += table.take(cells, 1).swapaxes(0, 1)
+        left_out, signs = self._left_out(length)[:, None], self.split.signs[:, :length]
+        evidence = np.empty((len(cells), *signs.shape), np.float32)
+
+        def fill(part: slice) -> None:
+            np.multiply(left_out[part], signs, out=evidence[part])
+            evidence[part] += table.take(cells[part], 1).swapaxes(0, 1)
+
+        each(
+            fill,
+            spans(len(cells), CELLS_AT_ONCE // signs.size)
+            if evidence.size > CELLS_WORTH_THREADS
+            else [slice(None)],
+        )
         return evidence
 
     def total(self, weights: Floats) -> Array:

@@ -17,7 +17,7 @@ from naively.tuning.corrections import Descent, Step
 from naively.tuning.fold_fit import PARTS, FoldFit, by_candidate
 from naively.tuning.interactions import bins_of
 from naively.tuning.sample import Sample
-from naively.tuning.solver import Penalty, Solution, scores_of, solve
+from naively.tuning.solver import Evidence, Penalty, Solution, solve
 from naively.tuning.splitter import Split, contrasts
 from naively.tuning.term import Candidate
 
@@ -113,7 +113,7 @@ def _folds(sample: Sample) -> list[Split]:
 
 
 def _threads_for(fit: FoldFit) -> AbstractContextManager[None]:
-    return limited(None if fit.evidence.size > SCORES_WORTH_THREADS else 1)
+    return limited(None if sum(x.size for x in fit.evidence) > SCORES_WORTH_THREADS else 1)
 
 
 def _most_interactions(sample: Sample) -> int:
@@ -176,13 +176,13 @@ def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], prior: list[float
     evidence = np.concatenate([part.take(rows, 2) for part, rows in zip(parts, held, strict=True)], 2)
     expected = np.array(prior + [0.0] * (len(evidence) - len(prior)))
     solution = solve(
-        evidence, validation, Penalty.ridge(TRUST, expected), expected, offset=fits[0].split.log_prior
+        [evidence], validation, Penalty.ridge(TRUST, expected), expected, offset=fits[0].split.log_prior
     )
     return replace(solution, cost=solution.cost + TRUST * float(expected @ expected) / 2)
 
 
 def _descent(fit: FoldFit, balance: Solution, start: Array | None = None) -> Descent:
-    scores = scores_of(fit.parts, fit.split.log_prior, balance.weights, balance.bias)
+    scores = Evidence([fit.parts]).scores(fit.split.log_prior, balance.weights, balance.bias)
     return Descent([x for found in fit.candidates if (x := found.features())], fit.split, scores, start)
 
 

@@ -1,12 +1,14 @@
 """Stacking: a weight for each term's scores, by Newton's method on the penalised log loss."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from naively.arrays import Array, Flags, Floats
+from naively.arrays import Array, Flags, Floats, Ints
 from naively.kernels.threads import each, spans
 from naively.tuning.splitter import NEGLIGIBLE, Split
 
@@ -41,23 +43,41 @@ class Solution:
     """The log loss plus the penalty."""
 
 
-def scores_of(evidence: Array, offset: Array, weights: Floats, bias: Floats) -> Array:
-    """The (classes, rows) scores that weights and biases make of contrasts of shape (terms, classes - 1, rows)."""
-    scores = np.empty((len(bias), evidence.shape[2]), np.float32)
-    scores[:] = offset + bias.astype(np.float32)[:, None]
-    flat = evidence.reshape(len(weights), scores[1:].size)
-    for total in each(lambda part: weights[part].astype(np.float32) @ flat[part], _parts(evidence)):
-        scores[1:] += total.reshape(scores[1:].shape)
-    return scores
+class Evidence:
+    """Contrasts of shape (terms, classes - 1, rows). Large ones stay in blocks of terms, which threads share."""
 
+    def __init__(self, blocks: Sequence[Array]) -> None:
+        self.shape = (sum(map(len, blocks)), *blocks[0].shape[1:])
+        # The cuts depend on the sizes alone, so that sums do too.
+        if (most := CELLS_A_TASK // max(1, math.prod(self.shape[1:]))) < self.shape[0]:
+            blocks = [block[part] for block in blocks for part in spans(len(block), most)]
+        elif len(blocks) > 1:
+            blocks = [np.concatenate(blocks)]
+        self._blocks, ends = blocks, accumulate(map(len, blocks))
+        self._flat = [
+            (slice(end - len(x), end), x.reshape(len(x), math.prod(self.shape[1:])))
+            for x, end in zip(blocks, ends, strict=True)
+        ]
 
-def _parts(evidence: Array) -> list[slice]:
-    """The terms in tasks for threads. Their number depends on the size alone, so that sums do too."""
-    return spans(len(evidence), CELLS_A_TASK * len(evidence) // max(1, evidence.size))
+    def scores(self, offset: Array, weights: Floats, bias: Floats) -> Array:
+        """Of shape (classes, rows)."""
+        scores, weights = np.empty((len(bias), self.shape[2]), np.float32), weights.astype(np.float32)
+        scores[:] = offset + bias.astype(np.float32)[:, None]
+        others = scores[1:].reshape(-1)
+        for total in each(lambda part: weights[part[0]] @ part[1], self._flat):
+            others += total
+        return scores
+
+    def slopes(self, errors: Array) -> list[Array]:
+        return each(lambda part: part[1] @ errors.ravel(), self._flat)
+
+    def take(self, rows: Ints) -> Array:
+        taken = each(lambda block: block.take(rows, 2), self._blocks)
+        return np.concatenate(taken) if taken[1:] else taken[0]
 
 
 def solve(
-    evidence: Array,
+    blocks: Sequence[Array],
     split: Split,
     penalty: Penalty,
     weights: Floats,
@@ -67,13 +87,12 @@ def solve(
     signed: bool = False,
     fit_bias: bool = True,
 ) -> Solution:
-    """Fit to contrasts of shape (terms, classes - 1, rows), starting from these weights and biases.
+    """Fit to the blocks of an `Evidence`, starting from these weights and biases.
 
     Weights are 0 or more unless `signed`. `offset` is added to the scores, and defaults to the log prior.
     """
+    evidence = Evidence(blocks)
     terms, free = evidence.shape[:2]
-    flat = evidence.reshape(terms, free * evidence.shape[2])
-    flats = [flat[part] for part in _parts(evidence)]
     fixed = split.log_prior if offset is None else offset
     size = terms + free * fit_bias
     quadratic, linear = np.zeros((size, size)), np.append(penalty.linear, np.zeros(size - terms))
@@ -85,7 +104,7 @@ def solve(
         return np.concatenate([[0.0], point[terms:]]) if fit_bias else np.zeros(split.count)
 
     def evaluate(point: Floats) -> tuple[float, Array, Array]:
-        scores = scores_of(evidence, fixed, point[:terms], bias_at(point))
+        scores = evidence.scores(fixed, point[:terms], bias_at(point))
         probabilities, losses = split.posterior(scores)
         return float(losses @ split.weights + point @ (quadratic @ point / 2 + linear)), scores, probabilities
 
@@ -95,8 +114,9 @@ def solve(
     gain, step, gradient = np.inf, 0 * point, 0 * point
     for _ in range(MOST_STEPS):
         errors, before = split.errors(probabilities, split.weights)[1:], gradient
-        slopes = each(partial(np.dot, b=errors.ravel()), flats)
-        gradient = np.concatenate([*slopes, errors.sum(1)])[:size] + quadratic @ point + linear
+        gradient = (
+            np.concatenate([*evidence.slopes(errors), errors.sum(1)])[:size] + quadratic @ point + linear
+        )
         if gain > NEAR_THE_END * (tolerance := max(0.1, 3e-3 * abs(cost))):
             hessian = _curvature(evidence, probabilities, split.weights)[:size, :size] + quadratic
         else:
@@ -116,9 +136,9 @@ def solve(
     return Solution(point[:terms], bias - bias.mean(), scores, cost)
 
 
-def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
+def _curvature(whole: Evidence, probabilities: Array, weights: Array) -> Floats:
     """The Hessian of the log loss, from rows drawn systematically, each with a chance as great as its bend."""
-    terms, free, _ = evidence.shape
+    terms, free, _ = whole.shape
     draws = min(CURVATURE_ROWS, max(3 * terms + free, CURVATURE_CELLS // max(1, terms * free)))
     bend = weights * (1.001 - probabilities.max(0))
     ends = bend.cumsum(dtype=np.float64)
@@ -127,8 +147,7 @@ def _curvature(evidence: Array, probabilities: Array, weights: Array) -> Floats:
     marks = np.concatenate([[0], (ends / gap + 0.5).astype(np.intp)])
     rows = (marks[1:] > marks[:-1]).nonzero()[0]
     weights = weights[rows] * np.maximum(np.float32(gap) / bend[rows], 1)
-    taken = each(lambda part: evidence[part].take(rows, 2), _parts(evidence))
-    evidence, probabilities = np.concatenate(taken) if taken[1:] else taken[0], probabilities.take(rows, 1)
+    evidence, probabilities = whole.take(rows), probabilities.take(rows, 1)
     others = probabilities[1:]
     mean = np.einsum("tcr,cr->tr", evidence, others)
     # diag(p) - p p' has a square root in closed form, which turns the sum into one matrix product.

@@ -205,7 +205,7 @@ def _logistic(
         return centre
     strengths = pull * np.ones(len(centre))
     return solve(
-        np.ascontiguousarray(evidence.T[:, None], np.float32),
+        [np.ascontiguousarray(evidence.T[:, None], np.float32)],
         Split.of(truth.astype(np.intp), 2, weights),
         Penalty(np.diag(strengths), -strengths * centre),
         centre,

@@ -262,8 +262,9 @@ class LookupCandidate(Candidate):
             ):
                 binned = (binned[0].view(IDLE_BINS),)
             elif corrections is not None:
-                corner: tuple[slice, ...] = (slice(None), *(slice(len(x)) for x in binned))
-                correction = corrections.reshape(-1, *grid.shape)[:, place][corner].astype(np.float32)
+                corner: tuple[slice, ...] = (slice(None), *(slice(x.extent) for x in binned))
+                correction = np.zeros((len(corrections), *map(len, binned)), np.float32)
+                correction[corner] = corrections.reshape(-1, *grid.shape)[:, place][corner]
             smoothing = tuple(tables.bandwidths[place].tolist()), float(tables.shrinks[place])
             imposed = all(x.imposed for x in binned)
             lookup = TunedLookup(

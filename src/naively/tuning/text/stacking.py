@@ -132,4 +132,4 @@ def _solved(scores: Array, scales: Array, data: CandidateScores, centre: Floats,
     split = Split.of(data.truth[:rows], candidates, data.weights[:rows])
     offset = scores[-1] + np.log(data.stands_for, dtype=np.float32)[:, None]
     penalty = Penalty.ridge(RIDGE, centre)
-    return solve(contrasts, split, penalty, start, offset=offset, signed=True, fit_bias=False)
+    return solve([contrasts], split, penalty, start, offset=offset, signed=True, fit_bias=False)

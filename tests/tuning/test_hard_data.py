@@ -13,7 +13,7 @@ from naively.errors import NaivelyWarning
 from naively.model.dataset import Examples
 from naively.model.trainer import Trainer
 from naively.settings import Settings
-from naively.tuning.binning import quantile_edges
+from naively.tuning.edges import SortedColumns
 from naively.tuning.fold_fit import INTERACTIONS_A_ROUND
 
 pytestmark = [
@@ -123,7 +123,7 @@ def test_a_spike_leaves_its_neighbours_to_the_rest(rng, spike):
 
 
 def test_a_spike_among_whole_numbers_keeps_edges_between_them():
-    edges = quantile_edges(np.append(np.arange(1000.0), np.full(500, 300)), 16)
+    [edges] = SortedColumns(np.append(np.arange(1000.0), np.full(500, 300))[None]).edges(16)
     assert {299.5, 300.5} <= set(edges.tolist())
 
 

@@ -12,9 +12,10 @@ from naively.kernels.cells import by_class, gather, in_lanes, joint_gains, scatt
 from naively.kernels.dispatch import forcing
 from naively.kernels.threads import limited
 from naively.tables.axes import BinAxis, CategoryAxis
-from naively.tuning.binning import Binned, Smoother, quantile_edges, step_edges
+from naively.tuning.binning import Binned, Smoother
 from naively.tuning.columns import Standardised
 from naively.tuning.corrections import SLOPE_VARIANCE, CellFeatures, Descent, SlopeFeatures
+from naively.tuning.edges import SortedColumns
 from naively.tuning.loo_evidence import CountTables, Grid, grids_of, likelihood_ratio
 from naively.tuning.solver import BIAS_PULL, Penalty, solve
 from naively.tuning.splitter import Split, stratified_order
@@ -75,6 +76,10 @@ def test_both_forms_round_their_sums_alike(classes, lanes):
     assert found[0] == found[1]
 
 
+def quantile_edges(values, most):
+    return SortedColumns(values[None]).edges(most)[0]
+
+
 def test_a_spike_has_a_bin_of_its_own_and_leaves_the_others_to_the_rest():
     values = np.concatenate([np.zeros(9000), np.linspace(-1, 3, 1000)])
     edges = quantile_edges(values, 32)
@@ -93,8 +98,27 @@ def test_edges_are_short_numbers_between_the_values():
 
 def test_an_edge_is_put_where_the_class_changes_abruptly():
     values = np.arange(2000.0)
-    assert step_edges(values, 1 * (values > 1234), 2).tolist() == [1234.5]
-    assert not len(step_edges(values, np.random.default_rng(0).integers(0, 2, 2000), 2))
+    columns = SortedColumns(np.array([values, np.random.default_rng(0).permutation(values), -values]))
+    assert [x.tolist() for x in columns.step_edges(1 * (values > 1234), 2)] == [[1234.5], [], [-1234.5]]
+
+
+def test_a_columns_edges_do_not_depend_on_the_columns_beside_it():
+    rng = np.random.default_rng(0)
+    smooth, weights = rng.normal(size=3000), rng.choice([1.0, 9.0], 3000)
+    classes = np.digitize(smooth, [-1, -0.3, 0, 0.4, 1]) % 3
+    holed = np.where(rng.random(3000) < 0.4, np.nan, smooth)
+    values = np.array(
+        [holed, smooth * np.nan, smooth.clip(0), smooth * 0, smooth.round(1), smooth > 0, smooth]
+    )
+
+    def found(block):
+        ranked = SortedColumns(block)
+        kinds = ranked.edges(20), ranked.edges(20, weights), ranked.step_edges(classes, 3)
+        return [[x.tolist() for x in column] for column in zip(*kinds, strict=True)]
+
+    together = found(values)
+    assert together == [found(column[None])[0] for column in values]
+    assert [len(steps) for _, _, steps in together] == [3, 0, 3, 0, 3, 0, 3]
 
 
 def test_the_likelihood_ratio_by_hand():

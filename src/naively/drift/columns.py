@@ -34,7 +34,7 @@ from naively.stats.categories import Categories
 from naively.stats.histogram import Histogram
 from naively.stats.sums import Sums
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
-from naively.tuning.binning import cuts
+from naively.tuning.edges import cuts
 from naively.tuning.terms.lookup import LookupTerm
 
 BLANK, UNSEEN = "blank", "never seen"

@@ -1,4 +1,4 @@
-"""Cut a column into slots, and say which slots are neighbours."""
+"""A column in slots, its coarser views, and which slots are neighbours."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -6,16 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from naively.arrays import Array, Flags, Floats, Ints
+from naively.arrays import Array, Floats, Ints
 from naively.caching import cached_property
 from naively.tables.axes import Axis, BinAxis, CategoryAxis
+from naively.tuning.edges import cuts
 from naively.tuning.splitter import Split
-
-SPIKE = 5
-"""A value that fills a bin is a spike beside one that is this many times rarer."""
-STEP_WINDOWS, LEAST_WINDOW, STEP_PLACES = 32, 15, 1024
-"""A step is sought between two windows of a 32nd of the rows each, in at most so many places."""
-STEP_GAIN, MOST_STEPS = 16.0, 3
 
 
 @dataclass(eq=False)
@@ -118,95 +113,3 @@ class Smoother:
         if (work, setting) not in self._results:
             self._results[work, setting] = work(self, setting)
         return self._results[work, setting]
-
-
-def step_edges(values: Floats, classes: Ints, count: int) -> Floats:
-    """Thresholds at which the class changes abruptly, by a G-test between the rows just below and just above."""
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    values, window = values[order], max(LEAST_WINDOW, len(order) // STEP_WINDOWS)
-    ends = np.flatnonzero(values[1:] > values[:-1]) + 1
-    if len(ends) < 2:
-        return np.zeros(0)
-    ends = np.concatenate([[0], ends[:: -(-len(ends) // STEP_PLACES)], [len(values)]])
-    runs = np.repeat(np.arange(1, len(ends)), np.diff(ends))
-    cells = classes[order].astype(np.intp) * len(ends) + runs
-    below = np.bincount(cells, minlength=count * len(ends)).reshape(count, -1).cumsum(1, np.float64)
-    first = np.maximum(np.searchsorted(ends, ends[1:-1] - window, "right") - 1, 0)
-    last = np.minimum(np.searchsorted(ends, ends[1:-1] + window), len(ends) - 1)
-    left, right = (below[:, 1:-1] - below.take(first, 1)).T, (below.take(last, 1) - below[:, 1:-1]).T
-    gains = log_likelihoods(left) + log_likelihoods(right) - log_likelihoods(left + right)
-    found: list[float] = []
-    while len(found) < MOST_STEPS and gains.max() > STEP_GAIN + count / 2:
-        found.append(end := ends[1 + gains.argmax()])
-        gains[np.abs(ends[1:-1] - end) <= window] = 0
-    after = np.sort(np.array(found, np.intp))
-    return round_between(values[after - 1], values[after]) if found else np.zeros(0)
-
-
-def log_likelihoods(counts: Array) -> Floats:
-    """The greatest log likelihood of each line of counts by class."""
-    rows = counts.sum(-1)
-    found: Floats = (counts * np.log(counts + 1e-300)).sum(-1) - rows * np.log(rows + 1e-300)
-    return found
-
-
-def cuts(mass: Floats, most: int) -> Ints:
-    """After which of these rising values to cut, for at most `most` bins of even weight.
-
-    A value heavier than a bin counts as one bin, which leaves the other bins to the other values.
-    """
-    if len(mass) <= most:
-        return np.arange(max(0, len(mass) - 1))
-    capped = mass
-    for _ in range(8):
-        cap = capped.sum() / most
-        if capped.max() <= 1.05 * cap:
-            break
-        capped = np.minimum(mass, cap)
-    ends = capped.cumsum()
-    bins = ((ends - capped / 2) * (most / ends[-1])).astype(np.intp)
-    return np.nonzero(bins[1:] > bins[:-1])[0]
-
-
-def quantile_edges(values: Floats, most: int, weights: Array | None = None) -> Floats:
-    """Edges for `most` bins, and a bin for each spike alone. A value equal to an edge lies above it."""
-    known = ~np.isnan(values)
-    if weights is None:
-        distinct, counts = np.unique(values[known], return_counts=True)
-        mass = counts
-    else:
-        distinct, places, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-        mass = np.bincount(places, weights[known])
-    if len(distinct) == 1:
-        # Rows still to come may lie on either side of a value that is so far constant.
-        return np.append(distinct, np.nextafter(distinct, np.inf))
-    heavy = counts >= counts.sum() / most
-    below = heavy[:-1] & (counts[:-1] >= SPIKE * counts[1:])
-    above = heavy[1:] & (counts[1:] >= SPIKE * counts[:-1])
-    cut = below | above
-    cut[cuts(mass.astype(np.float64), most)] = True
-    after = cut.nonzero()[0]
-    low, high = distinct[after], distinct[after + 1]
-    if (below | above).any() and np.median(counts) == 1 and (distinct % 1).any():
-        low, high = _hugging(low, high, below[after], above[after])
-    return round_between(low, high)
-
-
-def _hugging(low: Floats, high: Floats, below: Flags, above: Flags) -> tuple[Floats, Floats]:
-    """Narrow the gaps that have a spike below or above them, since any other number belongs with the rest.
-
-    Room is left for a spike's value to have been rounded to single precision.
-    """
-    reach = np.maximum(high / 100 - low / 100, 1e-6 * np.abs(np.where(below, low, high)))
-    near = (reach > 0) & (reach < high / 2 - low / 2)
-    return np.where(above & near, high - reach, low), np.where(below & near, low + reach, high)
-
-
-def round_between(low: Floats, high: Floats) -> Floats:
-    """A number of few digits near the middle of each gap, above `low` and not above `high`."""
-    middle = low / 2 + high / 2
-    with np.errstate(all="ignore"):
-        digits = np.ceil(-np.log10((high / 2 - low / 2) / 2))
-        scale = 10 ** np.abs(digits)
-        short = np.where(digits > 0, np.rint(middle * scale) / scale, np.rint(middle / scale) * scale)
-    return np.where((low < short) & (short <= high), short + 0.0, high)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from naively.arrays import Floats, Ints
-from naively.tuning.binning import log_likelihoods, quantile_edges
+from naively.tuning.edges import SortedColumns, log_likelihoods
 from naively.tuning.splitter import Split
 
 FINE_BINS = 100
@@ -72,7 +72,7 @@ def _ever_finer(low: float, high: float, dates: bool) -> Iterator[float]:
 
 def _round_edges(rising: Floats, most: int, dates: bool) -> Floats:
     """Quantiles, each moved to the roundest number that no more rows separate from it than chance would."""
-    edges = quantile_edges(rising, most) if len(rising) else rising
+    edges = SortedColumns(rising[None]).edges(most)[0] if len(rising) else rising
     if not len(edges) or rising[0] == rising[-1]:
         return edges
     ranks = np.searchsorted(rising, edges)

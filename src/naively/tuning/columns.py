@@ -1,18 +1,22 @@
 """The sample's columns as tuning reads them: cut into slots for tables, and standardised for slopes."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from naively.arrays import Array, Floats, Ints
 from naively.kernels.codes import find_bins
 from naively.kernels.threads import each, spans
-from naively.tables.axes import Axis, BinAxis, CategoryAxis
+from naively.tables.axes import BinAxis, CategoryAxis
 from naively.tables.linear import dense
 from naively.tuning.accumulators import Ranges
-from naively.tuning.binning import Binned, log_likelihoods, quantile_edges, round_between, step_edges
+from naively.tuning.binning import Binned
 from naively.tuning.constraints import controlled, controls_of
+from naively.tuning.edges import STEP_PLACES, SortedColumns, log_likelihoods, round_between
 from naively.tuning.sample import Sample, binnable_columns
+from naively.tuning.splitter import Split
 
 FEWEST_BINS, USUAL_BINS, MOST_BINS = 16, 64, 256
 """A column of many distinct values has twice the fewest."""
@@ -33,12 +37,12 @@ def binned_columns(sample: Sample) -> list[Binned]:
     bins = int(np.clip(MOST_COUNTS // max(1, len(numbers) * sample.all_classes), FEWEST_BINS, wanted))
     found = [_category(sample, column) for column in categories.tolist()]
     rough, numbers = _rough(sample, numbers) if len(numbers) > MANY_COLUMNS else ([], numbers)
-    found += rough + [_number(sample, column, bins) for column in numbers.tolist()]
+    room = CELLS_AT_ONCE // max(len(sample.order), min(len(sample.order), STEP_PLACES) * sample.split.count)
+    blocks = [
+        {j: sample.rows.number(j) for j in numbers[part].tolist()} for part in spans(len(numbers), room)
+    ]
+    found += chain(rough, *each(partial(_careful, sample, bins), [*filter(None, blocks)]))
     return controlled(sample, sorted(found, key=lambda binned: binned.axis.column))
-
-
-def _binned(sample: Sample, axis: Axis, slots: Ints) -> Binned:
-    return Binned.of(axis, slots.take(sample.order), sample.split)
 
 
 def _category(sample: Sample, column: int) -> Binned:
@@ -49,27 +53,43 @@ def _category(sample: Sample, column: int) -> Binned:
     axis = CategoryAxis(column, [keys[place] for place in ranked], complete=False)
     slots = np.full(len(keys) + 1, axis.size, np.int32)
     slots[ranked] = np.arange(axis.size)
-    return _binned(sample, axis, slots.take(codes))
+    return Binned.of(axis, slots.take(codes.take(sample.order)), sample.split)
 
 
-def _number(sample: Sample, column: int, bins: int) -> Binned:
-    """Quantile bins, as many as the column's evidence can pay for, and an edge at each abrupt step."""
-    split, values = sample.split, sample.rows.number(column)
-    edges, steps = np.array([0.5]), np.zeros(0)
-    if sample.rows.schema.spec(column).kind != "flag":
-        steps = step_edges(values, sample.labelled.classes.codes, split.count)
-        weighed = (values, bins) if split.lift == 1 else (values.take(sample.order), bins, split.balanced)
-        edges = quantile_edges(*weighed)
-    if len(steps):
-        edges = np.union1d(edges, steps)
-    axis = BinAxis(column, edges)
-    finest = _binned(sample, axis, axis.slots(sample.rows))
-    continuous = axis.size > 0.75 * USUAL_BINS
-    # Among many distinct values, one that fills a coarse bin is a case apart, such as a sensor's limit.
-    heavy = finest.mass[: axis.size] * FEWEST_BINS * continuous > finest.mass.sum()
-    finest.steps = np.union1d(steps, edges[heavy[:-1] | heavy[1:]]) if heavy.any() else steps
-    gain = _gains(split.tally(finest.codes[None], len(finest)).T[: axis.size])
-    return finest.view(max(FEWEST_BINS * (1 + continuous), int(BINS_A_GAIN * np.sqrt(np.maximum(gain, 0)))))
+def _careful(sample: Sample, bins: int, columns: dict[int, Floats]) -> list[Binned]:
+    """Quantile bins, as many as each column's evidence can pay for, and an edge at each abrupt step."""
+    split, rows, found = sample.split, sample.rows, []
+    values = np.array([*columns.values()]).take(sample.order, 1)
+    ranked = SortedColumns(values)
+    steps, edges = (
+        ranked.step_edges(split.classes, split.count),
+        ranked.edges(bins, split.balanced if split.lift > 1 else None),
+    )
+    for place, column in enumerate(columns):
+        if rows.schema.spec(column).kind == "flag":
+            edges[place], steps[place] = np.array([0.5]), np.zeros(0)
+        elif len(steps[place]):
+            edges[place] = np.union1d(edges[place], steps[place])
+    codes, infinite = find_bins(values.T, np.arange(len(columns)), edges)
+    if infinite:
+        rows.vet(np.array([*columns]))
+    counts = _counts(codes, max(map(len, edges)) + 2, split)
+    counts[np.arange(len(edges)), [len(x) + 1 for x in edges]] = 0
+    paid = (BINS_A_GAIN * np.sqrt(np.maximum(_gains(counts), 0))).astype(np.intp).tolist()
+    for place, column in enumerate(columns):
+        finest = Binned.of(axis := BinAxis(column, edges[place]), codes[place], split)
+        finest.steps, continuous = steps[place], axis.size > 0.75 * USUAL_BINS
+        # Among many distinct values, one that fills a coarse bin is a case apart, such as a sensor's limit.
+        if continuous and (heavy := finest.mass[: axis.size] * FEWEST_BINS > finest.mass.sum()).any():
+            finest.steps = np.union1d(finest.steps, axis.edges[heavy[:-1] | heavy[1:]])
+        found.append(finest.view(max(FEWEST_BINS * (1 + continuous), paid[place])))
+    return found
+
+
+def _counts(codes: Ints, slots: int, split: Split) -> Array:
+    """Of shape (columns, slots, classes)."""
+    cells = codes + slots * np.arange(len(codes), dtype=np.int32)[:, None]
+    return split.tally(cells, slots * len(codes)).T.reshape(-1, slots, split.count)
 
 
 def _gains(counts: Array) -> Array:
@@ -81,16 +101,15 @@ def _gains(counts: Array) -> Array:
 
 
 def _rough(sample: Sample, columns: Ints) -> tuple[list[Binned], Ints]:
-    """`FEWEST_BINS` quantile bins for many columns at once; and the columns that are left to `_number`."""
-    split, (values, rising), slots = sample.split, sample.once(_numbers), FEWEST_BINS + 2
+    """`FEWEST_BINS` quantile bins for many columns at once; and the columns that are left to `_careful`."""
+    split, (values, rising) = sample.split, sample.once(_numbers)
     ends = np.arange(1, FEWEST_BINS) * values.shape[1] // FEWEST_BINS
     low, high = rising[:, ends - 1], rising[:, ends]
     # Ties, blanks and a rare class all call for uneven bins.
     even = np.flatnonzero((low < high).all(1) & np.isfinite(rising[:, [0, -1]]).all(1) & (split.lift == 1))
     edges = round_between(low[even], high[even])
     codes, _ = find_bins(values.T, even, [*edges])
-    cells = codes + slots * np.arange(len(even), dtype=np.int32)[:, None]
-    counts = split.tally(cells, slots * len(even)).T.reshape(-1, slots, split.count)
+    counts = _counts(codes, FEWEST_BINS + 2, split)
     weak, masses = np.argsort(-_gains(counts), kind="stable")[CAREFUL_COLUMNS:], counts.sum(2, np.float64)
     found = [Binned(BinAxis(int(columns[even[i]]), edges[i]), codes[i], masses[i]) for i in weak.tolist()]
     return found, np.delete(columns, even[weak])

@@ -169,7 +169,7 @@ class FoldFit:
         parts = np.zeros((len(self.mixing), self.split.count - 1, length), np.float32)
         mixes = by_candidate(self.mixing.T.astype(np.float32), self.candidates)
         for found, mix, block in zip(self.candidates, mixes, self.evidence, strict=True):
-            for part in mix.any(0).nonzero()[0]:
+            for part in np.flatnonzero(mix.any(0)):
                 if self.length == length:
                     parts[part] += (mix[:, part] @ block.reshape(len(mix), -1)).reshape(-1, length)
                 else:

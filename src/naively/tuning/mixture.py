@@ -131,7 +131,10 @@ class Mixture:
         numbers = [rows.number(axis.column)[which] for axis in axes if _is_number(axis)]
         knots = Knots(np.array([*map(_quantiles, numbers)]).reshape(-1, len(DEVIATES)))
         split = Split.of(classes, len(keys), sample.split.whole[drawn])
-        omitted = [2 * rows.left_out(x.column)[which].sum() > (slots == x.size).sum() for x, slots in found]
+        omitted = [
+            0 < np.count_nonzero(slots == x.size) < 2 * rows.left_out(x.column)[which].sum()
+            for x, slots in found
+        ]
         strata = generator.permuted(np.tile(np.arange(DRAWS, dtype=np.int64)[:, None], len(axes)), axis=0)
         clusters = partial(_clusters, axes, [slots for _, slots in found], knots, numbers, split, wanted)
         return cls(axes, np.array(omitted), knots, strata, np.unique(classes), clusters)

@@ -38,10 +38,14 @@ class Ranked:
         dense = not isinstance(rows.data.matrix, Sparse)
         columns = np.setdiff1d(schema.used if dense else [], schema.columns_of("text"))
         for column in generator.permutation(columns)[:MOST_COLUMNS].tolist():
-            cells = rows.categories(column).codes if column in categories else rows.number(column)
-            _, places, sizes = np.unique(cells, return_inverse=True, return_counts=True)
-            names = column in categories and len(sizes) > max(FEW_VALUES, len(rows) / ROWS_A_NAME)
-            if len(sizes) > 1 and not names:
+            if column in categories:
+                places = rows.categories(column).codes + np.intp(1)
+            else:
+                places = np.unique(rows.number(column), return_inverse=True)[1]
+            values = np.count_nonzero(sizes := np.bincount(places))
+            if values > 1 and not (
+                column in categories and values > max(FEW_VALUES, len(rows) / ROWS_A_NAME)
+            ):
                 spans = np.array([np.cumsum(sizes) - sizes / 2, sizes / 2], np.float32) / len(rows)
                 found.append(spans.take(places, 1))
         self.middles, halves = np.array(found, np.float32).reshape(-1, 2, len(rows)).swapaxes(0, 1)

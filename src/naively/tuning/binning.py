@@ -98,7 +98,7 @@ class Smoother:
         kernels: Array = (
             np.square(ranks[:, :, None] - ranks[:, None]) * scales.astype(ranks.dtype)[..., None, None]
         )
-        np.exp(np.maximum(kernels, -30, out=kernels), out=kernels)
+        np.exp(kernels.clip(-30, 0, out=kernels), out=kernels)
         kernels *= (near[:, :, None] & near[:, None] | alone).astype(ranks.dtype)
         if not bandwidths.all():
             kernels[np.broadcast_to(bandwidths == 0, kernels.shape[:-2])] = alone

@@ -88,7 +88,7 @@ def log_ratios(
     """
     others = np.maximum(totals - left_out, 0)
     joint, *alone = (
-        np.log(likelihood_ratio(np.maximum(part - left_out, 0), others, rows, total, shrink))
+        np.log(likelihood_ratio((part - left_out).clip(0, np.inf), others, rows, total, shrink))
         for part, rows in zip(parts, pooled, strict=True)
     )
     if alone:
@@ -305,9 +305,9 @@ def _gains(
         own[place], (rows[place], mean[place]) = table.take(places), (mixes @ table).take(cells, 1)
     unit, class_totals = left_out * np.minimum(weights, 1), totals[classes]
     seen = rows_at_rate(own, class_totals, rows, total)
-    unseen = rows_at_rate(np.maximum(own - unit, 0), np.maximum(class_totals - unit, 0), rows, total)
+    unseen = rows_at_rate((own - unit).clip(0, np.inf), np.maximum(class_totals - unit, 0), rows, total)
     # A row's gain is the log of its own class's ratio over that mean, and their denominators cancel.
-    mean = np.maximum(mean + (unseen - seen) * shares[classes], 0)
+    mean = (mean + (unseen - seen) * shares[classes]).clip(0, np.inf)
     logs = unseen + shrink
     logs /= mean + shrink
     np.log(logs, out=logs)

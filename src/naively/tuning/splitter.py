@@ -195,7 +195,7 @@ class Split:
         """Probabilities, and each row's log loss."""
         shifted = scores - scores.max(0)
         # Smaller powers would be subnormal numbers, on which arithmetic crawls.
-        own, odds = shifted.ravel().take(self.own), np.exp(np.maximum(shifted, -30, out=shifted), out=shifted)
+        own, odds = shifted.ravel().take(self.own), np.exp(shifted.clip(-30, 0, out=shifted), out=shifted)
         total = odds.sum(0)
         odds /= total
         return odds, np.log(total) - own

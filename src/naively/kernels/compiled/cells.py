@@ -8,7 +8,9 @@ from naively.kernels.compiled.lanes import WIDTH, load, load_first, store
 from naively.kernels.constants import VECTOR
 
 u8 = np.uint64
-TABLES_AT_ONCE, ROWS_AT_ONCE = 8, 1024
+TABLES_AT_ONCE, VECTOR_TABLES_AT_ONCE = 8, 4
+"""A loop of a fixed length is unrolled. Scattered vectors of more tables would crowd the cache."""
+SUMS_AT_ONCE = 1 << 17
 
 
 @inline
@@ -20,17 +22,17 @@ def _aligned(room: Array) -> Array:
 @kernel("const i4[:, ::1], i8, i8, const f4[:, :, ::1], f4[:, ::1]")
 def gather_vectors(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
     width = table.shape[2]
-    sums = _aligned(np.empty(ROWS_AT_ONCE * width + VECTOR, np.float32))
-    for top in range(start, stop, ROWS_AT_ONCE):
-        height = min(ROWS_AT_ONCE, stop - top)
+    most = max(1, min(stop - start, SUMS_AT_ONCE // width))
+    sums = _aligned(np.empty(most * width + VECTOR, np.float32))
+    for top in range(start, stop, most):
+        height = min(most, stop - top)
         sums[:] = 0
-        for t in range(0, len(cells), 4):
-            some = cells[t : t + 4, top : top + height]
+        for t in range(0, len(cells), TABLES_AT_ONCE):
+            some = cells[t : t + TABLES_AT_ONCE, top : top + height]
             for c in range(0, width, VECTOR):
                 for i in range(height):
                     total = load(sums, i * width + c)
-                    # A loop of a fixed length is unrolled.
-                    for k in range(4):
+                    for k in range(TABLES_AT_ONCE):
                         if k < len(some):
                             total += load(table, some[k, i] * width + c)
                     store(sums, i * width + c, total)
@@ -44,10 +46,14 @@ def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None
     for c in range(len(out)):
         sums, values = out[c, start:stop], table[c].ravel()
         sums[:] = 0
-        for t in range(len(cells)):
-            line = cells[t, start:stop]
+        for first in range(0, len(cells), TABLES_AT_ONCE):
+            some = cells[first : first + TABLES_AT_ONCE, start:stop]
             for i in range(len(sums)):
-                sums[i] += values[np.uint32(line[i])]
+                total = sums[i]
+                for t in range(TABLES_AT_ONCE):
+                    if t < len(some):
+                        total += values[np.uint32(some[t, i])]
+                sums[i] = total
 
 
 @kernel("const i4[:, ::1], const i8[::1], const f4[:, :, ::1], f4[:, :, ::1]")
@@ -59,21 +65,23 @@ def scatter(cells: Ints, rows: Ints, values: Array, out: Array) -> None:
             sums, line = out[c].ravel(), values[c].ravel()
             for i in range(len(rows)):
                 row, value = u8(rows[i]), line[i]
-                for t in range(len(some)):
-                    sums[np.uint32(some[t, row])] += value
+                for t in range(TABLES_AT_ONCE):
+                    if t < len(some):
+                        sums[np.uint32(some[t, row])] += value
 
 
 @kernel("const i4[:, ::1], const i8[::1], const f4[:, :, ::1], f4[:, :, ::1]")
 def scatter_vectors(cells: Ints, rows: Ints, values: Array, out: Array) -> None:
     width = out.shape[2]
-    for first in range(0, len(cells), TABLES_AT_ONCE):
-        some = cells[first : first + TABLES_AT_ONCE]
+    for first in range(0, len(cells), VECTOR_TABLES_AT_ONCE):
+        some = cells[first : first + VECTOR_TABLES_AT_ONCE]
         for i in range(len(rows)):
             for c in range(0, width, VECTOR):
                 row, vector = u8(rows[i]), load(values, i * width + c)
-                for t in range(len(some)):
-                    at = some[t, row] * width + c
-                    store(out, at, load(out, at) + vector)
+                for t in range(VECTOR_TABLES_AT_ONCE):
+                    if t < len(some):
+                        at = some[t, row] * width + c
+                        store(out, at, load(out, at) + vector)
 
 
 @inline

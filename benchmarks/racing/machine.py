@@ -44,7 +44,7 @@ def ceiling(options):
             lambda: each(lambda rows: find_bins(x[rows], np.arange(50), edges)[1], blocks),
             1.5 * x.nbytes,
         ),
-        "`gather`, 64 pairs, 26 classes": (lambda: gather(cells, table, 26), moved),
+        "`gather`, 64 pairs, 26 classes": (lambda: gather(cells, table, errors), moved),
         "`scatter`, the same": (lambda: scatter(cells, np.arange(100_000), errors, 64 * 324, 32), moved),
     }
     print(f"Memory is read at {bandwidth / 1e9:.1f} GB/s.\n")

@@ -44,7 +44,8 @@ def test_kernels_match_plain_loops(form, classes, lanes):
     cells = codes + 4 * np.arange(10, dtype=np.int32)[:, None]
     table, values = rng.normal(size=(classes, 40)).astype("f4"), rng.normal(size=(classes, 60)).astype("f4")
     member = np.array([np.isin(np.arange(40), row) for row in cells.T], float)
-    assert_allclose(gather(cells, in_lanes(table, lanes), classes), table @ member.T, atol=1e-5)
+    gather(cells, in_lanes(table, lanes), out := values.copy())
+    assert_allclose(out, values + table @ member.T, atol=1e-5)
     rows = np.flatnonzero(rng.random(60) < 0.7)
     sums = scatter(cells, rows, values, 40, lanes)
     assert_allclose(by_class(sums, classes), values[:, rows] @ member[rows], atol=1e-5)
@@ -69,10 +70,8 @@ def test_both_forms_round_their_sums_alike(classes, lanes):
     found = []
     for form in "numpy", "compiled":
         with forcing(form):
-            found.append(
-                gather(cells, in_lanes(table, lanes), classes).tobytes()
-                + scatter(cells, np.arange(3000), values, 84, lanes).tobytes()
-            )
+            gather(cells, in_lanes(table, lanes), out := values.copy())
+            found.append(out.tobytes() + scatter(cells, np.arange(3000), values, 84, lanes).tobytes())
     assert found[0] == found[1]
 
 

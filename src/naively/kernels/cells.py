@@ -42,20 +42,19 @@ def by_class(laned: Array, classes: int) -> Array:
     return laned.swapaxes(1, 2).reshape(-1, laned.shape[1])[:classes]
 
 
-def gather(cells: Ints, table: Array, classes: int) -> Array:
-    """For each class and row, the sum of `table`, which is `in_lanes`, over the row's cells."""
-    if compiled_pays("cells", cells.size * (2 + classes) * 2e-9):
+def gather(cells: Ints, table: Array, out: Array) -> None:
+    """Add to `out[class, row]` the sum of `table`, which is `in_lanes`, over the row's cells."""
+    if compiled_pays("cells", cells.size * (2 + len(out)) * 2e-9):
         from naively.kernels.compiled import cells as compiled
 
-        sums = np.empty((classes, cells.shape[1]), np.float32)
         kernel = compiled.gather if table.shape[2] == 1 else compiled.gather_vectors
-        parts = _shares(cells.shape[1], len(cells), classes)
-        each(lambda rows: kernel(cells, rows.start, rows.stop, table, sums), parts)
-        return sums
-    out = np.zeros((len(table), cells.shape[1], table.shape[2]), np.float32)
+        parts = _shares(cells.shape[1], len(cells), len(out))
+        each(lambda rows: kernel(cells, rows.start, rows.stop, table, out), parts)
+        return
+    sums = np.zeros((len(table), cells.shape[1], table.shape[2]), np.float32)
     for line in cells:
-        out += table.take(line, 1)
-    return np.ascontiguousarray(by_class(out, classes))
+        sums += table.take(line, 1)
+    out += by_class(sums, len(out))
 
 
 def scatter(cells: Ints, rows: Ints, values: Array, size: int, lanes: int) -> Array:

@@ -65,7 +65,8 @@ Features: TypeAlias = SlopeFeatures | CellFeatures
 class Design:
     """The design matrix, of features by rows, and the prior over the features' corrections.
 
-    The first feature is the bias, a table of one cell. The cells of all tables follow it.
+    The first feature is the bias, a table of one cell. The cells of all tables follow it. The classes' corrections
+    sum to zero, so the first class's are never worked out.
     """
 
     def __init__(self, features: Sequence[Features], classes: int, rows: int) -> None:
@@ -74,40 +75,38 @@ class Design:
         self._ends = [*accumulate((x.size for x in self._tables), initial=1)]
         shifted = (x.cells + start for x, start in zip(self._tables, self._ends, strict=False))
         self._cells = np.vstack([np.zeros(rows, np.int32), *shifted])
-        self._lanes = lanes_for(classes, self._cells.size, self._ends[-1])
+        self._lanes = lanes_for(classes - 1, self._cells.size, self._ends[-1])
         products = sum(matrix.size // (1 if is_sparse(matrix) else 8) for matrix in self._slopes)
         self.work: int = self._cells.size + 4 * self._ends[-1] + products
         """Roughly how many additions a product takes, for each class."""
 
-    def corrections(self, dual: Array, rows: Ints) -> tuple[Array, list[Array]]:
+    def _corrections(self, dual: Array, rows: Ints) -> tuple[Array, list[Array]]:
         """The cells', `in_lanes`, and the slopes', from dual coefficients that are zero outside `rows`."""
-        sums = scatter(self._cells, rows, dual, self._ends[-1], self._lanes)
+        sums = scatter(self._cells, rows, dual[1:], self._ends[-1], self._lanes)
         sums[:, 0] *= SLOPE_VARIANCE
         for table, (start, end) in zip(self._tables, pairwise(self._ends), strict=True):
             sums[:, start:end] = table.smooth(sums[:, start:end])
-        return sums, [SLOPE_VARIANCE * (dual @ matrix.T) for matrix in self._slopes]
+        return sums, [SLOPE_VARIANCE * (dual[1:] @ matrix.T) for matrix in self._slopes]
 
-    def scores(self, dual: Array, rows: Ints) -> Array:
-        """Those of `corrections`, for every row."""
-        cells, slopes = self.corrections(dual, rows)
-        scores = gather(self._cells, cells, len(dual))
+    def add_scores(self, dual: Array, rows: Ints, out: Array) -> None:
+        """Add what the corrections come to in every row, to scores that sum to zero over the classes."""
+        (cells, slopes), others = self._corrections(dual, rows), out[1:]
+        gather(self._cells, cells, others)
         for own, matrix in zip(slopes, self._slopes, strict=True):
-            scores += own @ matrix
-        return scores
+            others += own @ matrix
+        out[0] = -others.sum(0)
 
     def by_features(self, dual: Array) -> tuple[Floats, list[Floats], list[Floats]]:
         """The corrections of the bias, each grid and each set of slopes, with one row a class."""
-        laned, slopes = self.corrections(dual, _in_use(dual))
-        cells, *slopes = (_both(x).astype(np.float64) for x in (by_class(laned, len(dual)), *slopes))
+        laned, slopes = self._corrections(dual, _in_use(dual))
+        others = by_class(laned, len(dual) - 1), *slopes
+        cells, *slopes = (np.vstack([-x.sum(0), x], dtype=np.float64) for x in others)
         return cells[:, 0], [cells[:, start:end] for start, end in pairwise(self._ends)], slopes
 
 
 class Step(NamedTuple):
     dual: Array
-    """Of shape (classes, rows). The corrections are the prior covariance times the features summed with these weights.
-
-    The classes' coefficients sum to zero, so of two only the second's are kept.
-    """
+    """Of shape (classes, rows). The corrections are the prior covariance times the rows' features, so weighted."""
     scores: Array
     """The corrected scores, of shape (classes, rows)."""
 
@@ -122,50 +121,42 @@ class Descent:
     """The `dual` at which a descent over the same rows left off."""
 
     def __post_init__(self) -> None:
-        self._implied = int(self.split.count == 2)
-        self._design = Design(self.features, *self.base[self._implied :].shape)
+        self._design = Design(self.features, *self.base.shape)
         self.held_base = self.base.take(self.split.validation[0], 1)
         self.work = 20 * self.base.size + self.split.count * self._design.work
 
     def __iter__(self) -> Iterator[Step]:
         """The start, then the corrections after each step of Polak and Ribière's method."""
-        split, design, implied = self.split, self._design, self._implied
-        heading, dual_heading, last, added = np.zeros((4, *self.base[implied:].shape), np.float32)
-        dual = np.zeros_like(added)
+        split, design = self.split, self._design
+        heading, dual_heading, last, added = np.zeros((4, *self.base.shape), np.float32)
+        dual = last if self.start is None else self.start
         if self.start is not None:
-            dual, added = self.start, design.scores(self.start, _in_use(self.start))
-        probabilities, losses = split.posterior(scores := self.base + _both(added))
+            design.add_scores(dual, _in_use(dual), added)
+        probabilities, losses = split.posterior(scores := self.base + added)
         cost, last_size = float(losses @ split.weights), np.inf
-
-        def inner(a: Array, b: Array) -> float:
-            return (1 + implied) * float(np.vdot(a, b))
-
         while True:
             yield Step(dual, scores)
             rows, weights = telling(split.doubts(probabilities)), np.zeros_like(split.weights)
             weights[rows] = split.weights[rows]
-            gradient = split.errors(probabilities, weights)[implied:]
-            smooth = design.scores(gradient, rows)
-            smooth += scores[implied:]
-            smooth -= self.base[implied:]
+            gradient, smooth = split.errors(probabilities, weights), scores - self.base
+            design.add_scores(gradient, rows, smooth)
             gradient += dual
-            size = inner(smooth, gradient)
-            momentum = max(0.0, (size - inner(smooth, last)) / last_size)
+            size = _inner(smooth, gradient)
+            momentum = max(0.0, (size - _inner(smooth, last)) / last_size)
             last, last_size = gradient, size
             for direction, downhill in (heading, smooth), (dual_heading, gradient):
                 direction *= momentum
                 direction -= downhill
-            change = _both(heading)
-            variances = np.einsum("cr,cr,cr->r", probabilities, change, change)
-            variances -= np.einsum("cr,cr->r", probabilities, change) ** 2
+            variances = np.einsum("cr,cr,cr->r", probabilities, heading, heading)
+            variances -= np.einsum("cr,cr->r", probabilities, heading) ** 2
             # The penalty along the heading is `rise * length + curve * length² / 2`.
-            rise, curve = inner(heading, dual), inner(heading, dual_heading)
+            rise, curve = _inner(heading, dual), _inner(heading, dual_heading)
             bend = float(np.maximum(variances, 0) @ split.weights) + curve
             if not (size > 1e-12 and bend > 0):
                 return
-            length = -inner(gradient, heading) / bend
+            length = -_inner(gradient, heading) / bend
             for _ in range(6):
-                probabilities, losses = split.posterior(tried := length * change + scores)
+                probabilities, losses = split.posterior(tried := length * heading + scores)
                 if (loss := float(losses @ split.weights)) + length * (rise + curve * length / 2) < cost:
                     break
                 length /= 3
@@ -189,5 +180,5 @@ def _in_use(dual: Array) -> Ints:
     return np.flatnonzero(dual.any(0))
 
 
-def _both(values: Array) -> Array:
-    return np.concatenate([-values, values]) if len(values) == 1 else values
+def _inner(a: Array, b: Array) -> float:
+    return float(np.vdot(a, b))

@@ -225,13 +225,14 @@ class CountTables:
         grid, split, weights = self.grid, self.split, weights.astype(np.float32)
         by_cell = np.repeat(weights, grid.size // len(weights))
         if split.is_whole:
-            own = gather(self._places(None), (self._without_one * by_cell).reshape(1, -1, 1), 1) * split.units
+            own = np.zeros((1, len(split.classes)), np.float32)
+            gather(self._places(None), (self._without_one * by_cell).reshape(1, -1, 1), own)
+            own *= split.units
         else:
             own = weights @ self._left_out(None)
-        table = in_lanes(
-            contrasts(self.table) * by_cell, lanes_for(split.count - 1, grid.cells.size, grid.size)
-        )
-        total: Array = gather(grid.cells, table, split.count - 1) + own * split.signs
+        total: Array = own * split.signs
+        lanes = lanes_for(len(total), grid.cells.size, grid.size)
+        gather(grid.cells, in_lanes(contrasts(self.table) * by_cell, lanes), total)
         return total
 
     @property

@@ -38,13 +38,14 @@ def gather_vectors(cells: Ints, start: int, stop: int, table: Array, out: Array)
                     store(sums, i * width + c, total)
         for c in range(len(out)):
             for i in range(height):
-                out[c, u8(top + i)] = sums[u8(i * width + c)]
+                out[c, u8(top + i)] += sums[u8(i * width + c)]
 
 
 @kernel("const i4[:, ::1], i8, i8, const f4[:, :, ::1], f4[:, ::1]")
 def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None:
+    sums = np.empty(stop - start, np.float32)
     for c in range(len(out)):
-        sums, values = out[c, start:stop], table[c].ravel()
+        values = table[c].ravel()
         sums[:] = 0
         for first in range(0, len(cells), TABLES_AT_ONCE):
             some = cells[first : first + TABLES_AT_ONCE, start:stop]
@@ -54,6 +55,8 @@ def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None
                     if t < len(some):
                         total += values[np.uint32(some[t, i])]
                 sums[i] = total
+        for i in range(len(sums)):
+            out[c, u8(start + i)] += sums[i]
 
 
 @kernel("const i4[:, ::1], const i8[::1], const f4[:, :, ::1], f4[:, :, ::1]")

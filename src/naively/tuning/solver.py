@@ -69,7 +69,8 @@ class Evidence:
         return scores
 
     def slopes(self, errors: Array) -> list[Array]:
-        return each(lambda part: part[1] @ errors.ravel(), self._flat)
+        # With so few results, `@` would keep the interpreter lock.
+        return each(lambda part: np.dot(part[1], errors.ravel()), self._flat)
 
     def take(self, rows: Ints) -> Array:
         taken = each(lambda block: block.take(rows, 2), self._blocks)

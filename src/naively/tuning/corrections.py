@@ -6,7 +6,6 @@ broad. Validation rows say when to stop.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,6 +23,8 @@ BROAD, NARROW = 0.25, 0.08
 """The prior mixes a kernel for trends with one for a class in small pockets. Widths are shares of the rows."""
 NARROW_ROWS, MOST_NARROW = 3000, 0.7
 """The narrow kernel's share is the rows of an average class over the first, up to the second."""
+SETTLED, FEW_SCORES = 0.002, 50_000
+"""Of many rows times classes, those with less than this share of the mean doubt take no part."""
 
 
 class SlopeFeatures(NamedTuple):
@@ -69,12 +70,14 @@ class Design:
     sum to zero, so the first class's are never worked out.
     """
 
-    def __init__(self, features: Sequence[Features], classes: int, rows: int) -> None:
+    def __init__(self, features: Sequence[Features], classes: int, rows: Ints) -> None:
         self._tables = [x for x in features if isinstance(x, CellFeatures)]
-        self._slopes = [x.matrix for x in features if isinstance(x, SlopeFeatures)]
+        self._slopes = [_columns(x.matrix, rows) for x in features if isinstance(x, SlopeFeatures)]
         self._ends = [*accumulate((x.size for x in self._tables), initial=1)]
-        shifted = (x.cells + start for x, start in zip(self._tables, self._ends, strict=False))
-        self._cells = np.vstack([np.zeros(rows, np.int32), *shifted])
+        shifted = (
+            _columns(x.cells, rows) + start for x, start in zip(self._tables, self._ends, strict=False)
+        )
+        self._cells = np.vstack([np.zeros(len(rows), np.int32), *shifted])
         self._lanes = lanes_for(classes - 1, self._cells.size, self._ends[-1])
         products = sum(matrix.size // (1 if is_sparse(matrix) else 8) for matrix in self._slopes)
         self.work: int = self._cells.size + 4 * self._ends[-1] + products
@@ -105,40 +108,45 @@ class Design:
 
 
 class Step(NamedTuple):
+    """For the rows that take part in a descent."""
+
     dual: Array
     """Of shape (classes, rows). The corrections are the prior covariance times the rows' features, so weighted."""
     scores: Array
     """The corrected scores, of shape (classes, rows)."""
 
 
-@dataclass
 class Descent:
-    features: Sequence[Features]
-    split: Split
-    base: Array
-    """The scores that are corrected."""
-    start: Array | None = None
-    """The `dual` at which a descent over the same rows left off."""
+    """It corrects the scores `base`. A `start` is the `dual` at which a descent over the same rows left off."""
 
-    def __post_init__(self) -> None:
-        self._design = Design(self.features, *self.base.shape)
-        self.held_base = self.base.take(self.split.validation[0], 1)
-        self.work = 20 * self.base.size + self.split.count * self._design.work
+    def __init__(
+        self, features: Sequence[Features], split: Split, base: Array, start: Array | None = None
+    ) -> None:
+        self.features, self.split, self._rows = features, split, np.arange(base.shape[1])
+        if base.size > FEW_SCORES:
+            doubts = split.doubts(split.posterior(base)[0])
+            wanted = (doubts > SETTLED * doubts.mean()) | (split.held > 0)
+            self._rows = np.flatnonzero(wanted if start is None else wanted | start.any(0))
+        self._split, self._base = split.take(self._rows), _columns(base, self._rows)
+        self._start = None if start is None else _columns(start, self._rows)
+        self._design = Design(features, split.count, self._rows)
+        self.held_base = base.take(split.validation[0], 1)
+        self.work = 20 * self._base.size + split.count * self._design.work
 
     def __iter__(self) -> Iterator[Step]:
         """The start, then the corrections after each step of Polak and Ribière's method."""
-        split, design = self.split, self._design
-        heading, dual_heading, last, added = np.zeros((4, *self.base.shape), np.float32)
-        dual = last if self.start is None else self.start
-        if self.start is not None:
+        split, design = self._split, self._design
+        heading, dual_heading, last, added = np.zeros((4, *self._base.shape), np.float32)
+        dual = last if self._start is None else self._start
+        if self._start is not None:
             design.add_scores(dual, _in_use(dual), added)
-        probabilities, losses = split.posterior(scores := self.base + added)
+        probabilities, losses = split.posterior(scores := self._base + added)
         cost, last_size = float(losses @ split.weights), np.inf
         while True:
             yield Step(dual, scores)
             rows, weights = telling(split.doubts(probabilities)), np.zeros_like(split.weights)
             weights[rows] = split.weights[rows]
-            gradient, smooth = split.errors(probabilities, weights), scores - self.base
+            gradient, smooth = split.errors(probabilities, weights), scores - self._base
             design.add_scores(gradient, rows, smooth)
             gradient += dual
             size = _inner(smooth, gradient)
@@ -164,16 +172,32 @@ class Descent:
                 return
             dual, scores, cost = length * dual_heading + dual, tried, loss
 
+    def held_corrections(self, step: Step) -> Array:
+        """What the step adds to `held_base`."""
+        added: Array = step.scores.take(self._split.validation[0], 1) - self.held_base
+        return added
+
+    def dual(self, step: Step) -> Array:
+        """The step's, for all the rows."""
+        dual = np.zeros((self.split.count, len(self.split.classes)), np.float32)
+        dual[:, self._rows] = step.dual
+        return dual
+
     def validation_losses(self, step: Step, shares: Sequence[float]) -> Floats:
         """With each of these shares of the corrections."""
-        held, rows = self.split.validation
-        added = step.scores.take(held, 1) - self.held_base
+        rows, added = self.split.validation[1], self.held_corrections(step)
         return np.array([rows.posterior(self.held_base + x * added)[1] @ rows.weights for x in shares], float)
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""
         bias, tables, slopes = self._design.by_features(step.dual)
         return [(tables if isinstance(x, CellFeatures) else slopes).pop(0) for x in self.features], bias
+
+
+def _columns(matrix: Any, rising: Ints) -> Any:
+    if len(rising) == matrix.shape[1]:
+        return matrix
+    return matrix[:, rising] if is_sparse(matrix) else matrix.take(rising, 1)
 
 
 def _in_use(dual: Array) -> Ints:

@@ -34,12 +34,12 @@ class SortedColumns:
 
     def _steps(self, classes: Ints, count: int) -> Ints:
         """The gaps at which the class changes abruptly, by a G-test between the rows just below and just above."""
-        gaps, rows = np.flatnonzero(self._is_gap), len(classes)
+        gaps: Ints = np.flatnonzero(self._is_gap)
         columns = self._columns[gaps]
         many = np.bincount(columns)[columns]
         gaps = gaps[(many > 1) & ((gaps - self._starts[columns]) % -(-many // STEP_PLACES) == 0)]
         columns, middles = self._columns[gaps], self._firsts[gaps + 1]
-        tops = rows * np.arange(len(self._known))
+        tops = len(classes) * np.arange(len(self._known))
         bottoms, windows = tops + self._known, np.maximum(LEAST_WINDOW, self._known // STEP_WINDOWS)[columns]
         ends = np.sort(np.concatenate([middles, tops, bottoms, [self._order.size]]), kind="stable")
         cells = classes.take(self._order.ravel()) * len(ends) + np.arange(1, len(ends)).repeat(np.diff(ends))

@@ -96,7 +96,7 @@ class FoldFit:
 
     def with_interactions(self, order: int, most: int) -> Self:
         """Add tables of `order` columns in rounds."""
-        rows = self.split.first(self.length)
+        rows = self.split.take(slice(self.length))
         columns = self._best_columns()[: screenable(rows)]
         places = {binned.axis.column: place for place, binned in enumerate(columns)}
         taken = [
@@ -177,6 +177,10 @@ class FoldFit:
         parts[0] += contrasts(self.solution.bias[:, None])
         return parts
 
+    @cached_property
+    def held_parts(self) -> Array:
+        return self.parts.take(self.split.validation[0], 2)
+
 
 def by_candidate(weights: Floats, candidates: Sequence[Candidate]) -> list[Floats]:
     ends = accumulate(found.size for found in candidates)
@@ -208,4 +212,4 @@ def _weigh(
     means = alike.T / np.maximum(alike.sum(1), 1) @ alike
     quadratic = np.diag(PULL_TO_ZERO + PULL_TOGETHER * alike.sum(0)) - PULL_TOGETHER * means
     penalty = Penalty(quadratic, INTERACTION_COST * alike[1])
-    return solve(evidence, split.first(evidence[0].shape[2]), penalty, start, bias)
+    return solve(evidence, split.take(slice(evidence[0].shape[2])), penalty, start, bias)

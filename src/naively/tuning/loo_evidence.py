@@ -225,7 +225,7 @@ class CountTables:
         grid, split, weights = self.grid, self.split, weights.astype(np.float32)
         by_cell = np.repeat(weights, grid.size // len(weights))
         if split.is_whole:
-            own = np.zeros((1, len(split.classes)), np.float32)
+            own: Array = np.zeros((1, len(split.classes)), np.float32)
             gather(self._places(None), (self._without_one * by_cell).reshape(1, -1, 1), own)
             own *= split.units
         else:

@@ -74,7 +74,7 @@ def search(sample: Sample) -> Outcome:
     count, steps = _best_step(descents, MOST_STEPS * (whole.count == sample.all_classes))
     temperature = _temperature(fits, descents, steps)
     if final is None:
-        final, start, count = fits[0].refit(whole), steps[0].dual, math.ceil(MORE_STEPS * count)
+        final, start, count = fits[0].refit(whole), descents[0].dual(steps[0]), math.ceil(MORE_STEPS * count)
     else:
         final, start = _with_chosen(sample, final, fits, orders), None
     del fits, descents, steps
@@ -134,7 +134,7 @@ def _grown(
                 lambda fit: fit.with_interactions(order, _room(sample, fit, order)), fits[some]
             )
         if any(map(operator.is_not, grown[some], fits[some])):
-            validated = _validate(grown, [fit.parts for fit in grown], [1.0] * len(PARTS))
+            validated = _validate(grown, [fit.held_parts for fit in grown], [1.0] * len(PARTS))
         if validated.cost >= balance.cost:
             break
     return grown, validated
@@ -154,7 +154,7 @@ def _room(sample: Sample, fit: FoldFit, order: int) -> int:
 
 def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFit], Solution, list[int]]:
     """Add pairs, then triples, where validation rows gain. Also the weights of the parts, and the orders kept."""
-    balance, orders = _validate(fits, [fit.parts for fit in fits], [1.0] * len(PARTS)), []
+    balance, orders = _validate(fits, [fit.held_parts for fit in fits], [1.0] * len(PARTS)), []
     for order in 2, 3:
         larger, better = _grown(sample, fits, order, balance)
         paid_clearly = False
@@ -170,10 +170,10 @@ def _with_interactions(sample: Sample, fits: list[FoldFit]) -> tuple[list[FoldFi
 
 def _validate(fits: Sequence[FoldFit], parts: Sequence[Array], prior: list[float]) -> Solution:
     """Weigh the folds' parts on their validation rows. `prior` is the expected weight of the first ones."""
-    held, splits = zip(*(fit.split.validation for fit in fits), strict=True)
+    splits = [fit.split.validation[1] for fit in fits]
     classes = np.concatenate([split.classes for split in splits])
     validation = Split.of(classes, fits[0].split.count, np.concatenate([split.whole for split in splits]))
-    evidence = np.concatenate([part.take(rows, 2) for part, rows in zip(parts, held, strict=True)], 2)
+    evidence = np.concatenate(parts, 2)
     expected = np.array(prior + [0.0] * (len(evidence) - len(prior)))
     solution = solve(
         [evidence], validation, Penalty.ridge(TRUST, expected), expected, offset=fits[0].split.log_prior
@@ -199,7 +199,10 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]
     best, losses = 0, [loss(kept)]
-    patience = PATIENCE if len(descents) > 1 or descents[0].base.size >= STEADY_SCORES else LONG_PATIENCE
+    split = descents[0].split
+    patience = (
+        PATIENCE if len(descents) > 1 or split.count * len(split.classes) >= STEADY_SCORES else LONG_PATIENCE
+    )
     for count in range(1, 1 + min(most, STEP_WORK // max(descent.work for descent in descents))):
         latest = [next(path, last) for path, last in zip(paths, latest, strict=True)]
         losses.append(loss(latest))
@@ -215,7 +218,7 @@ def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]
 def _temperature(fits: Sequence[FoldFit], descents: Sequence[Descent], steps: Sequence[Step]) -> Solution:
     """A factor for the weighted evidence and one for the corrections, and a bias."""
     parts = [
-        contrasts(np.array([descent.base - descent.split.log_prior, step.scores - descent.base]))
+        contrasts(np.array([descent.held_base - descent.split.log_prior, descent.held_corrections(step)]))
         for descent, step in zip(descents, steps, strict=True)
     ]
     found, credit = _validate(fits, parts, [1.0, CORRECTION_SHARE]), _credit(descents)

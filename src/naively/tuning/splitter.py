@@ -164,10 +164,11 @@ class Split:
         rows = np.flatnonzero(self.held)
         return rows, Split.of(self.classes[rows], self.count, self.held[rows])
 
-    def first(self, rows: int) -> "Split":
-        if rows >= len(self.classes):
+    def take(self, rows: Ints | slice) -> "Split":
+        """Some of the rows, in their order."""
+        if len(classes := self.classes[rows]) == len(self.classes):
             return self
-        return Split(self.classes[:rows], self.count, self.whole[:rows], self.held[:rows])
+        return Split(classes, self.count, self.whole[rows], self.held[rows])
 
     def folds(self, count: int, seed: int = 0) -> list["Split"]:
         """Splits that between them hold out all the training weight. A tallied row is shared out."""

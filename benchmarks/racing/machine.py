@@ -45,7 +45,7 @@ def ceiling(options):
             1.5 * x.nbytes,
         ),
         "`gather`, 64 pairs, 26 classes": (lambda: gather(cells, table, errors), moved),
-        "`scatter`, the same": (lambda: scatter(cells, np.arange(100_000), errors, 64 * 324, 32), moved),
+        "`scatter`, the same": (lambda: scatter(cells, errors, 64 * 324, 32), moved),
     }
     print(f"Memory is read at {bandwidth / 1e9:.1f} GB/s.\n")
     header("Kernel", "Time", "Bytes moved a second", "Share of that")

@@ -46,9 +46,8 @@ def test_kernels_match_plain_loops(form, classes, lanes):
     member = np.array([np.isin(np.arange(40), row) for row in cells.T], float)
     gather(cells, in_lanes(table, lanes), out := values.copy())
     assert_allclose(out, values + table @ member.T, atol=1e-5)
-    rows = np.flatnonzero(rng.random(60) < 0.7)
-    sums = scatter(cells, rows, values, 40, lanes)
-    assert_allclose(by_class(sums, classes), values[:, rows] @ member[rows], atol=1e-5)
+    sums = scatter(cells, values, 40, lanes)
+    assert_allclose(by_class(sums, classes), values @ member, atol=1e-5)
     y, weights = rng.integers(0, classes, 60), np.abs(values[0])
     assert_allclose(
         Split.of(y, classes, weights).tally(cells, 40), np.eye(classes)[y].T * weights @ member, rtol=1e-6
@@ -71,7 +70,7 @@ def test_both_forms_round_their_sums_alike(classes, lanes):
     for form in "numpy", "compiled":
         with forcing(form):
             gather(cells, in_lanes(table, lanes), out := values.copy())
-            found.append(out.tobytes() + scatter(cells, np.arange(3000), values, 84, lanes).tobytes())
+            found.append(out.tobytes() + scatter(cells, values, 84, lanes).tobytes())
     assert found[0] == found[1]
 
 

@@ -57,20 +57,19 @@ def gather(cells: Ints, table: Array, out: Array) -> None:
     out += by_class(sums, len(out))
 
 
-def scatter(cells: Ints, rows: Ints, values: Array, size: int, lanes: int) -> Array:
-    """For each of `size` cells, `in_lanes`, the sum of `values[class, row]` over those of `rows` in it."""
-    values = values.take(rows, 1)
+def scatter(cells: Ints, values: Array, size: int, lanes: int) -> Array:
+    """For each of `size` cells, `in_lanes`, the sum of `values[class, row]` over the rows in it."""
     if compiled_pays("cells", len(cells) * values.size * 4e-9):
         from naively.kernels.compiled import cells as compiled
 
-        laned, parts = in_lanes(values, lanes), _shares(len(cells), len(rows), len(values))
+        laned, parts = in_lanes(values, lanes), _shares(*cells.shape, len(values))
         kernel, zeros = (
             (compiled.scatter, np.zeros) if lanes == 1 else (compiled.scatter_vectors, aligned_zeros)
         )
         out = zeros((len(laned), size, lanes), np.float32)
-        each(lambda tables: kernel(cells[tables], rows, laned, out), parts)
+        each(lambda tables: kernel(cells[tables], laned, out), parts)
         return out
-    places, sums = cells.take(rows, 1).ravel().astype(np.intp), np.zeros((len(values), size), np.float32)
+    places, sums = cells.ravel().astype(np.intp), np.zeros((len(values), size), np.float32)
     for line, total in zip(values, sums, strict=True):
         np.add.at(total, places, np.tile(line, len(cells)))
     return in_lanes(sums, lanes)

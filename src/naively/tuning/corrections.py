@@ -16,7 +16,7 @@ from naively.caching import cached_property
 from naively.kernels.cells import by_class, gather, lanes_for, scatter
 from naively.tuning.binning import Smoother
 from naively.tuning.loo_evidence import MOST_SMOOTHED_SLOTS, Grid, smoothed
-from naively.tuning.splitter import Split, telling
+from naively.tuning.splitter import Split
 
 SLOPE_VARIANCE = 0.4
 BROAD, NARROW = 0.25, 0.08
@@ -83,17 +83,17 @@ class Design:
         self.work: int = self._cells.size + 4 * self._ends[-1] + products
         """Roughly how many additions a product takes, for each class."""
 
-    def _corrections(self, dual: Array, rows: Ints) -> tuple[Array, list[Array]]:
-        """The cells', `in_lanes`, and the slopes', from dual coefficients that are zero outside `rows`."""
-        sums = scatter(self._cells, rows, dual[1:], self._ends[-1], self._lanes)
+    def _corrections(self, dual: Array) -> tuple[Array, list[Array]]:
+        """The cells', `in_lanes`, and the slopes', from dual coefficients."""
+        sums = scatter(self._cells, dual[1:], self._ends[-1], self._lanes)
         sums[:, 0] *= SLOPE_VARIANCE
         for table, (start, end) in zip(self._tables, pairwise(self._ends), strict=True):
             sums[:, start:end] = table.smooth(sums[:, start:end])
         return sums, [SLOPE_VARIANCE * (dual[1:] @ matrix.T) for matrix in self._slopes]
 
-    def add_scores(self, dual: Array, rows: Ints, out: Array) -> None:
+    def add_scores(self, dual: Array, out: Array) -> None:
         """Add what the corrections come to in every row, to scores that sum to zero over the classes."""
-        (cells, slopes), others = self._corrections(dual, rows), out[1:]
+        (cells, slopes), others = self._corrections(dual), out[1:]
         gather(self._cells, cells, others)
         for own, matrix in zip(slopes, self._slopes, strict=True):
             others += own @ matrix
@@ -101,7 +101,7 @@ class Design:
 
     def by_features(self, dual: Array) -> tuple[Floats, list[Floats], list[Floats]]:
         """The corrections of the bias, each grid and each set of slopes, with one row a class."""
-        laned, slopes = self._corrections(dual, _in_use(dual))
+        laned, slopes = self._corrections(dual)
         others = by_class(laned, len(dual) - 1), *slopes
         cells, *slopes = (np.vstack([-x.sum(0), x], dtype=np.float64) for x in others)
         return cells[:, 0], [cells[:, start:end] for start, end in pairwise(self._ends)], slopes
@@ -114,6 +114,7 @@ class Step(NamedTuple):
     """Of shape (classes, rows). The corrections are the prior covariance times the rows' features, so weighted."""
     scores: Array
     """The corrected scores, of shape (classes, rows)."""
+    validation_loss: float
 
 
 class Descent:
@@ -139,15 +140,13 @@ class Descent:
         heading, dual_heading, last, added = np.zeros((4, *self._base.shape), np.float32)
         dual = last if self._start is None else self._start
         if self._start is not None:
-            design.add_scores(dual, _in_use(dual), added)
+            design.add_scores(dual, added)
         probabilities, losses = split.posterior(scores := self._base + added)
         cost, last_size = float(losses @ split.weights), np.inf
         while True:
-            yield Step(dual, scores)
-            rows, weights = telling(split.doubts(probabilities)), np.zeros_like(split.weights)
-            weights[rows] = split.weights[rows]
-            gradient, smooth = split.errors(probabilities, weights), scores - self._base
-            design.add_scores(gradient, rows, smooth)
+            yield Step(dual, scores, float(losses @ split.held))
+            gradient, smooth = split.errors(probabilities), scores - self._base
+            design.add_scores(gradient, smooth)
             gradient += dual
             size = _inner(smooth, gradient)
             momentum = max(0.0, (size - _inner(smooth, last)) / last_size)
@@ -183,10 +182,10 @@ class Descent:
         dual[:, self._rows] = step.dual
         return dual
 
-    def validation_losses(self, step: Step, shares: Sequence[float]) -> Floats:
-        """With each of these shares of the corrections."""
-        rows, added = self.split.validation[1], self.held_corrections(step)
-        return np.array([rows.posterior(self.held_base + x * added)[1] @ rows.weights for x in shares], float)
+    def halved_loss(self, step: Step) -> float:
+        """The validation loss with half of the step's corrections."""
+        rows = self.split.validation[1]
+        return float(rows.posterior(self.held_base + self.held_corrections(step) / 2)[1] @ rows.weights)
 
     def corrections(self, step: Step) -> tuple[list[Floats], Floats]:
         """Those of each of `features`, and the bias, with one row a class."""
@@ -198,10 +197,6 @@ def _columns(matrix: Any, rising: Ints) -> Any:
     if len(rising) == matrix.shape[1]:
         return matrix
     return matrix[:, rising] if is_sparse(matrix) else matrix.take(rising, 1)
-
-
-def _in_use(dual: Array) -> Ints:
-    return np.flatnonzero(dual.any(0))
 
 
 def _inner(a: Array, b: Array) -> float:

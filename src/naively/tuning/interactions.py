@@ -49,9 +49,7 @@ def best_interactions(
     probabilities, _ = split.posterior(scores)
     # With two classes, one's errors mirror the other's.
     classes, rows = slice(int(split.count == 2), None), telling(split.doubts(probabilities))
-    errors, chances = (
-        x[classes].take(rows, 1) for x in (split.errors(probabilities, split.weights), probabilities)
-    )
+    errors, chances = (x[classes].take(rows, 1) for x in (split.errors(probabilities), probabilities))
     residuals = errors, chances * (1 - chances) * split.weights[rows]
     views = [x.view(16 if order == 2 and isinstance(x.axis, CategoryAxis) else 5) for x in columns]
     codes = np.array([view.codes.take(rows) for view in views], np.int32)

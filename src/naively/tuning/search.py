@@ -189,12 +189,10 @@ def _descent(fit: FoldFit, balance: Solution, start: Array | None = None) -> Des
 def _best_step(descents: Sequence[Descent], most: int) -> tuple[int, list[Step]]:
     """Early stopping: descend in all folds at once until the validation rows stop gaining."""
 
-    # Corrections are scaled afterwards. Enough rows can tell if half of a long descent beats a short one.
-    shares = (0.5, 1.0) if len(descents) == 1 else (1.0,)
-
     def loss(steps: Sequence[Step]) -> float:
-        losses = [x.validation_losses(step, shares) for x, step in zip(descents, steps, strict=True)]
-        return float(np.sum(losses, 0).min())
+        whole = sum(step.validation_loss for step in steps)
+        # Corrections are scaled afterwards. Enough rows can tell if half of a long descent beats a short one.
+        return min(whole, descents[0].halved_loss(steps[0])) if len(steps) == 1 else whole
 
     paths = [iter(descent) for descent in descents]
     kept = latest = [next(path) for path in paths]

@@ -114,7 +114,7 @@ def solve(
     # The infinite gain has the first step measure the curvature.
     gain, step, gradient = np.inf, 0 * point, 0 * point
     for _ in range(MOST_STEPS):
-        errors, before = split.errors(probabilities, split.weights)[1:], gradient
+        errors, before = split.errors(probabilities)[1:], gradient
         gradient = (
             np.concatenate([*evidence.slopes(errors), errors.sum(1)])[:size] + quadratic @ point + linear
         )

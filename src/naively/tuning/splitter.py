@@ -211,10 +211,10 @@ class Split:
         doubts: Array = self.weights * (1 - probabilities.take(self.own))
         return doubts
 
-    def errors(self, probabilities: Array, weights: Array) -> Array:
-        """The gradient of the log loss in the scores, with these weights for the rows."""
-        errors: Array = probabilities * weights
-        errors.ravel()[self.own] -= weights
+    def errors(self, probabilities: Array) -> Array:
+        """The gradient of the training rows' log loss in their scores."""
+        errors: Array = probabilities * self.weights
+        errors.ravel()[self.own] -= self.weights
         return errors
 
 

@@ -59,31 +59,31 @@ def gather(cells: Ints, start: int, stop: int, table: Array, out: Array) -> None
             out[c, u8(start + i)] += sums[i]
 
 
-@kernel("const i4[:, ::1], const i8[::1], const f4[:, :, ::1], f4[:, :, ::1]")
-def scatter(cells: Ints, rows: Ints, values: Array, out: Array) -> None:
+@kernel("const i4[:, ::1], const f4[:, :, ::1], f4[:, :, ::1]")
+def scatter(cells: Ints, values: Array, out: Array) -> None:
     """Several tables at once, so that one's crowded cell does not keep each addition waiting for the last."""
     for first in range(0, len(cells), TABLES_AT_ONCE):
         some = cells[first : first + TABLES_AT_ONCE]
         for c in range(len(out)):
             sums, line = out[c].ravel(), values[c].ravel()
-            for i in range(len(rows)):
-                row, value = u8(rows[i]), line[i]
+            for i in range(cells.shape[1]):
+                value = line[i]
                 for t in range(TABLES_AT_ONCE):
                     if t < len(some):
-                        sums[np.uint32(some[t, row])] += value
+                        sums[np.uint32(some[t, i])] += value
 
 
-@kernel("const i4[:, ::1], const i8[::1], const f4[:, :, ::1], f4[:, :, ::1]")
-def scatter_vectors(cells: Ints, rows: Ints, values: Array, out: Array) -> None:
+@kernel("const i4[:, ::1], const f4[:, :, ::1], f4[:, :, ::1]")
+def scatter_vectors(cells: Ints, values: Array, out: Array) -> None:
     width = out.shape[2]
     for first in range(0, len(cells), VECTOR_TABLES_AT_ONCE):
         some = cells[first : first + VECTOR_TABLES_AT_ONCE]
-        for i in range(len(rows)):
+        for i in range(cells.shape[1]):
             for c in range(0, width, VECTOR):
-                row, vector = u8(rows[i]), load(values, i * width + c)
+                vector = load(values, i * width + c)
                 for t in range(VECTOR_TABLES_AT_ONCE):
                     if t < len(some):
-                        at = some[t, row] * width + c
+                        at = some[t, i] * width + c
                         store(out, at, load(out, at) + vector)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from naively.arrays import Array, Floats
 from naively.caching import cached_property
+from naively.kernels.threads import each
 from naively.tuning.binning import Binned
 from naively.tuning.constraints import with_monotonic_bins
 from naively.tuning.interactions import best_interactions, bins_of, screenable
-from naively.tuning.loo_evidence import GROUP_FOLDS, CountTables, grids_of
+from naively.tuning.loo_evidence import GROUP_FOLDS, CountTables, Grid, grids_of
 from naively.tuning.sample import Sample
 from naively.tuning.solver import Penalty, Solution, solve
 from naively.tuning.splitter import Split, contrasts
@@ -28,6 +29,8 @@ WORTH_KEEPING, WORTH_MORE = 0.03, 0.15
 PULL_TOGETHER = 5.0
 PULL_TO_ZERO = 0.3
 INTERACTION_COST = 1.0
+OLD_SHARE, NEW_SHARE = 0.9, 0.3
+"""With new tables, the search starts at this share of each old weight, and gives each new one this of their mean."""
 PARTS = ("columns", "pairs", "triples")
 
 
@@ -120,12 +123,22 @@ class FoldFit:
         tables = with_monotonic_bins(tables)
         ordered = [tuple(sorted(axes, key=lambda binned: binned.axis.column)) for axes in tables]
         grids = grids_of(ordered, self.split.count)
-        added = [LookupCandidate(CountTables.fit(grid, self.split), "interaction") for grid in grids]
-        candidates = [*self.candidates, *added]
-        evidence = [*self.evidence, *(_left_out(found, self.split, self.length) for found in added)]
-        start = np.append(self.solution.weights, np.zeros(len(tables)))
+        added = each(self._interaction, grids)
+        candidates, evidence = (
+            [*self.candidates, *(x for x, _ in added)],
+            [*self.evidence, *(x for _, x in added)],
+        )
+        weights = self.solution.weights
+        start = np.append(
+            weights * OLD_SHARE,
+            np.full(len(tables), NEW_SHARE * weights.sum() / max(1, np.count_nonzero(weights))),
+        )
         solution = _weigh(evidence, self.split, _roles(candidates), start, self.solution.bias)
         return replace(self, candidates=candidates, evidence=evidence, solution=solution)
+
+    def _interaction(self, grid: Grid) -> tuple[Candidate, Array]:
+        found = LookupCandidate(CountTables.fit(grid, self.split), "interaction")
+        return found, _left_out(found, self.split, self.length)
 
     def _best_columns(self) -> list[Binned]:
         """Those of the interactions so far come first."""

@@ -13,7 +13,7 @@ from naively.kernels.sparse import Sparse
 from naively.tuning.splitter import connected
 
 FEWEST_ROWS, FEWEST_COLUMNS, MOST_COLUMNS = 100, 4, 24
-PROBES = ((24, 0.2), (256, 0.4))
+PROBES = ((10, 0.1), (24, 0.2), (256, 0.4))
 """In each round, so many rows are probed, and this share of them must lie in a clump of their own class."""
 NEIGHBOURS = 64
 LEAST_GAP, BEYOND_CHANCE = 2.5, 3.0

@@ -97,7 +97,8 @@ def _with_chosen(sample: Sample, final: FoldFit, fits: Sequence[FoldFit], orders
     chosen = sum((Counter(fit.interactions) for fit in fits), Counter())
     for order in orders:
         best = [columns for columns, _ in chosen.most_common() if len(columns) == order]
-        final = final.with_chosen(best[: _room(sample, final, order)])
+        with _threads_for(final):
+            final = final.with_chosen(best[: _room(sample, final, order)])
     return final
 
 

@@ -149,7 +149,19 @@ def _curvature(whole: Evidence, probabilities: Array, weights: Array) -> Floats:
     rows = (marks[1:] > marks[:-1]).nonzero()[0]
     weights = weights[rows] * np.maximum(np.float32(gap) / bend[rows], 1)
     evidence, probabilities = whole.take(rows), probabilities.take(rows, 1)
-    others = probabilities[1:]
+    if free == 1:
+        root = np.concatenate([evidence[:, 0], np.ones((1, len(rows)), np.float32)])
+        root *= np.sqrt(weights * probabilities[0] * probabilities[1])
+        hessian: Floats = (root @ root.T).astype(np.float64)
+    else:
+        hessian = _softmax_hessian(evidence, probabilities, weights)
+    # The sums are in single precision, and copies of a column would make them singular.
+    hessian.ravel()[:: len(hessian) + 1] += 1e-5 * np.abs(hessian.diagonal())
+    return hessian
+
+
+def _softmax_hessian(evidence: Array, probabilities: Array, weights: Array) -> Floats:
+    (terms, free, _), others = evidence.shape, probabilities[1:]
     mean = np.einsum("tcr,cr->tr", evidence, others)
     # diag(p) - p p' has a square root in closed form, which turns the sum into one matrix product.
     root, weighted = evidence - (mean / (1 + np.sqrt(probabilities[0])))[:, None], others * weights
@@ -159,8 +171,6 @@ def _curvature(whole: Evidence, probabilities: Array, weights: Array) -> Floats:
     hessian[:terms, terms:] = np.vecdot(evidence, weighted) - mean @ weighted.T
     hessian[terms:, :terms] = hessian[:terms, terms:].T
     hessian[terms:, terms:] = np.diag(weighted.sum(1)) - others @ weighted.T
-    # The sums are in single precision, and copies of a column would make them singular.
-    hessian.ravel()[:: len(hessian) + 1] += 1e-5 * np.abs(hessian.diagonal())
     return hessian
 
 

@@ -206,7 +206,7 @@ def _of_frame(x: Any) -> Data | None:
     keys = list(x.column_names if library == "pyarrow" else x.columns)
     names = None if keys == list(range(len(keys))) else _distinct_names(keys)
     if library == "pandas":
-        dtypes = set(x.dtypes)
+        dtypes = set(x.dtypes.tolist())
         for dtype in dtypes:
             _refuse_complex(dtype)
         if len(dtypes) == 1 and isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype.itemsize >= 4:

@@ -85,6 +85,8 @@ class Statistic(ABC):
 
 def take_classes(values: Floats, order: Ints) -> Floats:
     """`values[order]`, with zeros where `order` is -1."""
+    if (known := order >= 0).all():
+        return values.take(order, 0).astype(np.float64, copy=False)
     taken = np.zeros((len(order), *values.shape[1:]))
-    taken[order >= 0] = values[order[order >= 0]]
+    taken[known] = values[order[known]]
     return taken

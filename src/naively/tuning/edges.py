@@ -108,13 +108,12 @@ def cuts(mass: Array, most: int) -> Ints:
     """
     if len(mass) <= most:
         return np.arange(max(0, len(mass) - 1))
-    capped = mass
+    capped, ends, heaviest = mass, mass.cumsum(), mass.max()
     for _ in range(8):
-        cap = capped.sum() / most
-        if capped.max() <= 1.05 * cap:
+        if heaviest <= 1.05 * (cap := ends[-1] / most):
             break
-        capped = np.minimum(mass, cap)
-    ends = capped.cumsum()
+        capped, heaviest = np.minimum(mass, cap), cap
+        ends = capped.cumsum()
     bins = ((ends - capped / 2) * (most / ends[-1])).astype(np.intp)
     return np.nonzero(bins[1:] > bins[:-1])[0]
 

@@ -98,11 +98,11 @@ def _diverse(found: Ints, gains: Floats, taken: set[tuple[int, ...]], most: int)
     chosen: list[tuple[int, ...]] = []
     discounts = np.ones((found.max(initial=0) + 1, len(found)), np.float32)
     discounts[found.T, np.arange(len(found))] = SHARED_DISCOUNT
-    while len(chosen) < most and gains.max(initial=0) > 0:
-        best = int(gains.argmax())
+    while len(chosen) < most and len(gains) and gains[best := gains.argmax()] > 0:
         gains[best] = 0
         if (columns := tuple(found[best].tolist())) not in taken:
             taken.add(columns)
             chosen.append(columns)
-            gains *= discounts.take(columns, 0).prod(0)
+            for column in columns:
+                gains *= discounts[column]
     return chosen

@@ -36,7 +36,7 @@ LEAST_GAINS, LEAST_SHARE = {2: 0.0, 3: 2.0}, 0.001
 """Pairs, and then triples, stay only if they lower the validation loss by this much, and by this share of it."""
 TRIAL_FOLDS = 2
 """Interactions that gain nothing on the first folds are not tried on the others."""
-SCORES_WORTH_THREADS = 150_000
+SCORES_WORTH_THREADS = 100_000
 FEWEST_STEPS, CORRECTION_SHARE = 3, 0.5
 """Few rows cannot tell whether corrections pay. A short descent, of which half is kept, usually does."""
 MOST_STEPS = 80

@@ -350,6 +350,8 @@ def _shortened(lookup: TunedLookup) -> TunedLookup:
     axis, correction = lookup.axes[0], lookup.correction
     assert isinstance(axis, CategoryAxis)
     kept = 0 if correction is None else min(axis.size, MOST_CORRECTED_VALUES)
+    if kept == axis.size:
+        return lookup
     correction = None if correction is None else np.delete(correction, slice(kept, axis.size), 1)
     return replace(lookup, axes=(replace(axis, keys=axis.keys[:kept]),), correction=correction)
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
 from naively import NaiveBayes, load
+from naively.data.rows import match
 from naively.model.record import from_record, to_record
 from naively.stats.records import DamagedError
 
@@ -186,6 +187,25 @@ def test_a_class_that_comes_late_is_drawn_too_and_one_that_is_forgotten_is_not()
 def test_answers_survive_saving(model, holed, tmp_path):
     model.save(tmp_path / "m.nb")
     assert_allclose(load(tmp_path / "m.nb").predict_proba(holed), model.predict_proba(holed), atol=1e-12)
+
+
+def test_draws_do_not_depend_on_when_they_are_first_needed(holed):
+    (X, y), (later, late) = leaning(1000), leaning(600, seed=1, classes=3)
+    early, lazy = NaiveBayes().fit(X, y), NaiveBayes().fit(X, y)
+    early.predict_proba(holed)
+    X.loc[:, "a"], y[:] = 0.0, 0
+    for model in early, lazy:
+        model.partial_fit(later, late)
+    assert_array_equal(lazy.predict_proba(holed), early.predict_proba(holed))
+
+
+def test_a_scorer_draws_from_the_counts_that_it_was_made_of(holed):
+    X, y = leaning(2000, classes=3)
+    still, moving = (NaiveBayes().fit(X[y < 2], y[y < 2]).partial_fit(X[y == 2], y[y == 2]) for _ in range(2))
+    scorer = moving._model.scorer
+    moving.partial_fit(X[y == 2].assign(a=-5.0), y[y == 2])
+    rows = match(holed, scorer.schema, allow_absent=True)
+    assert_allclose(np.exp(scorer.log_probabilities(rows)), still.predict_proba(holed), atol=1e-12)
 
 
 def test_no_component_is_one_row(model):

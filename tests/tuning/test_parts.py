@@ -1,12 +1,15 @@
 """Each closed form in tuning, against the slow and obvious way to get the same number."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from scipy.special import log_softmax
+from sklearn.linear_model import LogisticRegression
 
 from naively.kernels.cells import by_class, gather, in_lanes, joint_gains, scatter
 from naively.kernels.dispatch import forcing
@@ -229,8 +232,6 @@ def test_a_solve_in_many_tasks_finds_the_weights_of_one_and_exactly_the_same_on_
 
 
 def test_slope_corrections_end_at_penalised_logistic_regression():
-    from sklearn.linear_model import LogisticRegression
-
     rng = np.random.default_rng(5)
     x = rng.normal(size=(200, 4)).astype("f4")
     classes = (x[:, :3] + rng.normal(size=(200, 3))).argmax(1)
@@ -240,6 +241,31 @@ def test_slope_corrections_end_at_penalised_logistic_regression():
     peer.fit(np.column_stack([x, np.ones(200)]), classes)
     [slopes], bias = descent.corrections(last)
     assert_allclose(np.column_stack([slopes, bias]), peer.coef_, atol=5e-3)
+
+
+@pytest.mark.parametrize("matrix", [np.ascontiguousarray, csr_array])
+def test_a_descent_loses_nothing_by_leaving_settled_rows_out(form, matrix):
+    """Most rows are put beyond doubt by their base, so the optimum is that of a logistic regression on the rest."""
+    rng = np.random.default_rng(5)
+    x, unsure = rng.normal(size=(20_000, 4)).astype("f4"), np.arange(20_000) % 40 == 7
+    classes = (x[:, :3] + rng.normal(size=(20_000, 3))).argmax(1)
+    base = (40 * (classes == np.arange(3)[:, None]) * ~unsure).astype("f4")
+    descent = Descent([SlopeFeatures(matrix(x.T))], split_of(classes), base)
+    *_, last = islice(descent, 60)
+    peer = LogisticRegression(C=SLOPE_VARIANCE, fit_intercept=False, tol=1e-8)
+    peer.fit(np.column_stack([x, np.ones(20_000)])[unsure], classes[unsure])
+    resumed = Descent(descent.features, descent.split, base, descent.dual(last))
+    for [slopes], bias in descent.corrections(last), resumed.corrections(next(iter(resumed))):
+        assert_allclose(np.column_stack([slopes, bias]), peer.coef_, atol=5e-3)
+    assert last.dual.shape == (3, 500)
+
+
+def test_rows_that_are_all_beyond_doubt_get_no_corrections(form):
+    classes = np.arange(30_000) % 2
+    base = (80 * (classes == np.arange(2)[:, None])).astype("f4")
+    descent = Descent([CellFeatures(grid_of(classes), split_of(classes))], split_of(classes), base)
+    [cells], bias = descent.corrections([*islice(descent, 4)][-1])
+    assert_allclose(np.column_stack([cells, bias]), 0, atol=1e-6)
 
 
 def test_every_beginning_of_the_order_is_stratified():

@@ -62,15 +62,16 @@ def scatter(cells: Ints, values: Array, size: int, lanes: int) -> Array:
     if compiled_pays("cells", len(cells) * values.size * 4e-9):
         from naively.kernels.compiled import cells as compiled
 
-        laned, parts = in_lanes(values, lanes), _shares(*cells.shape, len(values))
+        laned, parts = in_lanes(values, lanes), _shares(len(cells), cells.shape[1], len(values))
         kernel, zeros = (
             (compiled.scatter, np.zeros) if lanes == 1 else (compiled.scatter_vectors, aligned_zeros)
         )
         out = zeros((len(laned), size, lanes), np.float32)
         each(lambda tables: kernel(cells[tables], laned, out), parts)
         return out
-    places, sums = cells.ravel().astype(np.intp), np.zeros((len(values), size), np.float32)
-    for line, total in zip(values, sums, strict=True):
+    rows = np.flatnonzero(values.any(0))
+    places, sums = cells.take(rows, 1).ravel().astype(np.intp), np.zeros((len(values), size), np.float32)
+    for line, total in zip(values.take(rows, 1), sums, strict=True):
         np.add.at(total, places, np.tile(line, len(cells)))
     return in_lanes(sums, lanes)
 

@@ -2,7 +2,8 @@
 
 They start at zero and descend the penalised log loss by conjugate gradients. A Gaussian prior, under
 which neighbouring bins need alike corrections, is the preconditioner, so early steps are smooth and
-broad. Validation rows say when to stop.
+broad. Validation rows say when to stop. As in kernel logistic regression, the descent keeps a dual
+coefficient for each row and class, and the corrections are worked out from those.
 """
 
 from collections.abc import Iterator, Sequence
@@ -74,9 +75,7 @@ class Design:
         self._tables = [x for x in features if isinstance(x, CellFeatures)]
         self._slopes = [_columns(x.matrix, rows) for x in features if isinstance(x, SlopeFeatures)]
         self._ends = [*accumulate((x.size for x in self._tables), initial=1)]
-        shifted = (
-            _columns(x.cells, rows) + start for x, start in zip(self._tables, self._ends, strict=False)
-        )
+        shifted = (_columns(x.cells, rows) + at for x, at in zip(self._tables, self._ends, strict=False))
         self._cells = np.vstack([np.zeros(len(rows), np.int32), *shifted])
         self._lanes = lanes_for(classes - 1, self._cells.size, self._ends[-1])
         products = sum(matrix.size // (1 if is_sparse(matrix) else 8) for matrix in self._slopes)
@@ -111,7 +110,7 @@ class Step(NamedTuple):
     """For the rows that take part in a descent."""
 
     dual: Array
-    """Of shape (classes, rows). The corrections are the prior covariance times the rows' features, so weighted."""
+    """Of shape (classes, rows). The corrections are the prior covariance times the design matrix times this."""
     scores: Array
     """The corrected scores, of shape (classes, rows)."""
     validation_loss: float
@@ -126,7 +125,7 @@ class Descent:
         self.features, self.split, self._rows = features, split, np.arange(base.shape[1])
         if base.size > FEW_SCORES:
             doubts = split.doubts(split.posterior(base)[0])
-            wanted = (doubts > SETTLED * doubts.mean()) | (split.held > 0)
+            wanted = (doubts >= SETTLED * doubts.mean()) | (split.held > 0)
             self._rows = np.flatnonzero(wanted if start is None else wanted | start.any(0))
         self._split, self._base = split.take(self._rows), _columns(base, self._rows)
         self._start = None if start is None else _columns(start, self._rows)

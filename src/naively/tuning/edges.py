@@ -34,13 +34,14 @@ class SortedColumns:
 
     def _steps(self, classes: Ints, count: int) -> Ints:
         """The gaps at which the class changes abruptly, by a G-test between the rows just below and just above."""
-        gaps: Ints = np.flatnonzero(self._is_gap)
+        gaps: Array = np.flatnonzero(self._is_gap)
         columns = self._columns[gaps]
         many = np.bincount(columns)[columns]
         gaps = gaps[(many > 1) & ((gaps - self._starts[columns]) % -(-many // STEP_PLACES) == 0)]
         columns, middles = self._columns[gaps], self._firsts[gaps + 1]
         tops = len(classes) * np.arange(len(self._known))
         bottoms, windows = tops + self._known, np.maximum(LEAST_WINDOW, self._known // STEP_WINDOWS)[columns]
+        # Rows are counted in runs between these places. Each column has two beside its middles.
         ends = np.sort(np.concatenate([middles, tops, bottoms, [self._order.size]]), kind="stable")
         cells = classes.take(self._order.ravel()) * len(ends) + np.arange(1, len(ends)).repeat(np.diff(ends))
         below = np.bincount(cells, minlength=count * len(ends)).reshape(count, -1).cumsum(1, np.float64)
@@ -60,24 +61,21 @@ class SortedColumns:
 
     def edges(self, most: int, weights: Array | None = None) -> list[Floats]:
         """Each column's, for `most` bins and a bin for each spike alone. A value equal to an edge lies above it."""
-        values, columns, blank = self._values, self._columns, np.isnan(self._values)
-        counts = np.diff(self._firsts, append=self._order.size)
-        mass = (
-            counts
-            if weights is None
-            else np.add.reduceat(weights.take(self._order.ravel()), self._firsts, dtype=np.float64)
-        )
+        values, columns, known = self._values, self._columns, ~np.isnan(self._values)
+        mass = counts = np.diff(self._firsts, append=self._order.size)
+        if weights is not None:
+            mass = np.add.reduceat(weights.take(self._order.ravel()), self._firsts, dtype=np.float64)
         heavy = counts >= (self._known / most)[columns]
         below = self._is_gap & heavy[:-1] & (counts[:-1] >= SPIKE * counts[1:])
         above = self._is_gap & heavy[1:] & (counts[1:] >= SPIKE * counts[:-1])
         cut, starts = below | above, self._starts[:-1]
-        sizes, single, broken = np.add.reduceat(
-            ~blank & [~blank, counts == 1, values != np.floor(values)], starts, 1, np.intp
-        )
+        kinds = known, known & (counts == 1), values > np.floor(values)
+        sizes, single, fractional = np.add.reduceat(kinds, starts, 1, np.intp)
         for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
             cut[start + cuts(mass[start : start + size], most)] = True
         gaps = np.flatnonzero(cut)
-        measured = ((2 * single > sizes) & (broken > 0))[columns[gaps]]
+        # Only among measurements, which seldom repeat, is a spike unlike the values close to it.
+        measured = ((2 * single > sizes) & (fractional > 0))[columns[gaps]]
         low, high = _hugging(values[gaps], values[gaps + 1], below[gaps] & measured, above[gaps] & measured)
         found = self._by_column(gaps, round_between(low, high))
         for column in np.flatnonzero(sizes == 1).tolist():

@@ -66,9 +66,8 @@ class FoldFit:
     def refit(self, split: Split) -> Self:
         """The same terms and weights, with the counts of other training rows."""
         candidates = [found.refit(split) for found in self.candidates]
-        return replace(
-            self, split=split, candidates=candidates, evidence=[x[:, :, :0].copy() for x in self.evidence]
-        )
+        evidence = [block[:, :, :0].copy() for block in self.evidence]
+        return replace(self, split=split, candidates=candidates, evidence=evidence)
 
     @property
     def length(self) -> int:
@@ -124,15 +123,10 @@ class FoldFit:
         ordered = [tuple(sorted(axes, key=lambda binned: binned.axis.column)) for axes in tables]
         grids = grids_of(ordered, self.split.count)
         added = each(self._interaction, grids)
-        candidates, evidence = (
-            [*self.candidates, *(x for x, _ in added)],
-            [*self.evidence, *(x for _, x in added)],
-        )
-        weights = self.solution.weights
-        start = np.append(
-            weights * OLD_SHARE,
-            np.full(len(tables), NEW_SHARE * weights.sum() / max(1, np.count_nonzero(weights))),
-        )
+        candidates = self.candidates + [found for found, _ in added]
+        evidence, old = self.evidence + [block for _, block in added], self.solution.weights
+        new = np.full(len(tables), old.sum() / max(1, np.count_nonzero(old)))
+        start = np.append(OLD_SHARE * old, NEW_SHARE * new)
         solution = _weigh(evidence, self.split, _roles(candidates), start, self.solution.bias)
         return replace(self, candidates=candidates, evidence=evidence, solution=solution)
 

@@ -135,9 +135,8 @@ def grids_of(tables: Sequence[tuple[Binned, ...]], classes: int) -> list[Grid]:
     groups: list[list[tuple[Binned, ...]]] = []
     shape: list[int] = []
     cells = 0
-    for own, axes in sorted(
-        (([x.extent for x in axes], axes) for axes in tables), key=lambda x: math.prod(x[0])
-    ):
+    extents = [[x.extent for x in axes] for axes in tables]
+    for own, axes in sorted(zip(extents, tables, strict=True), key=lambda x: math.prod(x[0])):
         alike = (max(own) > MOST_SMOOTHED_SLOTS) == (max(shape or own) > MOST_SMOOTHED_SLOTS)
         shape, cells = [*map(max, shape or own, own)], cells + math.prod(own)
         padded = (len(groups[-1]) + 1) * math.prod(shape) if groups else math.inf
@@ -212,12 +211,8 @@ class CountTables:
             np.multiply(left_out[part], signs, out=evidence[part])
             evidence[part] += table.take(cells[part], 1).swapaxes(0, 1)
 
-        each(
-            fill,
-            spans(len(cells), CELLS_AT_ONCE // signs.size)
-            if evidence.size > CELLS_WORTH_THREADS
-            else [slice(None)],
-        )
+        most = CELLS_AT_ONCE // signs.size if evidence.size > CELLS_WORTH_THREADS else len(cells)
+        each(fill, spans(len(cells), most))
         return evidence
 
     def total(self, weights: Floats) -> Array:

@@ -43,9 +43,8 @@ class Ranked:
             else:
                 places = np.unique(rows.number(column), return_inverse=True)[1]
             values = np.count_nonzero(sizes := np.bincount(places))
-            if values > 1 and not (
-                column in categories and values > max(FEW_VALUES, len(rows) / ROWS_A_NAME)
-            ):
+            names = column in categories and values > max(FEW_VALUES, len(rows) / ROWS_A_NAME)
+            if values > 1 and not names:
                 spans = np.array([np.cumsum(sizes) - sizes / 2, sizes / 2], np.float32) / len(rows)
                 found.append(spans.take(places, 1))
         self.middles, halves = np.array(found, np.float32).reshape(-1, 2, len(rows)).swapaxes(0, 1)

@@ -208,6 +208,14 @@ def test_a_scorer_draws_from_the_counts_that_it_was_made_of(holed):
     assert_allclose(np.exp(scorer.log_probabilities(rows)), still.predict_proba(holed), atol=1e-12)
 
 
+def test_numbers_that_have_nearly_underflowed_are_drawn_from_and_saved(tmp_path):
+    X, y = leaning(2000)
+    X["p"] = 10.0 ** -np.random.default_rng(0).uniform(290, 323, len(y))
+    NaiveBayes().fit(X, y).save(tmp_path / "m.nb")
+    found = load(tmp_path / "m.nb").predict_one({"a": 1.5, "p": 1e-318})
+    assert found[1] == pytest.approx(expit(1 / 1.09), abs=0.1)
+
+
 def test_no_component_is_one_row(model):
     assert model._model.tuning.mixture.clusters().weights.min() >= 5
 

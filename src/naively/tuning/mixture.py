@@ -33,6 +33,8 @@ FEWEST_ROWS = 5
 ROUNDS, WHITENED_ROUNDS = 4, 2
 RIDGE = 0.01
 DEVIATES = np.linspace(-3, 3, 25)
+TINY = 1e-150
+"""A smaller knot is taken for 0, or the slope between two could overflow."""
 STRAIGHTNESS = 0.4
 """Normal scores tame skew but bend straight relations, so this share of a score is the standardised number."""
 
@@ -206,7 +208,8 @@ def _read(rows: Rows, column: int, which: Ints) -> tuple[Axis, Ints]:
 
 def _quantiles(numbers: Floats) -> Floats:
     known = np.sort(numbers[~np.isnan(numbers)])
-    return np.asarray(known[(_SHARES * len(known)).astype(np.intp)])
+    knots = known[(_SHARES * len(known)).astype(np.intp)]
+    return np.where(np.abs(knots) < TINY, 0.0, knots)
 
 
 class _Groups:

@@ -63,10 +63,8 @@ def scatter(cells: Ints, values: Array, size: int, lanes: int) -> Array:
         from naively.kernels.compiled import cells as compiled
 
         laned, parts = in_lanes(values, lanes), _shares(len(cells), cells.shape[1], len(values))
-        kernel, zeros = (
-            (compiled.scatter, np.zeros) if lanes == 1 else (compiled.scatter_vectors, aligned_zeros)
-        )
-        out = zeros((len(laned), size, lanes), np.float32)
+        kernel = compiled.scatter if lanes == 1 else compiled.scatter_vectors
+        out = aligned_zeros((len(laned), size, lanes), np.float32)
         each(lambda tables: kernel(cells[tables], laned, out), parts)
         return out
     rows = np.flatnonzero(values.any(0))

@@ -157,15 +157,18 @@ class ColumnEvidence:
 
         def tuned(tag: int, settings: Settings) -> Tuning | None:
             labelled = Labelled.of([*NO_YES], [*NO_YES], tagged.two_classes(tagged.tag_keys[tag]))
-            found = tune(rows, replace(labelled, groups=tagged.groups), settings, labelled.tally.weight)[0]
-            if found and found.mixture and len(rows.schema.used) == self._used:
-                # Or every tag would hold a copy of rows.
-                found.mixture.clusters()
-                return found
-            # A mixture that knows nothing of the text cannot fill in beside it.
-            return found and replace(found, mixture=None)
+            return tune(rows, replace(labelled, groups=tagged.groups), settings, labelled.tally.weight)[0]
 
-        own = {tagged.tag_keys[tag]: found for tag in self._own if (found := tuned(tag, self._settings))}
+        own: dict[str, Tuning] = {}
+        for tag in self._own:
+            if found := tuned(tag, self._settings):
+                if len(self._rows.schema.used) < self._used:
+                    # A mixture that knows nothing of the text cannot fill in beside it.
+                    found = replace(found, mixture=None)
+                elif found.mixture:
+                    # Or every tag would hold a copy of rows.
+                    found.mixture.clusters()
+                own[tagged.tag_keys[tag]] = found
         lent = tuned(self._lender, replace(self._settings, interactions=0))
         return own, lent and replace(lent, mixture=None, classes=[f"lender's {key}" for key in lent.classes])
 
